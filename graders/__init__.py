@@ -1,0 +1,1 @@
+"""One case in, one grade out: checks, judges, templates and masking."""

@@ -1,0 +1,147 @@
+"""The interface of a grader: it observes one thing and returns evidence.
+
+What follows from an observation is the policy's business. Masking, capping and catching are
+done once for all graders, in `running.py`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import msgspec
+
+from ..schemas.jsontext import JsonObject, digest
+from ..schemas.records import JudgeCall, Severity, Status
+from .masking import Finder
+from .templates import OUTPUT_TEXT, Template
+from .view import View
+
+UNSUPPORTED_SLICE = "unsupported_slice"
+NOT_APPLICABLE = "not_applicable"
+AFTER_VETO = "after_veto"
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The keys that every grader has."""
+
+    type: str
+    name: str
+    severity: Severity = "major"
+    owner: str | None = None
+    slices: dict[str, list[str]] = {}
+    applies: str | None = None
+
+
+class TextSettings(Settings, frozen=True, kw_only=True):
+    """The keys of a grader that reads one text."""
+
+    input: str = OUTPUT_TEXT
+
+
+class Observation(msgspec.Struct, frozen=True):
+    status: Status
+    label: str | None = None
+    # Whole and unmasked values: cutting one here could hide a secret from the masker.
+    evidence: JsonObject = {}
+    score: float | None = None
+    call: JudgeCall | None = None
+
+
+PASSED = Observation("pass", "pass")
+
+
+def failed(**evidence: Any) -> Observation:
+    return Observation("fail", "fail", evidence)
+
+
+def abstained(**evidence: Any) -> Observation:
+    return Observation("abstain", "abstain", evidence)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Grader(ABC, Generic[S]):
+    settings_type: ClassVar[type[Settings]]
+    # Settings that may name a JSON or YAML file. The loader puts its content in their place.
+    file_settings: ClassVar[tuple[str, ...]] = ()
+    # Settings that do not shape the measurement, and so are not part of the version.
+    unversioned: ClassVar[tuple[str, ...]] = ("name", "severity", "owner")
+
+    labels: Sequence[str] = ("pass", "fail")
+    can_abstain: bool = False
+    # A scan's finder: what it finds is masked in all that is published.
+    finder: Finder | None = None
+
+    def __init__(self, settings: S, folder: Path) -> None:
+        """`folder` holds the graders file. Raise `SettingError` for a setting that is wrong."""
+        self.settings = settings
+        self.name = settings.name
+        # All that it reads of a case, by name: `check` tries these and `explain` shows them.
+        self.reads: dict[str, Template] = {}
+        self.condition = None
+        if settings.applies is not None:
+            from .cel import Condition
+
+            self.condition = Condition(settings.applies, "applies")
+
+    def template(self, key: str, source: str) -> Template:
+        self.reads[key] = Template(source, key)
+        return self.reads[key]
+
+    @property
+    def reads_sample(self) -> bool:
+        return any(template.reads_sample for template in self.reads.values())
+
+    def depends_on(self) -> JsonObject:
+        """What shapes the measurement beside the settings: rule sets, code, library versions."""
+        return {}
+
+    def warnings(self) -> list[str]:
+        """What `check` should flag in a definition that is valid but unwise."""
+        return []
+
+    def definition(self) -> JsonObject:
+        """The settings as a graders file would give them."""
+        settings = msgspec.to_builtins(self.settings)
+        return {key: value for key, value in settings.items() if value is not None}
+
+    @cached_property
+    def version(self) -> str:
+        shaping = {k: v for k, v in self.definition().items() if k not in self.unversioned}
+        return digest([shaping, self.depends_on()])[:16]
+
+
+class Check(Grader[S]):
+    """Computes its answer at once."""
+
+    @abstractmethod
+    def observe(self, view: View) -> Observation:
+        """Raise `GradingError` if there is no answer."""
+
+
+class IsolatedCheck(Grader[S]):
+    """Runs code that may hang or crash, and so runs it in other processes."""
+
+    @abstractmethod
+    async def observe_all(self, views: Sequence[View]) -> Sequence[Observation | Exception]:
+        """One result for each view, in order."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """End those processes. A later call may start them again."""
+
+
+class Judge(Grader[S]):
+    """Puts a question that a model answers later, perhaps in another worker."""
+
+    can_abstain = True
+
+    @abstractmethod
+    def ask(self, view: View) -> JsonObject | Observation:
+        """The complete, masked question; or the observation, where no call is needed."""
+
+
+AnyGrader = Grader[Any]

@@ -1,0 +1,1 @@
+"""Graders that decide by computation, in the worker that holds the case."""

@@ -1,0 +1,89 @@
+"""Runs graders. Whatever one raises becomes an `error` grade, and all evidence is masked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..schemas.jsontext import JsonObject
+from ..schemas.records import Grade, Severity
+from .base import (
+    NOT_APPLICABLE,
+    UNSUPPORTED_SLICE,
+    AnyGrader,
+    Check,
+    IsolatedCheck,
+    Judge,
+    Observation,
+)
+from .errors import GradingError
+from .evidence import publishable
+from .masking import Masker
+from .view import View
+
+AnyCheck = Check[Any] | IsolatedCheck[Any]
+
+
+async def run_check(check: AnyCheck, views: Sequence[View]) -> list[Grade]:
+    """One grade for each view, in order."""
+    if isinstance(check, Check):
+        seen = [_observe(check, view) for view in views]
+    else:
+        gates = [_gate(check, view) for view in views]
+        fit = [view for view, gate in zip(views, gates, strict=True) if gate is None]
+        results = iter(await check.observe_all(fit))
+        seen = [gate or _or_error(next(results)) for gate in gates]
+    return [grade_of(check, one, view.masker) for one, view in zip(seen, views, strict=True)]
+
+
+def ask(judge: Judge[Any], view: View) -> JsonObject | Grade:
+    """The judge's question, or its grade where the case needs no call."""
+    try:
+        asked = _gate(judge, view) or judge.ask(view)
+    except Exception as error:
+        asked = errored(error)
+    return grade_of(judge, asked, view.masker) if isinstance(asked, Observation) else asked
+
+
+def grade_of(grader: AnyGrader, seen: Observation, masker: Masker) -> Grade:
+    return make_grade(grader.name, grader.version, grader.settings.severity, seen, masker)
+
+
+def make_grade(
+    grader: str, version: str, severity: Severity, seen: Observation, masker: Masker
+) -> Grade:
+    evidence = publishable(seen.evidence, masker) if seen.evidence else {}
+    return Grade(
+        grader, version, seen.status, seen.label, seen.score, severity, evidence, seen.call
+    )
+
+
+def errored(error: Exception) -> Observation:
+    if isinstance(error, GradingError):
+        return Observation("error", None, {"code": error.code, "message": str(error)})
+    message = f"{type(error).__name__}: {error}"
+    return Observation("error", None, {"code": "grader_raised", "message": message})
+
+
+def _or_error(result: Observation | Exception) -> Observation:
+    return errored(result) if isinstance(result, Exception) else result
+
+
+def _observe(check: Check[Any], view: View) -> Observation:
+    try:
+        return _gate(check, view) or check.observe(view)
+    except Exception as error:
+        return errored(error)
+
+
+def _gate(grader: AnyGrader, view: View) -> Observation | None:
+    """The observation for a case that the grader is not meant for, or not fit for."""
+    try:
+        if grader.condition is not None and not grader.condition.holds(view):
+            return Observation("skipped", NOT_APPLICABLE)
+    except Exception as error:
+        return errored(error)
+    for name, supported in grader.settings.slices.items():
+        found = view.slices.get(name)
+        if found not in supported:
+            evidence = {"slice": name, "found": found, "supported": supported}
+            return Observation("abstain", UNSUPPORTED_SLICE, evidence)
+    return None

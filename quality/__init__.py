@@ -1,0 +1,1 @@
+"""Whether the graders can be trusted. Nothing here talks to Kafka."""

@@ -1,0 +1,1 @@
+"""Records, their Avro schemas and codec, and readers that turn outside formats into cases."""

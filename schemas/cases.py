@@ -1,0 +1,106 @@
+"""Makes cases of records in our own shape, and dead letters of what cannot be one."""
+
+from base64 import b64encode
+
+from . import jsontext
+from .errors import Unreadable
+from .jsontext import Json, JsonObject, as_text
+from .records import Case, DeadLetter
+from .times import Timestamp
+
+INPUT_BYTES_MAX = 8 * 1024 * 1024
+# Ids, slices and sources are repeated in every decision.
+METADATA_BYTES_MAX = 64 * 1024
+_CUT_PAYLOAD_BYTES = 64 * 1024
+
+
+def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case:
+    """The case for `{"id", "item", "sample", ...}`. With no id, its position is its id."""
+    item = _object(record, "item")
+    sample = {**_object(record, "sample")}
+    text, tools = sample.get("output_text"), sample.get("output_tools")
+    sample["output_text"] = "" if text is None else as_text(text)
+    if tools is None:
+        sample["output_tools"] = []
+    elif not isinstance(tools, list):
+        raise Unreadable("bad_field", '"sample.output_tools" must be a list of tool calls')
+    case_id = _identifier(record.get("id")) or position
+    conversation_id = _identifier(record.get("conversation_id"))
+    slices = {
+        name: as_text(value)
+        for name, value in _object(record, "slices").items()
+        if value is not None
+    }
+    labels, source = _object(record, "labels"), _object(record, "source")
+    try:
+        content = jsontext.dumps([case_id, item, sample], sort_keys=True)
+        metadata = jsontext.dumps([case_id, conversation_id, slices, source, labels])
+    except ValueError as error:
+        raise Unreadable("past_limit", str(error)) from None
+    if len(content) > INPUT_BYTES_MAX + METADATA_BYTES_MAX:
+        raise too_large()
+    if len(metadata) > METADATA_BYTES_MAX:
+        raise Unreadable("past_limit", "its id, slices, source and labels take more than 64 KiB")
+    return Case(
+        id=case_id,
+        case_key=jsontext.digest_bytes(content),
+        item=item,
+        sample=sample,
+        slices=slices,
+        labels=labels,
+        conversation_id=conversation_id,
+        source=source,
+        received_at=received_at,
+    )
+
+
+def as_output(case: Case) -> JsonObject:
+    """The JSON for `outputs` from which intake makes this same case."""
+    return {
+        "id": case.id,
+        "item": case.item,
+        "sample": case.sample,
+        "slices": case.slices,
+        "labels": case.labels,
+        "conversation_id": case.conversation_id,
+        "source": case.source,
+    }
+
+
+def too_large() -> Unreadable:
+    return Unreadable("past_limit", "it is larger than the limit of 8 MiB")
+
+
+def dead_letter(
+    problem: Unreadable, payload: bytes, position: str, stage: str, at: Timestamp
+) -> DeadLetter:
+    cut = len(payload) > INPUT_BYTES_MAX
+    kept = payload[:_CUT_PAYLOAD_BYTES] if cut else payload
+    try:
+        text, encoding = kept.decode(), "text"
+    except UnicodeDecodeError:
+        text, encoding = b64encode(kept).decode(), "base64"
+    return DeadLetter(
+        id=jsontext.digest([stage, position, jsontext.digest_bytes(kept)]),
+        stage=stage,
+        cause=problem.cause,
+        message=str(problem),
+        position=position,
+        payload=text,
+        encoding=encoding,
+        cut=cut,
+        at=at,
+    )
+
+
+def _object(record: JsonObject, key: str) -> JsonObject:
+    value = record.get(key)
+    if value is None:
+        return {}
+    if not isinstance(value, dict):
+        raise Unreadable("bad_field", f'"{key}" must be a JSON object')
+    return value
+
+
+def _identifier(value: Json) -> str | None:
+    return None if value is None or value == "" else as_text(value)

@@ -1,0 +1,40 @@
+"""The topics, and the records that each holds. A store keeps the same ones."""
+
+from enum import StrEnum
+
+from . import records
+
+
+class Topic(StrEnum):
+    OUTPUTS = "outputs"
+    OVERRIDES = "overrides"
+    CASES = "cases"
+    JUDGE_REQUESTS = "judge-requests"
+    GRADES = "grades"
+    DISPOSITIONS = "dispositions"
+    REVIEWS = "reviews"
+    POLICIES = "policies"
+    TOTALS = "totals"
+    DEAD_LETTERS = "dead-letters"
+
+
+RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
+    Topic.OUTPUTS: (records.Output,),
+    Topic.OVERRIDES: (records.Override,),
+    Topic.CASES: (records.Case,),
+    Topic.JUDGE_REQUESTS: (records.JudgeRequest,),
+    Topic.GRADES: (
+        records.Plan,
+        records.JudgeGrade,
+        records.Timeout,
+        records.Override,
+        records.Expiry,
+    ),
+    Topic.DISPOSITIONS: (records.Decision,),
+    Topic.REVIEWS: (records.Review,),
+    Topic.POLICIES: (records.Definition,),
+    Topic.TOTALS: (records.Tally,),
+    Topic.DEAD_LETTERS: (records.DeadLetter,),
+}
+
+RECORD_TYPES = {kind.__name__: kind for kinds in RECORDS.values() for kind in kinds}

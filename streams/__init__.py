@@ -1,0 +1,1 @@
+"""Moving records: the stages and their two hosts, Kafka and the embedded engine."""
