@@ -1,0 +1,88 @@
+"""Makes the next revision of a case's decision."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ..schemas import jsontext
+from ..schemas.records import Decision, Grade, Override, Plan, Reason
+from ..schemas.times import Timestamp
+from .policy import Policy
+from .precedence import Verdict, is_veto
+from .routes import AUDIT, routes_for
+
+
+def decide(
+    policy: Policy,
+    about: Plan | Decision,
+    grades: list[Grade],
+    previous: Decision | None,
+    override: Override | None,
+    at: Timestamp,
+    grades_offset: int,
+) -> Decision:
+    """Nothing in the result comes from a clock or chance, so a repeat is identical."""
+    verdict = policy.verdict(grades, about.empty_output)
+    routes = routes_for(policy.rules, verdict, about.case_key, about.slices)
+    excerpt = about.excerpt
+    if override and previous and _has_new_veto(verdict, previous):
+        override = None
+    if override:
+        verdict = _overridden(verdict, override)
+        routes = [*verdict.routes, *(route for route in routes if route == AUDIT)]
+        excerpt, override = excerpt or override.excerpt, replace(override, excerpt={})
+    # A later revision can send this case for review, and then needs something to quote.
+    keeps_excerpt = routes or verdict.missing or (previous and previous.excerpt)
+    supersedes = previous.id if previous else None
+    return Decision(
+        id=_decision_id(about, supersedes, grades, override),
+        case_id=about.case_id,
+        case_key=about.case_key,
+        revision=previous.revision + 1 if previous else 1,
+        supersedes=supersedes,
+        disposition=verdict.disposition,
+        vetoed=verdict.vetoed,
+        reasons=verdict.reasons,
+        missing=verdict.missing,
+        routes=routes,
+        policy=about.policy,
+        slices=about.slices,
+        grades=grades,
+        conversation_id=about.conversation_id,
+        source=about.source,
+        received_at=about.received_at,
+        decided_at=at,
+        probability=about.probability,
+        empty_output=about.empty_output,
+        excerpt=excerpt if keeps_excerpt else {},
+        override=override,
+        grades_offset=grades_offset,
+    )
+
+
+def _has_new_veto(verdict: Verdict, previous: Decision) -> bool:
+    """Whether a grader vetoes that did not in the decision that the person saw."""
+    known = {reason.grader for reason in previous.reasons if is_veto(reason)}
+    return any(is_veto(reason) and reason.grader not in known for reason in verdict.reasons)
+
+
+def _overridden(verdict: Verdict, override: Override) -> Verdict:
+    return Verdict(
+        override.to,
+        vetoed=verdict.vetoed and override.to != "pass",
+        reasons=[Reason("override", "override"), *verdict.reasons],
+        missing=verdict.missing,
+        routes=["uncertain"] if override.to == "review" else [],
+    )
+
+
+def _decision_id(
+    about: Plan | Decision,
+    supersedes: str | None,
+    grades: Sequence[Grade],
+    override: Override | None,
+) -> str:
+    """Times and offsets are left out, so both hosts give a decision the same id."""
+    outcomes = [(g.grader, g.version, g.status, g.label, g.score) for g in grades]
+    parts = [about.case_key, about.policy.digest, supersedes, outcomes, override and override.id]
+    return jsontext.digest_bytes(jsontext.dumps(parts))

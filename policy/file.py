@@ -1,0 +1,93 @@
+"""The keys of a policy file."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ..schemas.records import Priority
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Name = Annotated[str, Meta(min_length=1)]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, rename="camel", omit_defaults=True):
+    """Defaults are left out when a section is written, so a new key changes no old digest."""
+
+
+class Rule(Section, frozen=True):
+    grader: str
+    # A label or a status.
+    when: str
+    reason: Name | None = None
+    route: Name | None = None
+
+
+class RouteRule(Section, frozen=True):
+    """Also sends a decision to `route`, if it has one of the reasons and is in the slices."""
+
+    route: Name
+    reasons: list[str] = []
+    slices: dict[str, list[str]] = {}
+    priority: Priority | None = None
+    owner: str | None = None
+
+
+class Cell(Section, frozen=True):
+    """One combination of the criteria's labels, and how often people failed such cases."""
+
+    labels: dict[str, str]
+    disposition: Literal["pass", "fail", "review"]
+    cases: Annotated[int, Meta(ge=0)]
+    failures: Annotated[int, Meta(ge=0)] = 0
+    lower: Share | None = None
+    upper: Share | None = None
+
+
+class Table(Section, frozen=True):
+    cells: list[Cell]
+    format: Literal[1] = 1
+    min_cases: Annotated[int, Meta(ge=1)] = 30
+    # What it was fitted on. It does not hold for other versions of its graders.
+    grader_versions: dict[str, str] = {}
+    data_digest: str | None = None
+
+
+class Aggregate(Section, frozen=True):
+    criteria: Annotated[list[str], Meta(min_length=1)]
+    method: Literal["precalibrated-table"] = "precalibrated-table"
+    # In a file this may be the name of a file that holds the table.
+    table: Table | None = None
+
+
+class Sampling(Section, frozen=True):
+    rate: Share = 1.0
+    by_slice: dict[str, dict[str, Share]] = {}
+    audit_rate: Share = 0.0
+    max_judge_calls_per_hour: Annotated[int, Meta(ge=0)] | None = None
+    max_judge_cost_per_hour: Annotated[float, Meta(ge=0)] | None = None
+
+
+class Sentinels(Section, frozen=True):
+    file: str
+    every_seconds: Annotated[float, Meta(gt=0)] = 3600
+
+
+class Gate(Section, frozen=True):
+    min_pass_rate: Share | None = None
+    confidence: Annotated[float, Meta(gt=0, lt=1)] = 0.95
+    max_vetoes: Annotated[int, Meta(ge=0)] = 0
+    max_incomplete_rate: Share = 0.0
+    max_review_rate: Share | None = None
+
+
+class PolicyFile(Section, frozen=True):
+    policy_id: Name
+    required_graders: list[str] = []
+    vetoes: list[Rule] = []
+    review_rules: list[Rule] = []
+    aggregate: Aggregate | None = None
+    routes: list[RouteRule] = []
+    timeout_seconds: Annotated[float, Meta(gt=0, le=7 * 24 * 3600)] = 300.0
+    sampling: Sampling = Sampling()
+    sentinels: Sentinels | None = None
+    gate: Gate = Gate()

@@ -1,0 +1,210 @@
+"""The resolver: a pure fold over one partition of `grades`.
+
+Invariants:
+- A case is unknown, open or decided. All that is kept of a decided case is its last decision.
+- An open case has had no decision since the record that opened it. So folding again from the
+  oldest such record, past what each case's last decision covers, restores the same state.
+- The first record stands, except that a real grade replaces an error.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple, assert_never
+
+from ..schemas import times
+from ..schemas.records import (
+    Decision,
+    Expiry,
+    Grade,
+    GradesRecord,
+    JudgeGrade,
+    Override,
+    Plan,
+    Review,
+    Timeout,
+)
+from ..schemas.times import Timestamp
+from .decisions import decide
+from .policy import Policy
+from .precedence import is_unreported
+from .routes import reviews_for
+
+# Judges that were away come back together. A late grade waits this long for the others,
+# so that their return is one revision and not one for each.
+LATE_GRADE_WAIT_S = 15
+
+
+@dataclass(slots=True)
+class OpenCase:
+    about: Plan | Decision
+    grades: dict[str, Grade]
+    awaited: set[str]
+    deadline: Timestamp
+    opened_offset: int
+    previous: Decision | None
+    override: Override | None
+
+
+class Refusal(NamedTuple):
+    override: Override
+    offset: int
+    cause: str
+    message: str
+
+
+@dataclass
+class Resolved:
+    decisions: list[Decision] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+
+
+class Resolver:
+    def __init__(self, policies: Mapping[str, Policy]) -> None:
+        """`policies`, by digest, must hold each policy by the time that a case needs it."""
+        self._policies = policies
+        # In the order of opening.
+        self.open: dict[str, OpenCase] = {}
+        self.dropped: Counter[str] = Counter()
+
+    def fold(
+        self, records: Iterable[tuple[int, GradesRecord]], decided: dict[str, Decision]
+    ) -> Resolved:
+        """`decided` has the last decision of these records' cases, and is kept up to date."""
+        resolved = Resolved()
+        for offset, record in records:
+            key = record.case_key
+            last = decided.get(key)
+            if last and offset <= last.grades_offset:
+                continue
+            case = self._apply(record, offset, self.open.get(key), last, resolved.refusals)
+            if case is None:
+                continue
+            if case.awaited:
+                self.open[key] = case
+                continue
+            self.open.pop(key, None)
+            policy = self._policies[case.about.policy.digest]
+            grades = list(case.grades.values())
+            decision = decide(policy, case.about, grades, last, case.override, record.at, offset)
+            decided[key] = decision
+            resolved.decisions.append(decision)
+            if decision.routes or last:
+                resolved.reviews += reviews_for(policy, decision, last)
+        return resolved
+
+    def oldest_open_offset(self) -> int | None:
+        return next((case.opened_offset for case in self.open.values()), None)
+
+    def overdue(self, now: Timestamp) -> list[str]:
+        return [key for key, case in self.open.items() if case.deadline <= now]
+
+    def _apply(
+        self,
+        record: GradesRecord,
+        offset: int,
+        case: OpenCase | None,
+        last: Decision | None,
+        refusals: list[Refusal],
+    ) -> OpenCase | None:
+        """The case after this record, or None if the record changes nothing."""
+        match record:
+            case Plan():
+                return self._drop("repeated_plan") if case else self._plan(record, offset, last)
+            case JudgeGrade():
+                return self._grade(record, offset, case, last)
+            case Timeout():
+                if case is None or record.at < case.deadline:
+                    return None
+                case.awaited.clear()
+                return case
+            case Override():
+                return _override(record, offset, case, last, refusals)
+            case Expiry():
+                case = case or (_reopened(last, offset, record.at) if last else None)
+                if case is None or not case.override or case.override.id != record.override_id:
+                    return None
+                case.override = None
+                return case
+            case _:
+                assert_never(record)
+
+    def _plan(self, plan: Plan, offset: int, last: Decision | None) -> OpenCase | None:
+        if last is None or not _same_versions(plan, last):
+            grades = {grade.grader: grade for grade in plan.grades}
+            override = last.override if last else None
+            return OpenCase(plan, grades, set(plan.awaited), plan.deadline, offset, last, override)
+        case = _reopened(last, offset, plan.deadline)
+        mended = {g.grader: g for g in plan.grades if _mends(g, case.grades[g.grader])}
+        is_retry = plan.retries == last.id
+        if not mended and not is_retry:
+            return self._drop("repeated_plan")
+        case.grades.update(mended)
+        case.awaited = {name for name in plan.awaited if case.grades[name].status == "error"}
+        return case
+
+    def _grade(
+        self, record: JudgeGrade, offset: int, case: OpenCase | None, last: Decision | None
+    ) -> OpenCase | None:
+        if case is None:
+            if last is None:
+                return self._drop("unknown_case")
+            timeout_s = self._policies[last.policy.digest].rules.timeout_seconds
+            case = _reopened(
+                last, offset, times.after(record.at, min(timeout_s, LATE_GRADE_WAIT_S))
+            )
+            others = (g for g in last.grades if g.grader != record.grade.grader)
+            case.awaited = {grade.grader for grade in others if is_unreported(grade)}
+        grade = record.grade
+        standing = case.grades.get(grade.grader)
+        if standing is None or standing.version != grade.version:
+            return self._drop("unplanned_grade")
+        if grade.grader not in case.awaited and not _mends(grade, standing):
+            same = (grade.status, grade.label) == (standing.status, standing.label)
+            return self._drop("repeated_grade" if same else "conflicting_grade")
+        case.grades[grade.grader] = grade
+        case.awaited.discard(grade.grader)
+        return case
+
+    def _drop(self, why: str) -> None:
+        self.dropped[why] += 1
+
+
+def _reopened(last: Decision, offset: int, deadline: Timestamp) -> OpenCase:
+    grades = {grade.grader: grade for grade in last.grades}
+    return OpenCase(last, grades, set(), deadline, offset, last, last.override)
+
+
+def _mends(grade: Grade, standing: Grade) -> bool:
+    return standing.status == "error" and grade.status != "error"
+
+
+def _same_versions(plan: Plan, last: Decision) -> bool:
+    planned = {grade.grader: grade.version for grade in plan.grades}
+    used = {grade.grader: grade.version for grade in last.grades}
+    return plan.policy.digest == last.policy.digest and planned == used
+
+
+def _override(
+    override: Override,
+    offset: int,
+    case: OpenCase | None,
+    last: Decision | None,
+    refusals: list[Refusal],
+) -> OpenCase | None:
+    if last is None:
+        cause, message = "unknown_case", "No decision is known for this case."
+    elif last.override and last.override.id == override.id:
+        return None
+    elif last.id != override.amends:
+        cause = "stale_revision"
+        message = f"The case is now at revision {last.revision}, decision {last.id}. Amend that."
+    elif case:
+        cause, message = "stale_revision", "New grades are arriving. Amend the next revision."
+    else:
+        case = _reopened(last, offset, override.at)
+        case.override = override
+        return case
+    refusals.append(Refusal(override, offset, cause, message))
+    return None

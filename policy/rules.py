@@ -1,0 +1,154 @@
+"""Checks a policy file against the graders, and reduces it to all that shapes a decision."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ..graders.base import AFTER_VETO, NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader, Judge
+from ..graders.config import SettingError
+from ..schemas.errors import did_you_mean, quoted
+from ..schemas.records import Severity
+from .file import Aggregate, PolicyFile, RouteRule, Rule, Section
+
+# The reasons that the precedence table gives by itself; a rule's reason is the user's own.
+BUILT_IN_REASONS = (
+    "required_grader_error",
+    "required_grader_timeout",
+    "critical_failure",
+    "required_grader_abstained",
+    "grader_failed",
+    "empty_output",
+    "no_grader_applied",
+    "aggregate_pass",
+    "aggregate_fail",
+    "aggregate_review",
+    "aggregate_cell_absent",
+    "aggregate_cell_thin",
+    "aggregate_table_stale",
+    "no_objection",
+    "override",
+)
+
+
+class Rules(Section, frozen=True):
+    """A stored format: the resolver and a replay read it back from the log."""
+
+    severities: dict[str, Severity]
+    required: list[str]
+    timeout_seconds: float
+    vetoes: list[Rule] = []
+    review_rules: list[Rule] = []
+    aggregate: Aggregate | None = None
+    routes: list[RouteRule] = []
+    audit_rate: float = 0.0
+
+
+def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
+    by_name = {grader.name: grader for grader in graders}
+    criteria = file.aggregate.criteria if file.aggregate else []
+    _check_names("requiredGraders", file.required_graders, by_name)
+    _check_names("aggregate.criteria", criteria, by_name)
+    vetoes = list(_checked_rules("vetoes", file.vetoes, by_name))
+    review_rules = list(_checked_rules("reviewRules", file.review_rules, by_name))
+    _check_routes(file.routes, [rule.reason or "" for rule in (*vetoes, *review_rules)])
+    if file.aggregate:
+        _check_cells(file.aggregate, by_name)
+    required = {
+        *file.required_graders,
+        *criteria,
+        *(rule.grader for rule in (*vetoes, *review_rules)),
+        *(grader.name for grader in graders if grader.settings.severity == "critical"),
+    }
+    return Rules(
+        severities={grader.name: grader.settings.severity for grader in graders},
+        required=sorted(required),
+        timeout_seconds=file.timeout_seconds,
+        vetoes=vetoes,
+        review_rules=review_rules,
+        aggregate=file.aggregate,
+        routes=file.routes,
+        audit_rate=file.sampling.audit_rate,
+    )
+
+
+def outcomes(grader: AnyGrader) -> list[str]:
+    """Every label and status that the grader can give."""
+    found = [*grader.labels, "pass", "fail", "error"]
+    if grader.can_abstain:
+        found.append("abstain")
+    if grader.settings.slices:
+        found += "abstain", UNSUPPORTED_SLICE
+    if grader.settings.applies is not None:
+        found += "skipped", NOT_APPLICABLE
+    if isinstance(grader, Judge):
+        found += "skipped", AFTER_VETO
+    return list(dict.fromkeys(found))
+
+
+def _check_names(key: str, names: Sequence[str], graders: Mapping[str, AnyGrader]) -> None:
+    for index, name in enumerate(names):
+        _grader(f"{key}[{index}]", name, graders)
+        if name in names[:index]:
+            raise SettingError(f"{key}[{index}]", f'"{name}" is named twice. Remove one.')
+
+
+def _grader(key: str, name: str, graders: Mapping[str, AnyGrader]) -> AnyGrader:
+    if name not in graders:
+        near = did_you_mean(name, graders)
+        raise SettingError(key, f'no grader is named "{name}".{near} There are {quoted(graders)}.')
+    return graders[name]
+
+
+def _checked_rules(
+    key: str, rules: Sequence[Rule], graders: Mapping[str, AnyGrader]
+) -> Iterator[Rule]:
+    for index, rule in enumerate(rules):
+        grader = _grader(f"{key}[{index}].grader", rule.grader, graders)
+        when = _outcome(f"{key}[{index}].when", rule.when, grader)
+        yield replace(rule, when=when, reason=rule.reason or f"{rule.grader}_{when}")
+
+
+def _outcome(key: str, given: str, grader: AnyGrader) -> str:
+    """The label or status that `given` names, as the grader spells it."""
+    known = outcomes(grader)
+    for outcome in known:
+        if outcome.casefold() == given.strip().casefold():
+            return outcome
+    raise SettingError(key, f'{grader.name} never gives "{given}". Use one of {quoted(known)}.')
+
+
+def _check_routes(routes: Sequence[RouteRule], rule_reasons: Sequence[str]) -> None:
+    known = list(dict.fromkeys([*rule_reasons, *BUILT_IN_REASONS]))
+    for index, route in enumerate(routes):
+        for reason in route.reasons:
+            if reason not in known:
+                raise SettingError(
+                    f"routes[{index}].reasons",
+                    f'no clause gives the reason "{reason}".{did_you_mean(reason, known)} '
+                    f"There are {quoted(known)}.",
+                )
+
+
+def _check_cells(aggregate: Aggregate, graders: Mapping[str, AnyGrader]) -> None:
+    table = aggregate.table
+    if table is None:
+        return
+    # A stale table is not consulted, and must not stop the command that fits it again.
+    stale = is_stale(aggregate, {name: grader.version for name, grader in graders.items()})
+    seen = set()
+    for index, cell in enumerate(table.cells):
+        key = f"aggregate.table.cells[{index}].labels"
+        if set(cell.labels) != set(aggregate.criteria):
+            raise SettingError(key, f"give one label for each of {quoted(aggregate.criteria)}.")
+        for name, label in cell.labels.items():
+            if not stale and (known := _outcome(key, label, graders[name])) != label:
+                raise SettingError(key, f'write "{label}" as {name} does: "{known}".')
+        labels = frozenset(cell.labels.items())
+        if labels in seen:
+            raise SettingError(key, "an earlier cell has the same labels. Remove one.")
+        seen.add(labels)
+
+
+def is_stale(aggregate: Aggregate, versions: Mapping[str, str]) -> bool:
+    fitted_on = aggregate.table.grader_versions if aggregate.table else {}
+    return any(versions.get(name) != version for name, version in fitted_on.items())

@@ -1,0 +1,36 @@
+"""Which outputs become cases, and which decisions are audited. Both choices are stable hashes."""
+
+from collections.abc import Mapping
+from hashlib import sha256
+
+from ..schemas.records import Case
+from .file import Sampling
+
+
+def keeps_all(sampling: Sampling) -> bool:
+    rates = (rate for by_value in sampling.by_slice.values() for rate in by_value.values())
+    return sampling.rate == 1 and all(rate == 1 for rate in rates)
+
+
+def rate_for(sampling: Sampling, slices: Mapping[str, str]) -> float:
+    """A slice's own rate replaces the general one. Of several, the highest stands."""
+    rates = (
+        by_value[slices[name]]
+        for name, by_value in sampling.by_slice.items()
+        if slices.get(name) in by_value
+    )
+    return max(rates, default=sampling.rate)
+
+
+def is_sampled(case: Case, rate: float) -> bool:
+    """The turns of a conversation are kept together, and a higher rate only adds to a sample."""
+    return _draw("sample", case.conversation_id or case.id) < rate
+
+
+def is_audited(case_key: str, audit_rate: float) -> bool:
+    return audit_rate > 0 and _draw("audit", case_key) < audit_rate
+
+
+def _draw(purpose: str, key: str) -> float:
+    """Uniform in [0, 1), and independent between purposes."""
+    return int.from_bytes(sha256(f"{purpose}:{key}".encode()).digest()[:6]) / 2**48

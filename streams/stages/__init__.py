@@ -1,0 +1,1 @@
+"""The stages, each written once as a function from records to records, for both hosts."""

@@ -1,0 +1,33 @@
+"""Intake: messages become cases, and sampling chooses which of them are graded in full."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ...graders.running import run_check
+from ...graders.view import View
+from ...policy import sampling
+from ...policy.contract import Contract
+from ...schemas.records import Case
+
+
+async def sample(contract: Contract, cases: Sequence[Case]) -> list[Case]:
+    """The cases to keep, in order, each with the probability that it had of being kept.
+
+    The checks that can veto screen every output. One that they veto or cannot measure is kept
+    whatever its draw, so its probability is 1 even where the draw would have kept it too.
+    """
+    settings = contract.file.sampling
+    if sampling.keeps_all(settings):
+        return list(cases)
+    views = [View(case, contract.masker) for case in cases]
+    columns = [await run_check(check, views) for check in contract.vetoing_checks]
+    kept = []
+    for case, *grades in zip(cases, *columns, strict=True):
+        rate = sampling.rate_for(settings, case.slices)
+        erred = any(grade.status == "error" for grade in grades)
+        if erred or contract.policy.vetoes(grades):
+            kept.append(case)
+        elif sampling.is_sampled(case, rate):
+            kept.append(replace(case, probability=rate))
+    return kept
