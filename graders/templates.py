@@ -64,6 +64,13 @@ class Template:
             return view.text
         return self.fill(lambda field: as_text(field.value(view)))
 
+    def required_text(self, view: View) -> str:
+        """For a reference: where the item has null, there is nothing to compare with."""
+        for field in self.fields:
+            if field.namespace == "item" and field.value(view) is None:
+                raise GradingError("missing_field", f"The case's {field.text} is null.")
+        return self.text(view)
+
     def fill(self, render: Callable[[Field], str]) -> str:
         parts = [self._literals[0]]
         for field, literal in zip(self.fields, self._literals[1:], strict=True):

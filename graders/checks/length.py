@@ -1,21 +1,19 @@
 """`length`: the text is within bounds, in characters or words."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta
-
+from ...schemas.jsontext import Json
 from ..base import PASSED, Check, Observation, TextSettings, failed
-from ..config import SettingError
 from ..view import View
-
-Count = Annotated[int, Meta(ge=0)]
+from .bounds import Bounds
+from .setting import Count, Setting, chosen_by_output, of
 
 
 class LengthSettings(TextSettings, frozen=True, kw_only=True):
-    unit: Literal["chars", "words"] = "chars"
-    min: Count | None = None
-    max: Count | None = None
+    unit: str = "chars"
+    min: Json = None
+    max: Json = None
 
 
 class Length(Check[LengthSettings]):
@@ -23,14 +21,15 @@ class Length(Check[LengthSettings]):
 
     def __init__(self, settings: LengthSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        if settings.min is None and settings.max is None:
-            raise SettingError("", 'give "min", "max" or both.')
         self._input = self.template("input", settings.input)
+        self._unit = Setting(self, "unit", settings.unit, of(Literal["chars", "words"]))
+        self._bounds = Bounds(self, "", settings.min, settings.max, Count)
+
+    def warnings(self) -> list[str]:
+        return chosen_by_output(self, "min", "max")
 
     def observe(self, view: View) -> Observation:
-        unit, low, high = self.settings.unit, self.settings.min, self.settings.max
-        text = self._input.text(view)
+        unit, text = self._unit.get(view), self._input.text(view)
         length = len(text.split()) if unit == "words" else len(text)
-        if (low is None or length >= low) and (high is None or length <= high):
-            return PASSED
-        return failed(length=length, unit=unit, min=low, max=high)
+        broken = self._bounds.broken_by(length, view)
+        return failed(length=length, unit=unit, **broken) if broken else PASSED

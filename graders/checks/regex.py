@@ -1,0 +1,44 @@
+"""`regex`: a pattern is present in the text, or absent from it."""
+
+from pathlib import Path
+from typing import Literal
+
+from ...schemas.jsontext import JsonObject
+from ..base import PASSED, Check, Observation, TextSettings, failed
+from ..view import View
+from .patterns import PatternSetting, library_version
+from .setting import Setting, chosen_by_output, of
+
+
+class RegexSettings(TextSettings, frozen=True, kw_only=True):
+    pattern: str
+    expect: str = "present"
+
+
+class Regex(Check[RegexSettings]):
+    settings_type = RegexSettings
+
+    def __init__(self, settings: RegexSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        self._input = self.template("input", settings.input)
+        self._pattern = PatternSetting(self, settings.pattern)
+        self._expect = Setting(self, "expect", settings.expect, of(Literal["present", "absent"]))
+
+    def depends_on(self) -> JsonObject:
+        return library_version()
+
+    def warnings(self) -> list[str]:
+        return chosen_by_output(self, "pattern", "expect")
+
+    def observe(self, view: View) -> Observation:
+        expect, text = self._expect.get(view), self._input.text(view)
+        span = self._pattern.get(view).find(text)
+        if (span is not None) == (expect == "present"):
+            return PASSED
+        # As written and with its fields whole: escaped, a secret would get past the masker.
+        evidence: JsonObject = {"pattern": self.settings.pattern, "expect": expect}
+        if template := self.reads.get("pattern"):
+            evidence["fields"] = {field.text: field.value(view) for field in template.fields}
+        if span is not None and span[0] < span[1]:
+            evidence |= {"match": view.masker.quote(text, *span), "span": list(span)}
+        return failed(**evidence)

@@ -1,0 +1,102 @@
+"""A setting that the graders file either gives or takes from each case with a template."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Annotated, Any, Generic, TypeVar
+
+from msgspec import Meta
+
+from ...schemas import jsontext
+from ...schemas.jsontext import Json
+from ..base import AnyGrader
+from ..config import SettingError, convert
+from ..errors import GradingError
+from ..templates import Template, has_fields
+from ..view import NotJson, View, parse_json
+
+T = TypeVar("T")
+
+Count = Annotated[int, Meta(ge=0)]
+
+_CACHED_MAX = 128
+_CACHED_BYTES_MAX = 64 * 1024
+
+
+class Setting(Generic[T]):
+    """`read` makes the value or raises `SettingError`: at load if it can, else for each case.
+
+    A setting that was left out is None. The entries of a list may be templates too.
+    """
+
+    def __init__(self, grader: AnyGrader, key: str, given: Json, read: Callable[[Json], T]) -> None:
+        self._key = key
+        self._read = read
+        self._is_list = isinstance(given, list)
+        self._parts = [
+            grader.template(f"{key}[{index}]" if self._is_list else key, part)
+            if isinstance(part, str) and has_fields(part)
+            else part
+            for index, part in enumerate(given if self._is_list else [given])
+        ]
+        self._is_fixed = not any(isinstance(part, Template) for part in self._parts)
+        # The value, where the file gives it.
+        self.fixed: Any = None
+        if self._is_fixed and given is not None:
+            try:
+                self.fixed = read(given)
+            except SettingError as error:
+                raise error.under(key) from None
+
+    def get(self, view: View) -> T:
+        if self._is_fixed:
+            return self.fixed
+        values = [part.value(view) if isinstance(part, Template) else part for part in self._parts]
+        try:
+            return self._read(values if self._is_list else values[0])
+        except SettingError as error:
+            raise bad_value(error.under(self._key)) from None
+
+
+def bad_value(error: SettingError) -> GradingError:
+    return GradingError("bad_value", f"The case gives an unusable {error}")
+
+
+def of(kind: Any) -> Callable[[Json], Any]:
+    return lambda value: convert(value, kind)
+
+
+def structured(value: Json) -> Json:
+    """A sheet's cell holds a list or an object as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        parsed = parse_json(value)
+        if isinstance(parsed, NotJson):
+            raise SettingError("", f"not valid JSON: {parsed.problem}.")
+        return parsed
+    return value
+
+
+def names(value: Json) -> list[str]:
+    if value == "":
+        raise SettingError("", "it is blank. An empty list is [].")
+    return convert(structured(value), list[str])
+
+
+def cached(read: Callable[[Json], T]) -> Callable[[Json], T]:
+    """For what is slow to compile: cases often bring the same schema or pattern."""
+    by_text = lru_cache(_CACHED_MAX)(lambda text: read(jsontext.loads(text)))
+
+    def read_once(value: Json) -> T:
+        text = jsontext.dumps(value)
+        return by_text(text) if len(text) <= _CACHED_BYTES_MAX else read(value)
+
+    return read_once
+
+
+def chosen_by_output(grader: AnyGrader, *keys: str) -> list[str]:
+    """Warnings for the settings among `keys` that read `sample`."""
+    return [
+        f'"{key}" reads the sample, so the graded output can choose what it is held to. '
+        'Take it from "item".'
+        for key, template in grader.reads.items()
+        if template.reads_sample and key.replace("[", ".").partition(".")[0] in keys
+    ]

@@ -1,0 +1,70 @@
+"""Compiles JSON Schemas that fetch nothing and match in linear time, and says why a value fails."""
+
+from importlib.metadata import version
+from itertools import islice
+
+import jsonschema_rs
+from jsonschema_rs import ValidationError, Validator
+
+from ...schemas.jsontext import Json, JsonObject
+from ..config import SettingError
+from .setting import cached, structured
+
+PROBLEMS_MAX = 20
+# The library collects every error before it gives one, so a long text reports only its first.
+_ALL_PROBLEMS_CHARS_MAX = 32 * 1024
+
+
+def library_version() -> JsonObject:
+    return {"jsonschema-rs": version("jsonschema-rs")}
+
+
+@cached
+def compile_schema(schema: Json) -> Validator:
+    schema = structured(schema)
+    if not isinstance(schema, dict | bool):
+        raise SettingError("", "a JSON Schema is an object, true or false.")
+    try:
+        # With a mask, messages do not quote the value, which they would escape past the masker.
+        return jsonschema_rs.validator_for(
+            schema, offline=True, mask="the value", pattern_options=jsonschema_rs.RegexOptions()
+        )
+    except ValidationError as error:
+        raise SettingError("", _schema_problem(error)) from None
+    except ValueError as error:
+        raise SettingError("", f"not a usable JSON Schema: {error}.") from None
+
+
+def problems(validator: Validator, value: Json, text_chars: int) -> list[JsonObject]:
+    """The path and message of each failure of `value`, parsed from so long a text."""
+    if validator.is_valid(value):
+        return []
+    if text_chars <= _ALL_PROBLEMS_CHARS_MAX:
+        return [_problem(error) for error in islice(validator.iter_errors(value), PROBLEMS_MAX)]
+    try:
+        validator.validate(value)
+    except ValidationError as error:
+        return [_problem(error)]
+    return []
+
+
+def _problem(error: ValidationError) -> JsonObject:
+    problem: JsonObject = {"path": _path(error), "message": error.message}
+    if not isinstance(error.instance, dict | list):
+        problem["value"] = error.instance
+    return problem
+
+
+def _path(error: ValidationError) -> str:
+    # Not a JSON Pointer: its escapes would change a key that is a secret.
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in error.instance_path)
+    return "$" + "".join(steps)
+
+
+def _schema_problem(error: ValidationError) -> str:
+    if error.kind.name == "$ref":
+        return f'{error.message}. References are never fetched: put what they name under "$defs".'
+    problem = f"not a valid JSON Schema at {_path(error)}: {error.message}."
+    if '"regex"' in error.message:
+        problem += " Patterns run in linear time, so they have no lookaround or backreferences."
+    return problem
