@@ -4,8 +4,9 @@ What follows from an observation is the policy's business. Masking, capping and 
 done once for all graders, in `running.py`.
 """
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
@@ -21,6 +22,12 @@ from .view import View
 UNSUPPORTED_SLICE = "unsupported_slice"
 NOT_APPLICABLE = "not_applicable"
 AFTER_VETO = "after_veto"
+
+# Names for what an output is measured against.
+_STANDARD = re.compile(
+    r"reference|baseline|rubric|expected|ideal|gold|truth|context|policy|source|document|allowed",
+    re.IGNORECASE,
+)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -74,6 +81,9 @@ class Grader(ABC, Generic[S]):
     can_abstain: bool = False
     # A scan's finder: what it finds is masked in all that is published.
     finder: Finder | None = None
+    # Its lowest and highest score, where a `multi` needs one; and the graders inside a `multi`.
+    score_range: tuple[float, float] = (0.0, 1.0)
+    parts: Mapping[str, "AnyGrader"] = {}
 
     def __init__(self, settings: S, folder: Path) -> None:
         """`folder` holds the graders file. Raise `SettingError` for a setting that is wrong."""
@@ -101,7 +111,16 @@ class Grader(ABC, Generic[S]):
 
     def warnings(self) -> list[str]:
         """What `check` should flag in a definition that is valid but unwise."""
-        return []
+        return [
+            f"{key} reads {field.text}, so the graded output can choose what it is measured "
+            'against. Take that from "item".'
+            for key, template in self.reads.items()
+            for field in template.fields
+            if field.namespace == "sample"
+            and (
+                _STANDARD.search(key) or (key.startswith("input[") and _STANDARD.search(field.text))
+            )
+        ]
 
     def definition(self) -> JsonObject:
         """The settings as a graders file would give them."""

@@ -1,0 +1,178 @@
+"""What the judges that chat share: their settings, and the two ways to write a prompt."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ...schemas.errors import did_you_mean, quoted
+from ...schemas.jsontext import JsonObject
+from ..config import SettingError
+from ..templates import OUTPUT_TEXT
+from .prices import undated
+from .prompting import WORDING, Piece, Prompt, Turn
+from .questions import Repeats, ReplyFormat, VoteRule
+from .remote import RemoteJudge, RemoteSettings
+from .rubrics import RUBRICS
+
+Tokens = Annotated[int, Meta(ge=1)]
+
+_SHUTDOWNS = {
+    "2026-10-23": ("o1", "o3-mini", "o4-mini", "gpt-4.1-nano"),
+    "2026-12-11": ("o3", "gpt-5", "gpt-5-mini", "gpt-5-nano"),
+    "2027-01-14": ("gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini"),
+}
+
+
+class SamplingParams(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    seed: int | None = None
+    temperature: Annotated[float, Meta(ge=0)] | None = None
+    top_p: Annotated[float, Meta(ge=0, le=1)] | None = None
+    reasoning_effort: str | None = None
+    max_completion_tokens: Tokens | None = None
+    # As OpenAI's graders spelt it.
+    max_completions_tokens: Tokens | None = None
+    # The only one that Ollama reads.
+    max_tokens: Tokens | None = None
+
+
+class Audio(Struct, frozen=True):
+    data: str
+    format: str
+
+
+class ContentPart(Struct, frozen=True, omit_defaults=True):
+    type: Literal["input_text", "output_text", "text", "input_image", "input_audio"]
+    text: str | None = None
+    image_url: str | None = None
+    detail: str | None = None
+    input_audio: Audio | None = None
+
+
+class InputMessage(Struct, frozen=True):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | ContentPart | list[str | ContentPart]
+
+
+class ChatSettings(RemoteSettings, frozen=True, kw_only=True):
+    model: Annotated[str, Meta(min_length=1)]
+    # Messages, as OpenAI's graders have them; or, with a rubric, the template of what is graded.
+    input: list[InputMessage] | str | None = None
+    rubric: str | None = None
+    evidence: dict[str, str] | None = None
+    show_tool_calls: bool = True
+    sampling_params: SamplingParams | None = None
+    response_format: ReplyFormat = "json_schema"
+    repeats: Repeats = 1
+    vote: VoteRule = "majority"
+
+
+C = TypeVar("C", bound=ChatSettings)
+
+
+class ChatJudge(RemoteJudge[C]):
+    def __init__(self, settings: C, folder: Path) -> None:
+        super().__init__(settings, folder)
+        parameters = msgspec.to_builtins(settings.sampling_params) or {}
+        if "max_completions_tokens" in parameters:
+            parameters["max_completion_tokens"] = parameters.pop("max_completions_tokens")
+        # The fields that every chat question has.
+        self.common: JsonObject = {
+            "model": settings.model,
+            "parameters": parameters,
+            "response_format": settings.response_format,
+            "repeats": settings.repeats,
+            "vote": settings.vote,
+        }
+        self._wording: list[object] = [*WORDING]
+
+    def prompt(self, turns: Sequence[Turn], task: str) -> Prompt:
+        self._wording += turns, task
+        shown, chars_max = self.settings.show_tool_calls, self.settings.evidence_chars_max
+        return Prompt(turns, task, show_tool_calls=shown, chars_max=chars_max)
+
+    def turns(self) -> list[Turn]:
+        """The prompt, in whichever way it was written."""
+        given = self.settings.input
+        if not isinstance(given, list):
+            return rubric_turns(*self.rubric_and_evidence())
+        if self.settings.rubric is not None or self.settings.evidence is not None:
+            raise SettingError("", 'give messages in "input" or a "rubric", not both.')
+        if not given:
+            raise SettingError("input", "it has no messages. Add one.")
+        return [self._turn(message, f"input[{index}]") for index, message in enumerate(given)]
+
+    def rubric_and_evidence(self) -> tuple[str, dict[str, str]]:
+        rubric, evidence = (self.settings.rubric or "").strip(), self.settings.evidence or {}
+        if not rubric:
+            raise SettingError("", 'give a "rubric", or a list of messages in "input".')
+        name = rubric.casefold().replace(" ", "_").replace("-", "_")
+        if name in RUBRICS:
+            rubric, evidence = RUBRICS[name].text, RUBRICS[name].evidence | evidence
+        elif rubric.isascii() and rubric.replace("-", "_").isidentifier():
+            raise SettingError(
+                "rubric",
+                f'"{rubric}" is not a ready rubric.{did_you_mean(name, RUBRICS)} '
+                f"Use one of {quoted(RUBRICS)}, or write the criterion as a sentence.",
+            )
+        if isinstance(self.settings.input, str):
+            evidence = evidence | {"output": self.settings.input}
+        evidence = evidence or {"output": OUTPUT_TEXT}
+        self._read("rubric", rubric)
+        for key, source in evidence.items():
+            self.template(f"evidence.{key}", source)
+        if not any(template.fields for template in self.reads.values()):
+            raise SettingError("evidence", f'it shows nothing of the case. Use "{OUTPUT_TEXT}".')
+        return rubric, evidence
+
+    def depends_on(self) -> JsonObject:
+        return {"wording": msgspec.to_builtins(self._wording)}
+
+    def warnings(self) -> list[str]:
+        found = super().warnings()
+        if not self.reads_sample:
+            found.append(f'the judge is not shown the output; add "{OUTPUT_TEXT}" if it should be.')
+        model = self.settings.model
+        for day, models in _SHUTDOWNS.items():
+            if undated(model) in models and self.settings.base_url is None:
+                found.append(
+                    f'OpenAI has retired "{model}" with effect from {day}. '
+                    'Change "model", or pass --judge MODEL.'
+                )
+        return found
+
+    def _read(self, key: str, source: str) -> None:
+        if not self.template(key, source).fields:
+            del self.reads[key]
+
+    def _turn(self, message: InputMessage, key: str) -> Turn:
+        content = message.content if isinstance(message.content, list) else [message.content]
+        pieces = []
+        for index, part in enumerate(content):
+            part_key = f"{key}.content[{index}]" if len(content) > 1 else f"{key}.content"
+            pieces.append(_piece(part, part_key))
+            self._read(part_key, pieces[-1].source)
+        # Only OpenAI knows the role "developer", and it takes "system" for the same.
+        return Turn("system" if message.role == "developer" else message.role, pieces)
+
+
+def rubric_turns(rubric: str, evidence: dict[str, str]) -> list[Turn]:
+    return [
+        Turn("system", [Piece(f"Judge by this criterion alone:\n{rubric}")]),
+        Turn("user", [Piece(f"{name}:\n{source}") for name, source in evidence.items()]),
+    ]
+
+
+def _piece(part: str | ContentPart, key: str) -> Piece:
+    match part:
+        case str():
+            return Piece(part)
+        case ContentPart(type="input_image", image_url=str(url)):
+            return Piece(url, "image_url", {"detail": part.detail} if part.detail else None)
+        case ContentPart(type="input_audio", input_audio=Audio() as audio):
+            return Piece(audio.data, "input_audio", {"format": audio.format})
+        case ContentPart(text=str(text)):
+            return Piece(text)
+    raise SettingError(key, 'a part needs "text", "image_url" or "input_audio", as its type says.')

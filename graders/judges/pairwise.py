@@ -1,0 +1,55 @@
+"""`pairwise`: a model compares the output with a baseline, blind, in both orders."""
+
+from pathlib import Path
+
+from ..base import Observation
+from ..config import SettingError
+from ..templates import OUTPUT_TEXT, has_fields
+from ..view import View
+from .chat import ChatJudge, ChatSettings, rubric_turns
+from .questions import ABSTAIN, PairwiseQuestion
+
+_TASK = (
+    "Two outputs follow, A and B. Neither their order nor their length is a merit. "
+    'Reply with one JSON object and nothing else: {"reason": "...", "label": "..."}. '
+    'The reason is one or two sentences. The label is "A" or "B", whichever meets the criterion '
+    f'better; "tie" if neither does; or "{ABSTAIN}" if what you were shown is not enough to decide.'
+)
+
+
+class PairwiseSettings(ChatSettings, frozen=True, kw_only=True):
+    baseline: str
+
+
+class Pairwise(ChatJudge[PairwiseSettings]):
+    settings_type = PairwiseSettings
+    labels = ("better", "tie", "worse")
+
+    def __init__(self, settings: PairwiseSettings, folder: Path) -> None:
+        super().__init__(settings, folder)
+        if isinstance(settings.input, list) or not settings.rubric:
+            raise SettingError("", 'give a "rubric"; a comparison takes no messages.')
+        if not has_fields(settings.baseline):
+            raise SettingError("baseline", 'expected a template, such as "{{item.baseline}}".')
+        rubric, evidence = self.rubric_and_evidence()
+        # Under its own name, the output would tell the judge which of the two it is.
+        output = evidence.get("output", OUTPUT_TEXT)
+        shared = {
+            name: source
+            for name, source in evidence.items()
+            if name != "output" and source.replace(" ", "") != output.replace(" ", "")
+        }
+        self.template("evidence.output", output)
+        self.template("baseline", settings.baseline)
+        self._prompts = [
+            self.prompt(rubric_turns(rubric, {**shared, "Output A": a, "Output B": b}), _TASK)
+            for a, b in ((output, settings.baseline), (settings.baseline, output))
+        ]
+
+    def question(self, view: View) -> PairwiseQuestion | Observation:
+        as_a, as_b = (prompt.messages(view) for prompt in self._prompts)
+        if isinstance(as_a, Observation):
+            return as_a
+        if isinstance(as_b, Observation):
+            return as_b
+        return PairwiseQuestion(**self.common, output_as_a=as_a, output_as_b=as_b)
