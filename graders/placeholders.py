@@ -28,7 +28,7 @@ _STAND_IN_CHARS_MAX = 80
 def issued(token: str) -> str:
     """Something must be left when words and runs such as "xxxxx" are taken out."""
     # AWS ends the keys in its documentation so.
-    if token.endswith(("EXAMPLE", "EXAMPLEKEY")):
+    if len(token) <= 40 and token.endswith(("EXAMPLE", "EXAMPLEKEY")):
         return ""
     parts = _FILLER_OR_JOINT.sub(" ", token).split()
     left = sum(len(part) for part in parts if len(part) >= 8 and not _WORDS.fullmatch(part))

@@ -18,12 +18,12 @@ AFTER_ESCAPE = r"\\[bfnrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}"
 WORD_START = rf"(?:^|[^0-9A-Za-z]|{AFTER_ESCAPE})"
 WORD_END = r"(?:\b|_)"
 # What stands between a name and its value in JSON, YAML, code, a table or Markdown.
-PADDING = r"""(?:[\s"'`*\\\]]|\\[nrt])*"""
+PADDING = r"""(?:[\s"'`*\\\]]|\\[fnrt])*"""
 
 # These escapes can stand for any part of a match, so no rule can be ruled out.
-_DISGUISE = r"\\/|\\u00[0-7]|\\u00[aA]0|\\u202[fF]"
-# After a refused candidate this short, the search goes on inside it. A longer one is passed
-# over, which keeps the time linear.
+_DISGUISE = r"\\(?:/|u00[0-7]|u00[aA]0|u202[fF]|u201[13])"
+# A refused "found" group may overlap a real one, as in "2500 4111 1111 1111 1111", so the search
+# goes on inside it. A longer one is passed over, which keeps the time linear.
 _RETRY_BYTES_MAX = 48
 
 _OPTIONS = re2.Options()
@@ -57,31 +57,28 @@ class Scanner:
 
     def __call__(self, text: str) -> list[Finding]:
         data = utf8(text)
-        rules = self.suspects(data)
-        if not rules:
+        hits = self._first_pass.Match(data)
+        if not hits:
             return []
         if "\\" not in text:
-            return self._reported(self._matches(rules, data), text)
+            return self._reported(self._matches(hits, data), text)
         plain = Unescaped(text)
         plain_data = utf8(plain.text)
-        read = self._matches(self.suspects(plain_data), plain_data)
+        read = self._matches(self._first_pass.Match(plain_data) or [], plain_data)
         back = plain.source_offset
         starts, ends = [back(f.start) for f in read], [back(f.end) for f in read]
         # A backslash may also be just a backslash, as in a path or a password.
         literal = [
             found
-            for found in self._matches(rules, data)
+            for found in self._matches(hits, data)
             if (at := bisect_right(ends, found.start)) == len(ends) or starts[at] >= found.end
         ]
         kept = [Finding(k, back(s), back(e)) for k, s, e in self._reported(read, plain.text)]
         return outermost(kept + self._reported(literal, text))
 
-    def suspects(self, data: bytes) -> Sequence[Rule]:
-        """The rules that could match in this UTF-8 text, or in any string of this JSON."""
-        hits = self._first_pass.Match(data)
-        if not hits:
-            return ()
-        return self.rules if len(self.rules) in hits else [self.rules[at] for at in sorted(hits)]
+    def suspects(self, data: bytes) -> bool:
+        """Whether there could be a finding in this JSON, or in any of its strings."""
+        return bool(self._first_pass.Match(data))
 
     @cached_property
     def _first_pass(self) -> Any:
@@ -92,7 +89,8 @@ class Scanner:
         patterns.Compile()
         return patterns
 
-    def _matches(self, rules: Sequence[Rule], data: bytes) -> list[Finding]:
+    def _matches(self, hits: list[int], data: bytes) -> list[Finding]:
+        rules = [self.rules[index] for index in sorted(hits) if index < len(self.rules)]
         return outermost(found for rule in rules for found in _matches_of(rule, data))
 
     def _reported(self, findings: list[Finding], text: str) -> list[Finding]:
@@ -133,4 +131,4 @@ def _matches_of(rule: Rule, data: bytes) -> Iterator[Finding]:
             yield Finding(rule.kind, chars_counted, chars_counted + len(real))
             position = start + len(real.encode())
         else:
-            position = start + 1 if end - start <= _RETRY_BYTES_MAX else end
+            position = start + 1 if group and end - start <= _RETRY_BYTES_MAX else end
