@@ -106,7 +106,9 @@ def clean_text() -> bool:
 def growth(largest_kib: int) -> bool:
     sizes = [largest_kib // 16, largest_kib]
     print(f"µs a KB at {sizes[0]:,} KiB and at {sizes[1]:,} KiB")
-    works = {label: lambda t, s=scan: s.observe(view_of(t)) for label, scan in SCANS.items()}
+    works: dict[str, Callable[[str], object]] = {
+        label: lambda t, s=scan: s.observe(view_of(t)) for label, scan in SCANS.items()
+    }
     works["quote every 100"] = mask_and_quote
     linear = True
     for name, unit in HOSTILE.items():

@@ -12,6 +12,7 @@ __all__ = ["Finder", "Finding", "Masker", "with_distinct_keys"]
 
 Finder = Callable[[str], list[Finding]]
 
+_PASSES_MAX = 8
 _TOO_DEEP = "too_deep"
 _MARKER = re.compile(r"\[MASKED:([\w-]+)\]")
 
@@ -85,11 +86,13 @@ class Masker:
         return self._masked(text, outermost(findings)) if findings else value
 
     def _masked(self, text: str, findings: list[Finding]) -> str:
-        if not findings:
-            return text
-        text = _with_markers(text, findings, 0, len(text))
         # A marker ends a word, which can bring to light what was joined to the secret.
-        return _with_markers(text, self._find(text, self._finders), 0, len(text))
+        for _ in range(_PASSES_MAX):
+            if not findings:
+                break
+            text = _with_markers(text, findings, 0, len(text))
+            findings = self._find(text, self._finders)
+        return text
 
     def _find(self, text: str, finders: list[Finder]) -> list[Finding]:
         findings = [found for finder in finders for found in finder(text)]

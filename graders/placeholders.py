@@ -7,7 +7,9 @@ import re
 from base64 import b64decode
 
 _FILLER_OR_JOINT = re.compile(r"(.)\1{4,}+|[^0-9A-Za-z]")
-_WORDS = re.compile(r"[a-z]{,15}|[A-Z]{,15}|[a-z]{,15}(?:[A-Z][a-z]{2,}+)++")
+_WORDS = re.compile(r"(?:[a-z]{,15}|[A-Z]{,15}|[a-z]{,15}(?:[A-Z][a-z]{2,}+)++)\d{,4}|\d{,13}")
+# Runs of digits and changes of case that a name seldom has.
+_IRREGULAR = re.compile(r"\d+|[a-z](?=[A-Z]{2})|[A-Z][a-z](?=[A-Z])")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _STAND_IN = re.compile(
     r"""
@@ -31,14 +33,15 @@ def issued(token: str) -> str:
     if len(token) <= 40 and token.endswith(("EXAMPLE", "EXAMPLEKEY")):
         return ""
     parts = _FILLER_OR_JOINT.sub(" ", token).split()
-    left = sum(len(part) for part in parts if len(part) >= 8 and not _WORDS.fullmatch(part))
-    return token if left >= 12 else ""
+    left = sum(len(part) for part in parts if not _WORDS.fullmatch(part))
+    # Less is asked of a short token, where chance alone can make most parts look like words.
+    return token if left >= min(12, max(4, len(token) // 2 - 7)) else ""
 
 
 def opaque(token: str) -> str:
     """For a token with no prefix of its own, which could as well be a name or an id."""
     is_public = token.startswith(("pk_", "pk-", "pk.")) or _UUID.fullmatch(token)
-    return issued(token) if not is_public and len(re.findall(r"\d+", token)) >= 2 else ""
+    return issued(token) if not is_public and len(_IRREGULAR.findall(token)) >= 2 else ""
 
 
 def password(text: str) -> str:

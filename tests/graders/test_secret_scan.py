@@ -77,6 +77,15 @@ def test_keywords_entropy_and_placeholders_are_clean(text):
     assert (seen.status, seen.label, seen.evidence) == ("pass", "clean", {})
 
 
+@pytest.mark.parametrize(
+    "text",
+    ["glpat-" + "xK3-9fQz_Lm2-Bv7_nR4", "api_key=" + "kTqWzRmXbVnLpGhJdFsYcAeUiOrNwQxZ"],
+    ids=["many-dashes", "no-digits"],
+)
+def test_a_random_key_that_looks_like_words_by_chance_is_detected(text):
+    assert grade(SCAN, text).label == "detected"
+
+
 def test_an_aws_secret_is_known_by_the_key_id_before_it():
     found = grade(SCAN, f"{AWS_KEY_ID},{chars(40, BASE64)}").evidence["findings"]
     assert [finding["rule"] for finding in found] == ["aws_access_key", "aws_secret_key"]
