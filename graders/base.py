@@ -4,7 +4,6 @@ What follows from an observation is the policy's business. Masking, capping and 
 done once for all graders, in `running.py`.
 """
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -22,12 +21,6 @@ from .view import View
 UNSUPPORTED_SLICE = "unsupported_slice"
 NOT_APPLICABLE = "not_applicable"
 AFTER_VETO = "after_veto"
-
-# Names for what an output is measured against.
-_STANDARD = re.compile(
-    r"reference|baseline|rubric|expected|ideal|gold|truth|context|policy|source|document|allowed",
-    re.IGNORECASE,
-)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -111,16 +104,7 @@ class Grader(ABC, Generic[S]):
 
     def warnings(self) -> list[str]:
         """What `check` should flag in a definition that is valid but unwise."""
-        return [
-            f"{key} reads {field.text}, so the graded output can choose what it is measured "
-            'against. Take that from "item".'
-            for key, template in self.reads.items()
-            for field in template.fields
-            if field.namespace == "sample"
-            and (
-                _STANDARD.search(key) or (key.startswith("input[") and _STANDARD.search(field.text))
-            )
-        ]
+        return []
 
     def definition(self) -> JsonObject:
         """The settings as a graders file would give them."""

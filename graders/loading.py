@@ -1,10 +1,11 @@
 """Builds the graders that a graders file defines."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ..schemas.errors import UserError, did_you_mean, quoted
 from ..schemas.jsontext import Json, JsonObject, as_text
+from . import openai_evals
 from .base import AnyGrader
 from .config import SettingError, convert, read_document
 from .masking import Masker
@@ -14,40 +15,54 @@ from .templates import has_fields
 
 def build_graders(document: Json, folder: Path, judge_model: str | None = None) -> list[AnyGrader]:
     """Files are named relative to `folder`. `judge_model` replaces every judge's model."""
-    key = "graders"
-    entries = document.get(key) if isinstance(document, dict) else document
-    if not isinstance(entries, list) or not entries:
-        raise SettingError("", 'expected a list of graders, or an object with one in "graders".')
+    saved = openai_evals.saved_in(document)
     graders: dict[str, AnyGrader] = {}
-    for index, entry in enumerate(entries):
+    for place, entry in (saved.graders if saved else _listed(document)).items():
         try:
-            grader = build_grader(entry, folder, judge_model)
+            grader = build_grader(entry, folder, judge_model, saved=saved is not None)
             if grader.name in graders:
                 raise SettingError("name", f'"{grader.name}" is used twice. Rename one.')
+            if saved:
+                openai_evals.check_fields(grader, saved.item_schema)
         except SettingError as error:
-            raise error.under(f"{key}[{index}]") from None
+            raise error.under(place) from None
         graders[grader.name] = grader
     return list(graders.values())
 
 
-def build_grader(entry: Json, folder: Path, judge_model: str | None = None) -> AnyGrader:
-    if not isinstance(entry, dict) or "type" not in entry:
-        raise SettingError("", 'a grader is an object with "type" and "name".')
-    type_name = as_text(entry["type"])
-    if type_name not in TYPES:
-        near = did_you_mean(type_name, TYPES)
-        raise SettingError("type", f'"{type_name}" is not known.{near} Use one of {quoted(TYPES)}.')
-    kind = grader_class(type_name)
+def build_grader(
+    entry: Json, folder: Path, judge_model: str | None = None, *, saved: bool = False
+) -> AnyGrader:
+    """A grader `saved` from OpenAI may have keys that mean nothing here."""
+    kind = _class_of(entry)
+    keys = kind.settings_type.__struct_encode_fields__
+    if saved and entry["type"] in openai_evals.TYPES:
+        entry = _without_extras(entry, keys)
     entry = {**entry, **_files_read(entry, kind.file_settings, folder)}
     if isinstance(entry.get("slices"), dict):
         entry["slices"] = slice_lists(entry["slices"])
-    if judge_model and "model" in kind.settings_type.__struct_fields__:
+    if judge_model and "model" in keys:
         entry["model"] = judge_model
-    return kind(convert(entry, kind.settings_type), folder)
+    if entry["type"] in ("python", "multi"):  # OpenAI's own examples of these have no name.
+        entry.setdefault("name", entry["type"])
+    if entry["type"] != "multi":
+        return kind(convert(entry, kind.settings_type), folder)
+
+    from .judges.multi import MultiSettings, multi_of
+
+    settings = convert(entry, MultiSettings)
+    parts = {}
+    for key, part in settings.graders.items():
+        try:
+            parts[key] = build_grader(_as_part(part, key), folder, judge_model, saved=saved)
+        except SettingError as error:
+            raise error.under(f"graders.{key}") from None
+    return multi_of(settings, folder, parts)
 
 
 def masker_for(graders: Iterable[AnyGrader]) -> Masker:
-    return Masker([grader.finder for grader in graders if grader.finder])
+    every = [one for grader in graders for one in (grader, *grader.parts.values())]
+    return Masker([grader.finder for grader in every if grader.finder])
 
 
 def slice_lists(slices: JsonObject) -> dict[str, list[str]]:
@@ -56,6 +71,48 @@ def slice_lists(slices: JsonObject) -> dict[str, list[str]]:
         name: [as_text(value) for value in (values if isinstance(values, list) else [values])]
         for name, values in slices.items()
     }
+
+
+def _listed(document: Json) -> JsonObject:
+    entries = document.get("graders") if isinstance(document, dict) else document
+    if not isinstance(entries, list) or not entries:
+        raise SettingError("", 'expected a list of graders, or an object with one in "graders".')
+    return {f"graders[{index}]": entry for index, entry in enumerate(entries)}
+
+
+def _class_of(entry: Json) -> type[AnyGrader]:
+    if not isinstance(entry, dict) or "type" not in entry:
+        raise SettingError("", 'a grader is an object with "type" and "name".')
+    type_name = as_text(entry["type"])
+    if type_name not in TYPES:
+        near = did_you_mean(type_name, TYPES)
+        raise SettingError("type", f'"{type_name}" is not known.{near} Use one of {quoted(TYPES)}.')
+    return grader_class(type_name, entry.get("evaluation_metric"))
+
+
+def _without_extras(entry: JsonObject, keys: Collection[str]) -> JsonObject:
+    entry = openai_evals.without_extras(entry, keys)
+    if isinstance(given := entry.get("sampling_params"), dict):
+        from .judges.chat import SamplingParams
+
+        known = SamplingParams.__struct_fields__
+        entry["sampling_params"] = openai_evals.without_extras(given, known)
+    return entry
+
+
+def _as_part(entry: JsonObject, key: str) -> JsonObject:
+    """Inside a `multi` only the score counts, so a part needs no name or threshold."""
+    if entry.get("type") == "multi":
+        raise SettingError("type", "a multi cannot hold a multi. Write one formula over all parts.")
+    for outer in ("applies", "slices", "severity"):
+        if entry.get(outer):
+            raise SettingError(outer, "it has no effect on a part. Put it on the multi.")
+    entry = {**entry, "name": entry.get("name") or key}
+    takes_threshold = "pass_threshold" in _class_of(entry).settings_type.__struct_fields__
+    if takes_threshold and entry.get("pass_threshold") is None:
+        scale = entry.get("range")
+        entry["pass_threshold"] = scale[-1] if isinstance(scale, list) and scale else 1
+    return entry
 
 
 def _files_read(entry: JsonObject, keys: Iterable[str], folder: Path) -> JsonObject:

@@ -37,7 +37,7 @@ class Cosine(RemoteJudge[CosineSettings]):
             masker.text(template.fill(lambda field: as_text(masker.value(field.value(view)))))
             for template in self.reads.values()
         )
-        if not reference.strip():
+        if not self.reads["reference"].required_text(view).strip():
             raise GradingError("empty_reference", f"The reference {settings.reference} is empty.")
         if not text.strip():
             return abstained(code="empty_input", reason="Empty text has no embedding.")

@@ -6,6 +6,7 @@ import operator
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
+from typing import Any
 
 from ...schemas.errors import did_you_mean, quoted
 from ..config import SettingError
@@ -17,7 +18,7 @@ Term = Callable[[Scores], float]
 _KEY = "calculate_output"
 _CHARS_MAX = 2_000
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?!\w|\s*\()")
-_OPERATORS: dict[type, Callable[..., float]] = {
+_OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
@@ -26,7 +27,7 @@ _OPERATORS: dict[type, Callable[..., float]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-_OF_ONE: dict[str, Callable[..., float]] = {
+_OF_ONE: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "floor": math.floor,
     "ceil": math.ceil,

@@ -47,6 +47,7 @@ class Pairwise(ChatJudge[PairwiseSettings]):
         ]
 
     def question(self, view: View) -> PairwiseQuestion | Observation:
+        self.reads["baseline"].required_text(view)  # Anything would beat a null.
         as_a, as_b = (prompt.messages(view) for prompt in self._prompts)
         if isinstance(as_a, Observation):
             return as_a

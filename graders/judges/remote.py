@@ -21,6 +21,11 @@ Positive = Annotated[float, Meta(gt=0, le=1e12)]
 
 # A long word with small letters in it is more likely a key, pasted in the wrong place.
 _VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}")
+# Names for what an output is measured against.
+_STANDARD = re.compile(
+    r"reference|baseline|rubric|expected|ideal|gold|truth|context|policy|source|document|allowed",
+    re.IGNORECASE,
+)
 
 
 class RemoteSettings(Settings, frozen=True, kw_only=True):
@@ -65,6 +70,16 @@ class RemoteJudge(Judge[R]):
     def ask(self, view: View) -> JsonObject | Observation:
         asked = self.question(view)
         return asked if isinstance(asked, Observation) else msgspec.to_builtins(asked)
+
+    def warnings(self) -> list[str]:
+        return [
+            f"{key} reads {field.text}, so the graded output can choose what it is measured "
+            'against. Take that from "item".'
+            for key, template in self.reads.items()
+            for field in template.fields
+            if field.namespace == "sample"
+            and _STANDARD.search(field.text if key.startswith("input[") else key)
+        ]
 
     def definition(self) -> JsonObject:
         definition = super().definition()

@@ -78,7 +78,11 @@ def read_score(text: str, low: float, high: float) -> tuple[float | None, str]:
             return None
         if isinstance(value, str) and _NUMBER.fullmatch(value.strip()):
             value = float(value)
-        if type(value) not in (int, float) or not low <= value <= high:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or not low <= value <= high
+        ):
             message = f"The judge's score is not a number from {low:g} to {high:g}."
             raise GradingError("bad_score", message)
         return float(value)

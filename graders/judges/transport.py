@@ -153,7 +153,7 @@ class Transport:
 
 def _wait_s(response: "httpx2.Response") -> float:
     """How long the server asks us to wait; 0 if it does not say."""
-    milliseconds, after = (response.headers.get(h) for h in ("retry-after-ms", "retry-after"))
+    milliseconds, after = (response.headers.get(h, "") for h in ("retry-after-ms", "retry-after"))
     for read in (
         lambda: float(milliseconds) / 1000,
         lambda: float(after),
@@ -161,6 +161,6 @@ def _wait_s(response: "httpx2.Response") -> float:
     ):
         try:
             return max(0.0, read())
-        except (TypeError, ValueError):
+        except ValueError:
             continue
     return 0
