@@ -33,8 +33,8 @@ def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case
     }
     labels, source = _object(record, "labels"), _object(record, "source")
     try:
-        content = jsontext.dumps([case_id, item, sample], sort_keys=True)
-        metadata = jsontext.dumps([case_id, conversation_id, slices, source, labels])
+        content = jsontext.dumps_record([case_id, item, sample], sort_keys=True)
+        metadata = jsontext.dumps_record([case_id, conversation_id, slices, source, labels])
     except ValueError as error:
         raise Unreadable("past_limit", str(error)) from None
     if len(content) > INPUT_BYTES_MAX + METADATA_BYTES_MAX:

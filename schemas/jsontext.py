@@ -16,6 +16,7 @@ from .errors import Unreadable
 Json = Any
 JsonObject = dict[str, Any]
 
+# Objects and arrays within one another, the record itself being the first.
 NESTING_MAX = 250
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
@@ -50,6 +51,17 @@ def dumps(value: Json, *, sort_keys: bool = False) -> bytes:
         ).encode()
 
 
+def dumps_record(value: Json, *, sort_keys: bool = False) -> bytes:
+    """As `dumps`, but a value nested past `NESTING_MAX` raises `ValueError`."""
+    # orjson stops at 254 levels. With four more around the value, its check is ours, for free.
+    try:
+        return orjson.dumps([[[[value]]]], option=orjson.OPT_SORT_KEYS if sort_keys else None)[4:-4]
+    except orjson.JSONEncodeError:
+        if is_too_deep(value):
+            raise too_deep() from None
+        return dumps(value, sort_keys=sort_keys)
+
+
 def as_text(value: Json) -> str:
     """Text as it is, anything else as JSON."""
     return value if isinstance(value, str) else dumps(value).decode()
@@ -75,6 +87,20 @@ def repaired(value: Json, depth: int = 0) -> Json:
     if isinstance(value, dict):
         return {repaired(key): repaired(inner, depth + 1) for key, inner in value.items()}
     return [repaired(inner, depth + 1) for inner in value]
+
+
+def is_too_deep(value: Json) -> bool:
+    level = [value]
+    for _ in range(NESTING_MAX):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, (dict, list))
+        ]
+        if not level:
+            return False
+    return True
 
 
 def too_deep() -> ValueError:

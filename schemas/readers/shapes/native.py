@@ -1,0 +1,42 @@
+"""Our own shape: `{"id", "item", "sample", "slices", "labels"}`."""
+
+from ...errors import Unreadable, quoted
+from ...jsontext import JsonObject
+from ..reading import Reading
+from . import flat
+
+_KEYS = {"id", "item", "sample", "slices", "labels", "conversation_id", "source", "metadata"}
+
+
+def has_output(record: JsonObject) -> bool:
+    sample = record.get("sample")
+    return isinstance(sample, dict) and "output_text" in sample
+
+
+def matches(record: JsonObject) -> bool:
+    if has_output(record):
+        return True
+    return ("item" in record or "sample" in record) and not flat.matches(record)
+
+
+def read(record: JsonObject, reading: Reading) -> None:
+    sample = record.get("sample") or {}
+    if not isinstance(sample, dict):
+        raise Unreadable("bad_field", '"sample" must be an object, such as {"output_text": "…"}')
+    if "output_text" not in sample:
+        _refuse_misplaced_output(record, sample, reading)
+    reading.add(record, [sample])
+
+
+def _refuse_misplaced_output(record: JsonObject, sample: JsonObject, reading: Reading) -> None:
+    """A case may have no output, but one under another name must not be graded as empty."""
+    strays = [f"sample.{key}" for key in sample if key != "output_tools"]
+    strays += [key for key in record if key not in _KEYS]
+    if strays:
+        raise Unreadable(
+            "unknown_shape",
+            f'it has no "sample.output_text", but has {quoted(flat.shown_keys(strays))}. '
+            "If the output is there, rename it or give --map output=PATH",
+        )
+    if not sample and (path := reading.mapping.paths.get("output")):
+        raise Unreadable("unknown_shape", f'it has no output at "{path}"')

@@ -1,0 +1,26 @@
+"""Why a record is deliberately not made a case. These codes are the keys of `skipped`."""
+
+from collections import Counter
+
+NO_TEXT = "no_text"
+NOT_CHAT = "not_chat"
+FAILED_CALL = "failed_call"
+REDACTED = "redacted"
+JUDGE_CALL = "judge_call"
+UNANSWERED = "unanswered"
+
+SKIP_REASONS = {
+    NO_TEXT: "model calls traced without their text (to capture it, set "
+    "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY in the application; "
+    "in a Langfuse export, ask for the io fields)",
+    NOT_CHAT: "spans, logs or calls that are not a model's reply",
+    FAILED_CALL: "calls that failed, and so have no output",
+    REDACTED: "calls whose text LiteLLM redacted (see its turn_off_message_logging)",
+    JUDGE_CALL: "calls made by vetoline's own judges",
+    UNANSWERED: "Batch requests with no row in the output files",
+}
+
+
+def describe_skipped(skipped: Counter[str]) -> list[str]:
+    """A line for each reason, commonest first."""
+    return [f"{SKIP_REASONS[reason]}: {count:,}" for reason, count in skipped.most_common()]
