@@ -1,7 +1,10 @@
 """Runs graders. Whatever one raises becomes an `error` grade, and all evidence is masked."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+from msgspec.structs import replace
 
 from ..schemas.jsontext import JsonObject
 from ..schemas.records import Grade, Severity
@@ -17,7 +20,7 @@ from .base import (
 from .errors import GradingError
 from .evidence import publishable
 from .masking import Masker
-from .view import View
+from .view import WITHHELD, View
 
 AnyCheck = Check[Any] | IsolatedCheck[Any]
 
@@ -31,7 +34,10 @@ async def run_check(check: AnyCheck, views: Sequence[View]) -> list[Grade]:
         fit = [view for view, gate in zip(views, gates, strict=True) if gate is None]
         results = iter(await check.observe_all(fit))
         seen = [gate or _or_error(next(results)) for gate in gates]
-    return [grade_of(check, one, view.masker) for one, view in zip(seen, views, strict=True)]
+    return [
+        grade_of(check, _discreet(check, one, view) if one.evidence else one, view.masker)
+        for one, view in zip(seen, views, strict=True)
+    ]
 
 
 def ask(judge: Judge[Any], view: View) -> JsonObject | Grade:
@@ -61,6 +67,19 @@ def errored(error: Exception) -> Observation:
         return Observation("error", None, {"code": error.code, "message": str(error)})
     message = f"{type(error).__name__}: {error}"
     return Observation("error", None, {"code": "grader_raised", "message": message})
+
+
+def _discreet(check: AnyCheck, seen: Observation, view: View) -> Observation:
+    """Some secrets are known only by their key, which `{{item.api_key}}` leaves behind."""
+    masked = view.masker.value
+    for template in check.reads.values():
+        for field in template.fields if not template.is_output_text else ():
+            with suppress(GradingError):
+                key, value = field.text.rpartition(".")[2], field.value(view)
+                if isinstance(value, str | int) and masked({key: value}) != {key: masked(value)}:
+                    code = {"code": seen.evidence["code"]} if "code" in seen.evidence else {}
+                    return replace(seen, evidence={**code, "message": WITHHELD})
+    return seen
 
 
 def _or_error(result: Observation | Exception) -> Observation:

@@ -8,6 +8,7 @@ from ..schemas.errors import did_you_mean
 from ..schemas.jsontext import Json, as_text
 from .config import SettingError
 from .errors import GradingError
+from .transcript import transcript
 from .view import NotJson, View
 
 OUTPUT_TEXT = "{{sample.output_text}}"
@@ -29,6 +30,8 @@ class Field(NamedTuple):
             value, steps = view.output_json, steps[1:]
             if isinstance(value, NotJson):
                 raise GradingError("missing_field", f"{self.text}: the output is not JSON.")
+        elif self.namespace == "sample" and steps == ("transcript",) and "transcript" not in value:
+            return transcript(_MESSAGES.value(view), view)
         for step in steps:
             if isinstance(value, dict) and str(step) in value:
                 value = value[str(step)]
@@ -38,6 +41,9 @@ class Field(NamedTuple):
                 near = did_you_mean(str(step), value) if isinstance(value, dict) else ""
                 raise GradingError("missing_field", f"The case has no {self.text}.{near}")
         return value
+
+
+_MESSAGES = Field("item.messages", "item", ("messages",))
 
 
 class Template:

@@ -8,6 +8,8 @@ from ..schemas.jsontext import Json
 from ..schemas.records import Case
 from .masking import Masker
 
+WITHHELD = "(details withheld: the case holds text that is masked)"
+
 
 class NotJson(NamedTuple):
     """Stands for the parsed form of text that does not parse."""
@@ -47,14 +49,21 @@ class View:
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:
-        return [_tool_call(call) for call in self.sample["output_tools"]]
+        return [read_tool_call(call) for call in self.sample["output_tools"]]
+
+    @cached_property
+    def has_masked_text(self) -> bool:
+        """If so, a message from other code must be withheld: it could quote part of a secret."""
+        content = [self.item, self.sample]
+        written = jsontext.as_text(content)
+        return self.masker.value(content) != content or self.masker.text(written) != written
 
     @property
     def is_empty(self) -> bool:
         return not self.sample["output_tools"] and (not self.text or self.text.isspace())
 
 
-def _tool_call(call: Json) -> ToolCall:
+def read_tool_call(call: Json) -> ToolCall:
     """Read a call in the chat shape, a custom tool's, or a bare `{"name", "arguments"}`."""
     inner = call.get("function") or call.get("custom") or call if isinstance(call, dict) else None
     if not isinstance(inner, dict):

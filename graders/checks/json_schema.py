@@ -40,5 +40,5 @@ class JsonSchema(Check[JsonSchemaSettings]):
         if isinstance(value, NotJson):
             errors = [{"path": "$", "message": f"not JSON: {value.problem}"}]
         else:
-            errors = problems(validator, value, len(text))
+            errors = problems(validator, value, text, view.masker)
         return Observation("fail", "invalid", {"errors": errors}) if errors else _VALID

@@ -11,6 +11,7 @@ import re2
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ..base import AnyGrader
 from ..config import SettingError
+from ..errors import GradingError
 from ..templates import has_fields
 from ..view import View
 from .setting import bad_value, cached
@@ -19,6 +20,7 @@ _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
 _OPTIONS.max_mem = 32 * 1024 * 1024
 
+MATCHES_MAX = 10_000
 _CANDIDATES_MAX = 100
 
 # RE2's own classes are ASCII. These are written to stand between brackets.
@@ -40,7 +42,6 @@ _BOUNDARIES = (r"\b", r"\B")
 
 class Pattern:
     def __init__(self, source: str) -> None:
-        self.source = source
         self._compiled = _compile(_TOKEN.sub(lambda token: _widened(token[0]), source))
         self.groups: int = self._compiled.groups
         self._occurs_in = None
@@ -70,25 +71,46 @@ class Pattern:
 class PatternSetting:
     """One whole template gives the pattern itself. A field within a pattern is literal text."""
 
-    def __init__(self, grader: AnyGrader, source: str) -> None:
+    def __init__(self, grader: AnyGrader, source: str, *, one_group: bool = False) -> None:
+        self._one_group = one_group
         self._template = grader.template("pattern", source) if has_fields(source) else None
         # What can be tried at load: the pattern, with a stand-in for each field.
-        self.at_load = None
+        self._at_load = None
         if self._template is None:
-            self.at_load = _pattern(source)
+            self._at_load = self._read(source)
         elif not self._template.is_one_field:
-            self.at_load = _pattern(self._template.fill(lambda _: "x"))
+            self._at_load = self._read(self._template.fill(lambda _: "x"))
 
     def get(self, view: View) -> Pattern:
         if self._template is None:
-            assert self.at_load
-            return self.at_load
+            assert self._at_load
+            return self._at_load
         try:
             if self._template.is_one_field:
-                return _pattern(self._template.value(view))
-            return _pattern(self._template.fill(lambda field: _literal(field.value(view))))
+                return self._read(self._template.value(view))
+            return self._read(self._template.fill(lambda field: _literal(field.value(view))))
         except SettingError as error:
             raise bad_value(error) from None
+
+    def group_spans(self, text: str, view: View) -> Iterator[tuple[int, int]]:
+        """Where the group is in each match."""
+        for count, match in enumerate(self.get(view).matches(text)):
+            if count == MATCHES_MAX:
+                problem = f"The pattern matches more than the limit of {MATCHES_MAX:,} times."
+                raise GradingError("past_limit", problem)
+            start, end = match.span(1)
+            if start < end:
+                yield start, end
+
+    def _read(self, source: Json) -> Pattern:
+        pattern = _pattern(source)
+        if self._one_group and pattern.groups != 1:
+            raise SettingError(
+                "pattern",
+                f"it needs one group in parentheses and has {pattern.groups}. "
+                "Write any other as (?:...).",
+            )
+        return pattern
 
 
 def library_version() -> JsonObject:

@@ -11,7 +11,7 @@ from ...schemas.errors import did_you_mean
 from ...schemas.jsontext import Json, JsonObject
 from ..base import PASSED, Check, Observation, Settings, failed
 from ..config import SettingError
-from ..view import NotJson, View
+from ..view import WITHHELD, NotJson, View
 from .bounds import Bounds
 from .setting import Count, Setting, chosen_by_output, names
 
@@ -123,7 +123,8 @@ class ToolCalls(Check[ToolCallsSettings]):
         for index, (name, text, arguments) in enumerate(view.tool_calls):
             if tools is not None and name not in tools:
                 yield _violation("tools", name, call=index, message="no such tool is defined")
-            validator, ranges = tools and tools.get(name), self._arguments.get(name, {})
+            validator = tools.get(name) if tools else None
+            ranges = self._arguments.get(name, {})
             if (validator or ranges) and isinstance(arguments, NotJson):
                 message = f"the arguments are not JSON: {arguments.problem}"
                 rule = "tools" if validator else "arguments"
@@ -132,13 +133,14 @@ class ToolCalls(Check[ToolCallsSettings]):
             if validator:
                 from .validators import problems
 
-                for problem in problems(validator, arguments, len(text)):
+                for problem in problems(validator, arguments, text, view.masker):
                     yield _violation("tools", name, call=index, **problem)
             for path, bounds in ranges.items():
                 # An argument that is absent breaks its bounds, so a misspelt path cannot pass.
                 for value in _values_at(arguments, path.split(".")):
                     if broken := bounds.broken_by(_number(value), view):
-                        where = {"call": index, "path": path, "value": value}
+                        shown = value if view.masker.text(text) == text else WITHHELD
+                        where = {"call": index, "path": path, "value": shown}
                         yield _violation("arguments", name, **where, **broken)
 
 

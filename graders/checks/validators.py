@@ -8,6 +8,7 @@ from jsonschema_rs import ValidationError, Validator
 
 from ...schemas.jsontext import Json, JsonObject
 from ..config import SettingError
+from ..masking import Masker
 from .setting import cached, structured
 
 PROBLEMS_MAX = 20
@@ -35,24 +36,28 @@ def compile_schema(schema: Json) -> Validator:
         raise SettingError("", f"not a usable JSON Schema: {error}.") from None
 
 
-def problems(validator: Validator, value: Json, text_chars: int) -> list[JsonObject]:
-    """The path and message of each failure of `value`, parsed from so long a text."""
+def problems(validator: Validator, value: Json, text: str, masker: Masker) -> list[JsonObject]:
+    """The path and message of each failure of `value`, which was parsed from `text`."""
     if validator.is_valid(value):
         return []
+    # Some secrets are known only by the name beside them, which a value on its own has lost.
+    shows_values = masker.text(text) == text
+    found: list[JsonObject] = []
+    for error in _errors(validator, value, len(text)):
+        found.append({"path": _path(error), "message": error.message})
+        if shows_values and not isinstance(error.instance, dict | list):
+            found[-1]["value"] = error.instance
+    return found
+
+
+def _errors(validator: Validator, value: Json, text_chars: int) -> list[ValidationError]:
     if text_chars <= _ALL_PROBLEMS_CHARS_MAX:
-        return [_problem(error) for error in islice(validator.iter_errors(value), PROBLEMS_MAX)]
+        return list(islice(validator.iter_errors(value), PROBLEMS_MAX))
     try:
         validator.validate(value)
     except ValidationError as error:
-        return [_problem(error)]
+        return [error]
     return []
-
-
-def _problem(error: ValidationError) -> JsonObject:
-    problem: JsonObject = {"path": _path(error), "message": error.message}
-    if not isinstance(error.instance, dict | list):
-        problem["value"] = error.instance
-    return problem
 
 
 def _path(error: ValidationError) -> str:
