@@ -1,5 +1,6 @@
 """Opens a file or standard input as text, and says whether it is JSON or a sheet."""
 
+import codecs
 import gzip
 import json
 import sys
@@ -25,7 +26,6 @@ _NOT_TEXT = {
 }
 # What spreadsheets save as "CSV" or "Unicode text".
 _SHEET_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030", "cp949")
-_NOT_ASCII = bytes(range(128, 256))
 
 
 @contextmanager
@@ -66,9 +66,11 @@ def _is_sheet(path: Path, head: bytes) -> bool:
 
 
 def _sheet_encoding(head: bytes) -> str:
+    # A code page fits any bytes, so one damaged character would garble all the rest of UTF-8.
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head)
+    damaged = text.count("\ufffd")
+    if len(text) - len(text.encode("ascii", "ignore")) >= 2 * damaged:
+        return "utf-8-sig"
     import chardet
 
-    # The head may end within a character.
-    whole = head.rstrip(_NOT_ASCII)
-    found = chardet.detect(whole, include_encodings=_SHEET_ENCODINGS, no_match_encoding="utf-8")
-    return found["encoding"] or "utf-8"
+    return chardet.detect(head, include_encodings=_SHEET_ENCODINGS)["encoding"] or "utf-8"

@@ -1,7 +1,7 @@
 """OTLP export requests in protobuf. Importing this is slow, so it is done on first use."""
 
 from base64 import b64encode
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -18,14 +18,7 @@ _STATUS_ERROR = 2
 
 def read_traces(data: bytes, reading: Reading) -> None:
     resources = _parse(ExportTraceServiceRequest, data).resource_spans
-    entries = (
-        (shared, span)
-        for resource in resources
-        for shared in [_attributes(resource.resource.attributes)]
-        for scope in resource.scope_spans
-        for span in scope.spans
-    )
-    for number, (shared, span) in enumerate(entries):
+    for number, (shared, span) in enumerate(_entries(resources, "scope_spans", "spans")):
         with reading.entry(f"{reading.position}[{number}]", span.SerializeToString):
             attributes = shared | _attributes(span.attributes)
             for event in span.events:
@@ -37,14 +30,7 @@ def read_traces(data: bytes, reading: Reading) -> None:
 
 def read_logs(data: bytes, reading: Reading) -> None:
     resources = _parse(ExportLogsServiceRequest, data).resource_logs
-    entries = (
-        (shared, log)
-        for resource in resources
-        for shared in [_attributes(resource.resource.attributes)]
-        for scope in resource.scope_logs
-        for log in scope.log_records
-    )
-    for number, (shared, log) in enumerate(entries):
+    for number, (shared, log) in enumerate(_entries(resources, "scope_logs", "log_records")):
         with reading.entry(f"{reading.position}[{number}]", log.SerializeToString):
             signal = Signal(
                 trace_id=log.trace_id.hex(),
@@ -55,6 +41,13 @@ def read_logs(data: bytes, reading: Reading) -> None:
                 time_ns=log.time_unix_nano or log.observed_time_unix_nano,
             )
             read_log(signal, reading)
+
+
+def _entries(resources: Any, scopes: str, entries: str) -> Iterator[tuple[JsonObject, Any]]:
+    for resource in resources:
+        shared = _attributes(resource.resource.attributes)
+        for scope in getattr(resource, scopes):
+            yield from ((shared, entry) for entry in getattr(scope, entries))
 
 
 def _parse(request_type: Any, data: bytes) -> Any:

@@ -89,6 +89,19 @@ def test_a_sheet_reads_the_same_however_it_was_saved(read, content):
     ]
 
 
+def test_one_damaged_character_does_not_garble_a_sheet(read):
+    results = read("c.csv", "id,output\n1,café crème\n".encode() + b"2,caf\xc3\n")
+    assert outcomes(results) == ["café crème", ("c.csv:3", "not_utf8")]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Привет, как дела", "cp1251"), ("こんにちは世界", "cp932"), ("你好，世界", "utf-16")],
+)
+def test_a_sheet_in_another_script_is_decoded(read, text, encoding):
+    assert outcomes(read("c.csv", f'id,output\n1,"{text}"\n'.encode(encoding))) == [text]
+
+
 def test_cells_stay_text(read):
     table = "| a | b |\n|---|---|\n| 1 | 2 |"
     cases = read("c.csv", f'id,n,output\n00420,1.50,None\n2,,"{table}"\n3,[1], 007\n')
