@@ -50,7 +50,7 @@ def read_document(path: Path) -> Json:
         raise UserError(f"{path}: line {line}: not UTF-8 text. Save it as UTF-8.") from None
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
-        raise UserError(f"{path}: {where}: not valid JSON: {error.msg}.") from None
+        raise UserError(f"{path}: {where}: not valid JSON: {_json_problem(error)}.") from None
     except RecursionError:
         raise UserError(f"{path}: it is nested too deeply.") from None
     except ValueError as error:
@@ -73,7 +73,7 @@ def convert(value: Json, kind: type[T]) -> T:
 
 def _parse(text: str, suffix: str) -> Json:
     """The content decides the format, since files are renamed and pasted into."""
-    if text.lstrip().startswith(("{", "[")):
+    if text.lstrip().startswith(("{", "[", "//", "/*")):
         try:
             return repaired(json.loads(text, object_pairs_hook=_without_repeats))
         except json.JSONDecodeError:
@@ -83,6 +83,15 @@ def _parse(text: str, suffix: str) -> Json:
     from .yamltext import parse_yaml
 
     return parse_yaml(text)
+
+
+def _json_problem(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :].lstrip(", \r\n\t")
+    if rest.startswith(("//", "/*", "#")):
+        return "it has a comment. Remove it, or write the file as YAML"
+    if rest.startswith(("}", "]")) and (before.endswith(",") or "trailing comma" in error.msg):
+        return "a comma follows the last entry. Remove it"
+    return error.msg
 
 
 @cache

@@ -20,7 +20,7 @@ _QUOTE_TEMPLATES = 'Put quotes around text that starts with a "{{template}}"'
 def parse_yaml(text: str) -> Json:
     """The document's value, or a `ValueError` that quotes none of it: it may hold a credential."""
     # YAML forbids indenting with tabs, but where nothing else indents their meaning is plain.
-    if not re.search(r"(?m)^ +[^\s#]", text):
+    if "\t" in text and not re.search(r"(?m)^ +[^\s#]", text):
         text = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), text)
     yaml = YAML(typ="safe", pure=True)
     try:
@@ -87,6 +87,10 @@ def _explained(error: MarkedYAMLError, text: str) -> str:
     line = "".join(text.split("\n")[mark.line : mark.line + 1])
     if "\t" in line:
         problem += ". Use spaces, not tabs"
+    elif line.startswith("```"):
+        problem += ". Remove the Markdown code fence"
+    elif "\u00a0" in text:
+        problem += ". The file has no-break spaces; use plain ones"
     elif "escape" in problem:
         problem += ". Put single quotes around text with backslashes"
     elif "{{" in line:

@@ -22,6 +22,8 @@ _CURRENCY = "$€£¥₹"
 def _number_pattern(point: str, group: str) -> re.Pattern[str]:
     mark = f"[{group}'’\u00a0\u202f\u2009]"
     return re.compile(
+        # Ordinary text is passed over with this one test.
+        rf"(?=[-−–\d{point}])"
         # A dash after a letter or digit joins words or makes a range; it is no sign.
         rf"(?P<minus>(?<![A-Za-z\d])[-−–][{_CURRENCY}]?)?(?=[\d{point}])"
         rf"(?P<whole>[1-9]\d{{0,2}}(?:(?:{mark}\d\d){{1,4}})?(?:{mark}\d{{3}}(?!\d))++|\d++"
