@@ -54,7 +54,8 @@ def build_grader(
     parts = {}
     for key, part in settings.graders.items():
         try:
-            parts[key] = build_grader(_as_part(part, key), folder, judge_model, saved=saved)
+            part = _as_part(part, key, any_scale=settings.pass_threshold is not None)
+            parts[key] = build_grader(part, folder, judge_model, saved=saved)
         except SettingError as error:
             raise error.under(f"graders.{key}") from None
     return multi_of(settings, folder, parts)
@@ -100,7 +101,7 @@ def _without_extras(entry: JsonObject, keys: Collection[str]) -> JsonObject:
     return entry
 
 
-def _as_part(entry: JsonObject, key: str) -> JsonObject:
+def _as_part(entry: JsonObject, key: str, any_scale: bool) -> JsonObject:
     """Inside a `multi` only the score counts, so a part needs no name or threshold."""
     if entry.get("type") == "multi":
         raise SettingError("type", "a multi cannot hold a multi. Write one formula over all parts.")
@@ -108,6 +109,9 @@ def _as_part(entry: JsonObject, key: str) -> JsonObject:
         if entry.get(outer):
             raise SettingError(outer, "it has no effect on a part. Put it on the multi.")
     entry = {**entry, "name": entry.get("name") or key}
+    if entry.get("type") == "python" and not any_scale:
+        # Full marks take code to score from 0 to 1, which it enforces when it has no threshold.
+        return {**entry, "pass_threshold": None}
     takes_threshold = "pass_threshold" in _class_of(entry).settings_type.__struct_fields__
     if takes_threshold and entry.get("pass_threshold") is None:
         scale = entry.get("range")

@@ -27,6 +27,6 @@ _COSINE = "judges.cosine:Cosine"
 
 def grader_class(type_name: str, metric: object = None) -> type[AnyGrader]:
     """One metric of `text_similarity` needs a call, and so is a judge."""
-    is_cosine = type_name == "text_similarity" and metric == "cosine"
+    is_cosine = type_name == "text_similarity" and str(metric).strip().lower() == "cosine"
     module, _, name = (_COSINE if is_cosine else TYPES[type_name]).partition(":")
     return getattr(import_module(f".{module}", __package__), name)

@@ -1,7 +1,7 @@
 """`text_similarity` with the metric `cosine`: a judge, because embeddings take a call."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from msgspec import Meta
 
@@ -18,7 +18,7 @@ from .remote import RemoteJudge, RemoteSettings
 class CosineSettings(RemoteSettings, frozen=True, kw_only=True):
     input: str = OUTPUT_TEXT
     reference: str
-    evaluation_metric: Literal["cosine"]
+    evaluation_metric: str
     pass_threshold: Annotated[float, Meta(ge=-1, le=1)]
     embedding_model: str = "text-embedding-3-large"
 
@@ -30,6 +30,10 @@ class Cosine(RemoteJudge[CosineSettings]):
         super().__init__(settings, folder)
         self.template("input", settings.input)
         self.template("reference", settings.reference)
+
+    def warnings(self) -> list[str]:
+        # The metric is symmetric, and saved graders often have the output in `reference`.
+        return super().warnings() if self.reads["input"].reads_sample else []
 
     def question(self, view: View) -> CosineQuestion | Observation:
         masker, settings = view.masker, self.settings

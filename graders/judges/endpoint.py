@@ -78,6 +78,8 @@ class Endpoint:
         breaker = self._breakers[model]
         breaker.check()
         async with self._slots:
+            if meter.timeout:
+                raise GradingError(meter.timeout.code, str(meter.timeout))
             await self._turn(breaker, tokens, timeout_s)
             began_at = monotonic()
             deadline, attempts = began_at + timeout_s, 0
@@ -100,7 +102,7 @@ class Endpoint:
                             return response
             except TimeoutError:
                 message = f'The judge gave no answer within {timeout_s:g} s ("timeout_s").'
-                failure = CallFailed("timeout", message, "maybe_all")
+                failure = meter.timeout = CallFailed("timeout", message, "maybe_all")
                 breaker.failed(failure, began_at)
                 raise failure from None
 

@@ -4,6 +4,7 @@ from time import monotonic
 
 from ...schemas.jsontext import Json, JsonObject
 from ...schemas.records import JudgeCall
+from ..errors import GradingError
 from .prices import Price, known_price
 
 _MODEL_CHARS_MAX = 200
@@ -13,6 +14,8 @@ class Meter:
     """A total is known only if every reply gave its share."""
 
     def __init__(self) -> None:
+        # Once one call has used up the grade's time, those still queued are not sent.
+        self.timeout: GradingError | None = None
         self._requests = 0
         self._began_at = 0.0
         self._models: dict[str, None] = {}
