@@ -202,8 +202,7 @@ def _ask(part: AnyGrader, view: View) -> Part | Observation:
         return _observe(part, view)
     # Code may hang, so it runs beside the calls. A request holds no raw text, and code that
     # compared two markers would take different values for equal.
-    values = [view.item, view.sample]
-    if view.masker.value(values) != values:
+    if view.has_masked_text:
         reason = "The case has masked values, which code beside a judge cannot be given."
         return abstained(code="masked", reason=reason)
     return OwnCode(version=part.version, item=view.item, sample=view.sample)
