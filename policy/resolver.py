@@ -42,7 +42,6 @@ class OpenCase:
     awaited: set[str]
     deadline: Timestamp
     opened_offset: int
-    previous: Decision | None
     override: Override | None
 
 
@@ -77,6 +76,8 @@ class Resolver:
             key = record.case_key
             last = decided.get(key)
             if last and offset <= last.grades_offset:
+                # Decided already: before a restart, or by a worker that was further on.
+                self.open.pop(key, None)
                 continue
             case = self._apply(record, offset, self.open.get(key), last, resolved.refusals)
             if case is None:
@@ -134,7 +135,7 @@ class Resolver:
         if last is None or not _same_versions(plan, last):
             grades = {grade.grader: grade for grade in plan.grades}
             override = last.override if last else None
-            return OpenCase(plan, grades, set(plan.awaited), plan.deadline, offset, last, override)
+            return OpenCase(plan, grades, set(plan.awaited), plan.deadline, offset, override)
         case = _reopened(last, offset, plan.deadline)
         mended = {g.grader: g for g in plan.grades if _mends(g, case.grades[g.grader])}
         is_retry = plan.retries == last.id
@@ -173,7 +174,7 @@ class Resolver:
 
 def _reopened(last: Decision, offset: int, deadline: Timestamp) -> OpenCase:
     grades = {grade.grader: grade for grade in last.grades}
-    return OpenCase(last, grades, set(), deadline, offset, last, last.override)
+    return OpenCase(last, grades, set(), deadline, offset, last.override)
 
 
 def _mends(grade: Grade, standing: Grade) -> bool:

@@ -61,6 +61,8 @@ class JudgeCall(Record, frozen=True, kw_only=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+    # The grade comes from an earlier call, whose figures these are; nothing was spent again.
+    reused: bool = False
 
 
 class Grade(Record, frozen=True):

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from . import records
+from . import alerts, labels, positions, records, shadows
 
 
 class Topic(StrEnum):
@@ -13,7 +13,11 @@ class Topic(StrEnum):
     GRADES = "grades"
     DISPOSITIONS = "dispositions"
     REVIEWS = "reviews"
+    LABELS = "labels"
+    SHADOWS = "shadows"
+    ALERTS = "alerts"
     POLICIES = "policies"
+    POSITIONS = "positions"
     TOTALS = "totals"
     DEAD_LETTERS = "dead-letters"
 
@@ -32,6 +36,10 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     ),
     Topic.DISPOSITIONS: (records.Decision,),
     Topic.REVIEWS: (records.Review,),
+    Topic.LABELS: (labels.Label,),
+    Topic.SHADOWS: (shadows.Shadow,),
+    Topic.ALERTS: (alerts.Alert,),
+    Topic.POSITIONS: (positions.Position,),
     Topic.POLICIES: (records.Definition,),
     Topic.TOTALS: (records.Tally,),
     Topic.DEAD_LETTERS: (records.DeadLetter,),

@@ -1,0 +1,185 @@
+import asyncio
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from ...graders.base import NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader
+from ...graders.judges.panel import Panel
+from ...policy.consequences import consequences, warnings
+from ...policy.contract import Contract
+from ...schemas.errors import UserError
+from ...schemas.jsontext import JsonObject
+from ...schemas.readers import Mapping, read_files
+from ...schemas.records import Case, DeadLetter
+from ...streams.batching import batched
+from ...streams.trial import Trial
+from ..exits import BAD_USAGE, INCOMPLETE
+from ..options import CONTRACT, Common, common_options
+from ..outcome import Rejects
+from ..reading import mapping_options
+from ..terminal import Progress, print_json, say, table
+from ..text import counted, dollars
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE]...")
+@click.option(
+    "--per-hour",
+    type=click.FloatRange(0, min_open=True),
+    default=1000,
+    show_default=True,
+    metavar="N",
+    envvar="VETOLINE_PER_HOUR",
+    help="The outputs an hour for which to estimate the judges' calls and cost.",
+)
+@mapping_options
+@common_options(*CONTRACT, "json")
+def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Common) -> None:
+    """Validate the graders and the policy, and show what each grader can do to a case.
+
+    With FILE it also runs the checks and fills the judges' prompts on those cases, and estimates
+    what the judges would cost. It calls no judge and stores nothing. It exits 2 if a grader can
+    read none of the cases, and 3 if records are unreadable.
+
+    \b
+    Example:
+      vetoline check traffic.jsonl --per-hour 50000
+    """
+    contract = common.contract()
+    result: JsonObject = {
+        "policy": contract.policy.ref,
+        "graders": [_described(contract, grader) for grader in contract.graders],
+        "warnings": warnings(contract),
+    }
+    try:
+        Panel(contract.graders, contract.masker).require_keys()
+    except UserError as error:
+        result["warnings"].append(str(error))
+    rejects = Rejects(contract.masker)
+    if files:
+        trial = asyncio.run(_try(contract, files, mapping, rejects))
+        result["warnings"] += _never_applied(trial)
+        result |= {"cases": trial.cases, "unreadable": rejects.unreadable}
+        result["problems"] = [
+            {"grader": grader, "code": code, **asdict(problem)}
+            for (grader, code), problem in trial.problems.items()
+        ]
+        if contract.judges and trial.cases:
+            result["estimate"] = _estimate(trial, per_hour)
+    result["warnings"] = contract.masker.value(result["warnings"])
+    if common.json:
+        print_json(result)
+    else:
+        _show(result)
+    for example in rejects.examples:
+        click.echo(f"Unreadable: {example}", err=True)
+    for problem in result.get("problems", []):
+        if problem["cases"] == result["cases"]:
+            click.echo(
+                f"{problem['grader']} can grade none of them: {problem['message']}", err=True
+            )
+            sys.exit(BAD_USAGE)
+    if rejects.unreadable:
+        sys.exit(INCOMPLETE)
+
+
+async def _try(
+    contract: Contract, files: Sequence[Path], mapping: Mapping, rejects: Rejects
+) -> Trial:
+    trial = Trial(contract)
+    try:
+        with Progress("Tried") as progress:
+            for batch, _ in batched(read_files(files, mapping, rejects.skipped), 256):
+                rejects.add([record for record in batch if isinstance(record, DeadLetter)])
+                await trial.add([record for record in batch if isinstance(record, Case)])
+                progress.update(trial.cases)
+    finally:
+        await contract.close()
+    return trial
+
+
+def _described(contract: Contract, grader: AnyGrader) -> JsonObject:
+    settings = grader.settings
+    fields = (field.text for template in grader.reads.values() for field in template.fields)
+    return {
+        "name": grader.name,
+        "type": settings.type,
+        "version": grader.version,
+        "severity": settings.severity,
+        "required": grader.name in contract.policy.rules.required,
+        "input": list(dict.fromkeys(fields)),
+        "slices": settings.slices,
+        "applies": settings.applies,
+        "owner": settings.owner,
+        "consequence": consequences(contract.policy.rules, grader),
+    }
+
+
+def _never_applied(trial: Trial) -> list[str]:
+    causes = {NOT_APPLICABLE: '"applies" is false for', UNSUPPORTED_SLICE: '"slices" leaves out'}
+    return [
+        f"{grader}: its {causes[label]} every one of these cases."
+        for (grader, label), count in trial.outcomes.items()
+        if label in causes and count == trial.cases
+    ]
+
+
+def _estimate(trial: Trial, per_hour: float) -> JsonObject:
+    scale, demand = per_hour / trial.cases, trial.sampled
+    return {
+        "outputs_per_hour": per_hour,
+        "calls_per_hour": demand.calls * scale,
+        "tokens_per_hour": demand.tokens * scale,
+        "cost_usd_per_hour": None if demand.cost_usd is None else demand.cost_usd * scale,
+        "rate_that_fits": trial.rate_that_fits(per_hour),
+    }
+
+
+def _show(result: JsonObject) -> None:
+    policy = result["policy"]
+    graders = counted(len(result["graders"]), "grader")
+    say((policy.id, "bold"), f" ({policy.digest}) and its {graders} are valid.")
+    table(
+        ["Grader", "Severity", "Input", "Slices", "Owner", "Consequence"],
+        (
+            [
+                f"{g['name']}\n  {g['type']}",
+                g["severity"],
+                "\n".join(g["input"]),
+                _scope(g),
+                g["owner"] or "-",
+                "\n".join(g["consequence"]),
+            ]
+            for g in result["graders"]
+        ),
+    )
+    if "cases" in result:
+        errors = "These would be errors:" if result["problems"] else "No grader would err."
+        say(f"\nTried on {counted(result['cases'], 'case')}. {errors}")
+    if result.get("problems"):
+        table(
+            ["Grader", ">Cases", "Example", "Message"],
+            (
+                [p["grader"], f"{p['cases']:,}", p["example"], p["message"]]
+                for p in result["problems"]
+            ),
+        )
+    if estimate := result.get("estimate"):
+        say(
+            f"\nAt {estimate['outputs_per_hour']:,.0f} such outputs an hour, the judges take about "
+            f"{estimate['calls_per_hour']:,.0f} calls and {estimate['tokens_per_hour']:,.0f} "
+            f"tokens an hour; cost {dollars(estimate['cost_usd_per_hour'])}."
+        )
+        if (rate := estimate["rate_that_fits"]) is not None:
+            say(f"The highest sampling.rate within the cap is {math.floor(rate * 1e5) / 1e5:g}.")
+    for warning in result["warnings"]:
+        say(("\nWarning: ", "yellow"), warning)
+
+
+def _scope(grader: JsonObject) -> str:
+    lines = [f"{name}: {', '.join(values)}" for name, values in grader["slices"].items()]
+    return "\n".join([*lines, *([f"if {grader['applies']}"] if grader["applies"] else [])]) or "all"

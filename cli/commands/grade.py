@@ -1,0 +1,79 @@
+import asyncio
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack, aclosing, closing
+from pathlib import Path
+
+import click
+
+from ...policy.contract import Contract
+from ...schemas.errors import UserError
+from ...schemas.readers import Mapping, read_files
+from ...streams.embedded import Engine
+from ...streams.store import Store
+from ..decision_files import decision_writer
+from ..exits import INCOMPLETE
+from ..options import CONTRACT, Common, common_options, files_argument
+from ..outcome import Outcome, Rejects
+from ..reading import mapping_options
+from ..terminal import Progress, print_json
+
+
+@click.command()
+@files_argument
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path, dir_okay=False),
+    envvar="VETOLINE_OUT",
+    help="Write the decisions here, in input order: JSON lines, or a sheet for .csv and .tsv.",
+)
+@mapping_options
+@common_options(*CONTRACT, "store", "json")
+def grade(files: Sequence[Path], out: Path | None, mapping: Mapping, common: Common) -> None:
+    """Grade the outputs in files, in this process, and keep the run in the store.
+
+    A FILE of "-" is standard input. It exits 0 when cases fail, and 3 when some are incomplete
+    or unreadable. Run it again after an interruption: finished judge calls are reused.
+
+    \b
+    Example:
+      vetoline grade traffic.jsonl --out decisions.jsonl
+    """
+    contract = common.contract()
+    inputs = [*files, common.graders_path(), common.policy_path()]
+    if out and out.is_file() and any(p and p.exists() and out.samefile(p) for p in inputs):
+        raise UserError(f"--out would overwrite {out}, which is an input. Choose another name.")
+    outcome = asyncio.run(grade_files(contract, files, mapping, common.store, out))
+    outcome.rejects.tell()
+    if common.json:
+        print_json(outcome.as_json())
+    else:
+        outcome.show()
+    if outcome.is_incomplete:
+        sys.exit(INCOMPLETE)
+
+
+async def grade_files(
+    contract: Contract, files: Sequence[Path], mapping: Mapping, folder: Path, out: Path | None
+) -> Outcome:
+    outcome = Outcome(contract.policy.id, Rejects(contract.masker))
+    records = read_files(files, mapping, outcome.rejects.skipped)
+    with ExitStack() as stack:
+        engine = Engine(contract, stack.enter_context(closing(Store(folder, create=True))))
+        names = [grader.name for grader in contract.graders]
+        write = stack.enter_context(decision_writer(out, names)) if out else None
+        progress = stack.enter_context(Progress("Graded"))
+        async with aclosing(engine.grade(records)) as batches:
+            async for batch in batches:
+                if write:
+                    write(batch.decisions)
+                outcome.summary.add(batch.decisions)
+                outcome.rejects.add(batch.dead_letters)
+                outcome.repeats += batch.repeats
+                outcome.screened += batch.screened
+                outcome.reused_ids += len(batch.reused_ids)
+                if batch.reused_ids:
+                    outcome.reused_id_example = contract.masker.text(batch.reused_ids[0])
+                progress.update(outcome.summary.total.cases + outcome.screened)
+    outcome.run = engine.run
+    return outcome

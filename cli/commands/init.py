@@ -1,0 +1,42 @@
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+
+from ...schemas.errors import UserError
+from ..options import Common, common_options
+from ..terminal import print_json, say
+
+STARTER = Path(__file__).parent.parent / "starter"
+
+
+@click.command()
+@click.argument("folder", default=".", type=click.Path(path_type=Path), metavar="[DIR]")
+@common_options("json")
+def init(folder: Path, common: Common) -> None:
+    """Write the starter project: graders, policy and traffic of a refund assistant.
+
+    It overwrites nothing.
+
+    \b
+    Example:
+      vetoline init my-project
+    """
+    names = sorted(path.relative_to(STARTER) for path in STARTER.rglob("*") if path.is_file())
+    if taken := [str(name) for name in names if (folder / name).exists()]:
+        raise UserError(f"{folder} already has {', '.join(taken)}. Name another directory.")
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(STARTER / name, folder / name)
+    if common.json:
+        print_json({"written": [str(folder / name) for name in names]})
+        return
+    say("\n".join(f"Wrote {folder / name}" for name in names), "\n\nNext:")
+    if folder != Path():
+        say(f"  cd {shlex.quote(str(folder))}")
+    say(
+        "  vetoline check traffic.jsonl\n"
+        "  vetoline grade traffic.jsonl --graders graders-checks.yaml --policy policy-checks.json\n"
+        "  vetoline grade traffic.jsonl    # with the judges; needs OPENAI_API_KEY"
+    )

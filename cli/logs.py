@@ -1,0 +1,29 @@
+"""A worker's log: one line an event, on standard error, with secrets masked."""
+
+import logging
+
+from ..graders.masking import Masker
+from ..schemas import times
+from ..schemas.jsontext import as_text
+from .text import printable
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+        self._masker = Masker()
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = self._masker.text(super().format(record))
+        line = {"at": times.now(), "level": record.levelname.lower(), "logger": record.name}
+        if self._as_json:
+            return as_text({**line, "message": message})
+        return printable(f"{line['at']} {line['level']} {message}")
+
+
+def log_to_stderr(*, as_json: bool) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(as_json))
+    logging.basicConfig(handlers=[handler], level=logging.ERROR, force=True)
+    logging.getLogger("vetoline").setLevel(logging.INFO)

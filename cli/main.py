@@ -1,0 +1,93 @@
+"""The `vetoline` command. A new command is a module in `commands/` and a line here."""
+
+import logging
+import os
+import sqlite3
+import sys
+from importlib import import_module
+
+import click
+
+from ..schemas.errors import UserError
+from .exits import BAD_USAGE, BUG, INTERRUPTED
+
+# The summaries are here so that `--help` need import none of the commands.
+COMMANDS = {
+    "demo": "Grade the starter project's traffic; it needs no key or broker.",
+    "init": "Write the starter project.",
+    "check": "Validate graders and policy, and try them against a file.",
+    "grade": "Grade files with the embedded engine.",
+    "explain": "Show what each grader saw and which clause decided.",
+    "console": "Serve the review pages.",
+    "override": "Put a person's disposition in place of the policy's.",
+    "label": "Record a person's verdict on one criterion of a case.",
+    "labels": "Export people's labels as a cases file.",
+    "retry": "Grade incomplete cases again, or send dead letters again.",
+    "replay": "Decide again from the log, or shadow another policy.",
+    "archive": "Export the log as Avro container files.",
+    "calibrate": "Test graders and policy against people's labels.",
+    "compare": "Set old graders or policy beside new ones.",
+    "kafka": "Run a local Apache Kafka.",
+    "serve": "Run the agents on Kafka.",
+    "send": "Put the outputs in files on Kafka.",
+    "tail": "Print a topic's records as JSON lines.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(import_module(f".commands.{cmd_name}", __package__), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            # click would exit with 1, which here means that a check does not hold.
+            sys.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="vetoline")
+def vetoline() -> None:
+    """Grade what language models say, under a versioned veto policy.
+
+    \b
+    Example:
+      vetoline init my-project && cd my-project && vetoline check
+    """
+
+
+def main() -> None:
+    # They log each failed attempt to reach a broker; we say that once, in our own words.
+    for library in ("aiokafka", "faust", "mode"):
+        logging.getLogger(library).setLevel(logging.CRITICAL)
+    try:
+        vetoline(prog_name="vetoline")
+    except UserError as error:
+        _fail(str(error), BAD_USAGE)
+    except sqlite3.OperationalError as error:
+        _fail(f"The store failed: {error}. Mend that and run it again; it resumes.", BAD_USAGE)
+    except OSError as error:
+        where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        _fail(f"{where}{error.strerror or error}.", BAD_USAGE)
+    except Exception:
+        import traceback
+
+        _fail(traceback.format_exc(), BUG)
+
+
+def _fail(message: str, code: int) -> None:
+    from ..graders.masking import Masker
+    from .text import printable
+
+    click.echo(printable(Masker().text(message)), err=True)
+    sys.exit(code)

@@ -1,0 +1,134 @@
+"""Counts decisions by disposition, reason and grader, in memory that does not grow with them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..schemas.jsontext import JsonObject
+from ..schemas.records import DISPOSITIONS, STATUSES, Decision, JudgeCall, Reason
+
+# From this share on, one cause is more likely a fault of the set-up than of the model.
+_NEARLY_ALL = 0.9
+_PLUMBING_CASES_MIN = 5
+
+
+@dataclass(slots=True)
+class Count:
+    """`weight` is how many outputs these cases stand for; without sampling, just themselves."""
+
+    cases: int = 0
+    weight: float = 0.0
+
+    def add(self, cases: int, probability: float) -> None:
+        self.cases += cases
+        self.weight += cases / probability
+
+
+@dataclass(slots=True)
+class Spending:
+    """What a judge's calls took. A total is None if a part of it is not known."""
+
+    requests: int = 0
+    reused: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+
+    def add(self, call: JudgeCall, erred: bool) -> None:
+        if call.reused:
+            self.reused += 1
+            return
+        self.requests += call.requests
+        self.input_tokens += call.input_tokens or 0
+        self.output_tokens += call.output_tokens or 0
+        if call.cost_usd is not None and self.cost_usd is not None:
+            self.cost_usd += call.cost_usd
+        elif call.input_tokens is not None or not erred:
+            self.cost_usd = None
+
+
+class Summary:
+    """Give it one decision for each case."""
+
+    def __init__(self) -> None:
+        self.total = Count()
+        self.vetoed = Count()
+        self.dispositions = {disposition: Count() for disposition in DISPOSITIONS}
+        self.reasons: defaultdict[Reason, Count] = defaultdict(Count)
+        self.graders: defaultdict[str, dict[str, Count]] = defaultdict(
+            lambda: {status: Count() for status in STATUSES}
+        )
+        self.spending: defaultdict[str, Spending] = defaultdict(Spending)
+        # By (grader, code): how many, and the first one's message.
+        self.errors: Counter[tuple[str, str]] = Counter()
+        self.error_messages: dict[tuple[str, str], str] = {}
+        # The first case to have each reason, for a reader to start from.
+        self.examples: dict[Reason, str] = {}
+
+    def add(self, decisions: Iterable[Decision]) -> None:
+        alike: dict[object, list[Decision]] = defaultdict(list)
+        for decision in decisions:
+            outcomes = [(grade.grader, grade.status) for grade in decision.grades]
+            key = (decision.disposition, decision.probability, *decision.reasons, *outcomes)
+            alike[key].append(decision)
+        for group in alike.values():
+            self._add_alike(group)
+
+    def share(self, count: Count) -> float | None:
+        """Of all outputs, so that an error lowers the pass rate instead of leaving it."""
+        return count.weight / self.total.weight if self.total.weight else None
+
+    def plumbing(self) -> str | None:
+        """A sentence, if nearly every case fails or errs for one cause."""
+        cases = self.total.cases
+        for (grader, code), count in self.errors.most_common(1):
+            if count >= _NEARLY_ALL * cases:
+                message = self.error_messages[grader, code]
+                return f"{grader} could not grade {count:,} of {cases:,} cases ({code}): {message}"
+        for reason, count in self.reasons.items():
+            objects = reason.code not in ("no_objection", "aggregate_pass", "override")
+            if objects and cases >= _PLUMBING_CASES_MIN and (self.share(count) or 0) >= _NEARLY_ALL:
+                by = f" from {reason.grader}" if reason.grader else ""
+                return f"{count.cases:,} of {cases:,} cases have the reason {reason.code}{by}."
+        return None
+
+    def as_json(self) -> JsonObject:
+        return {
+            "dispositions": {name: count.cases for name, count in self.dispositions.items()},
+            "rates": {name: self.share(count) for name, count in self.dispositions.items()},
+            "vetoed": self.vetoed.cases,
+            "reasons": [
+                {
+                    "code": reason.code,
+                    "clause": reason.clause,
+                    "grader": reason.grader,
+                    "cases": count.cases,
+                    "rate": self.share(count),
+                }
+                for reason, count in self.reasons.items()
+            ],
+            "graders": {
+                grader: {status: count.cases for status, count in statuses.items()}
+                for grader, statuses in self.graders.items()
+            },
+            "plumbing": self.plumbing(),
+        }
+
+    def _add_alike(self, group: list[Decision]) -> None:
+        first = group[0]
+        counts = [self.total, self.dispositions[first.disposition]]
+        counts += [self.vetoed] if first.vetoed else []
+        counts += (self.reasons[reason] for reason in first.reasons)
+        counts += (self.graders[grade.grader][grade.status] for grade in first.grades)
+        for count in counts:
+            count.add(len(group), first.probability)
+        for reason in first.reasons:
+            self.examples.setdefault(reason, first.case_id)
+        for decision in group:
+            for grade in decision.grades:
+                if grade.call:
+                    self.spending[grade.grader].add(grade.call, grade.status == "error")
+                if grade.status == "error":
+                    key = grade.grader, grade.evidence.get("code", "error")
+                    self.errors[key] += 1
+                    self.error_messages.setdefault(key, grade.evidence.get("message", ""))

@@ -1,0 +1,119 @@
+"""The last decision of each case, on disk, so that the resolver's memory holds only open cases.
+
+It is a cache of `dispositions`: deleting it costs only the time to read that topic again.
+"""
+
+import fcntl
+import itertools
+import sqlite3
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from ..schemas.records import Decision, Expiry
+from ..schemas.times import Timestamp
+from . import sqlite
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS decided (
+    partition INTEGER, case_key TEXT, revision INTEGER, expires_at TEXT, decision BLOB,
+    UNIQUE (partition, case_key));
+CREATE INDEX IF NOT EXISTS expiring ON decided (partition, expires_at)
+    WHERE expires_at IS NOT NULL;
+CREATE TABLE IF NOT EXISTS marks (partition INTEGER PRIMARY KEY, next_offset INTEGER, last TEXT);
+"""
+_KEYS_A_QUERY = 1000
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Decision).decode
+
+
+class Mark(NamedTuple):
+    """How far a partition of `dispositions` has been taken in, and what stood just before."""
+
+    next_offset: int = 0
+    last: str = ""
+
+
+def fingerprint(decision: Decision) -> str:
+    """It tells this log from an earlier one of the same name, where the ids may be the same."""
+    return f"{decision.id}@{decision.decided_at}"
+
+
+class DecidedIndex:
+    def __init__(self, folder: Path, name: str) -> None:
+        """Workers that share a folder take a file each."""
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for slot in itertools.count():
+            path = folder / f"{name}-{slot}.sqlite"
+            self._lock = path.with_suffix(".lock").open("w")
+            try:
+                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self._lock.close()
+                continue
+            try:
+                self._database = _open(path)
+            except sqlite3.DatabaseError:
+                for damaged in folder.glob(f"{path.name}*"):
+                    damaged.unlink()
+                self._database = _open(path)
+            return
+
+    def close(self) -> None:
+        self._database.close()
+        self._lock.close()
+
+    def last_decisions(self, partition: int, case_keys: Collection[str]) -> dict[str, Decision]:
+        keys, found = list(case_keys), {}
+        for start in range(0, len(keys), _KEYS_A_QUERY):
+            some = keys[start : start + _KEYS_A_QUERY]
+            rows = self._database.execute(
+                "SELECT case_key, decision FROM decided "
+                f"WHERE partition = ? AND case_key IN ({','.join('?' * len(some))})",
+                (partition, *some),
+            )
+            found.update((key, _decode(decision)) for key, decision in rows)
+        return found
+
+    def add(self, partition: int, decisions: Sequence[Decision], next_offset: int) -> None:
+        """`decisions` are the partition's records from the mark up to `next_offset`."""
+        rows = (
+            (partition, d.case_key, d.revision, d.override and d.override.expires_at, _encode(d))
+            for d in decisions
+        )
+        with sqlite.transaction(self._database):
+            self._database.executemany(
+                "INSERT INTO decided VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "revision = excluded.revision, expires_at = excluded.expires_at, "
+                "decision = excluded.decision WHERE excluded.revision > revision",
+                rows,
+            )
+            mark = (partition, next_offset, fingerprint(decisions[-1]))
+            self._database.execute("REPLACE INTO marks VALUES (?, ?, ?)", mark)
+
+    def mark(self, partition: int) -> Mark:
+        query = "SELECT next_offset, last FROM marks WHERE partition = ?"
+        return Mark(*self._database.execute(query, (partition,)).fetchone() or ())
+
+    def forget(self, partition: int) -> None:
+        with sqlite.transaction(self._database):
+            self._database.execute("DELETE FROM decided WHERE partition = ?", (partition,))
+            self._database.execute("DELETE FROM marks WHERE partition = ?", (partition,))
+
+    def expiries(self, partition: int, now: Timestamp) -> list[Expiry]:
+        rows = self._database.execute(
+            "SELECT decision FROM decided INDEXED BY expiring "
+            "WHERE partition = ? AND expires_at <= ?",
+            (partition, now),
+        )
+        decisions = (_decode(decision) for (decision,) in rows)
+        return [Expiry(d.case_key, d.override.id, now) for d in decisions if d.override]
+
+
+def _open(path: Path) -> sqlite3.Connection:
+    database = sqlite.connect(path, page_bytes=4096)
+    database.executescript(_SCHEMA)
+    return database

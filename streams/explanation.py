@@ -1,0 +1,85 @@
+"""Answers two questions about a case: what did each grader see, and which rule decided?"""
+
+import re
+
+import msgspec
+
+from ..graders.errors import GradingError
+from ..graders.judges.questions import prompts
+from ..graders.masking import Masker
+from ..graders.templates import Template
+from ..graders.view import View
+from ..schemas.jsontext import Json, JsonObject, as_text
+from ..schemas.records import Grade, Reason
+from .history import History, logged_masker
+
+_SENTENCES = {
+    "required_grader_error": "{grader} is required, and could not grade the case",
+    "required_grader_timeout": "{grader} is required, and had not reported by the timeout",
+    "critical_failure": "{grader} is critical, and failed",
+    "required_grader_abstained": "{grader} is required, and abstained",
+    "grader_failed": "{grader} failed, and its severity is above info",
+    "empty_output": "the output has neither text nor a tool call",
+    "no_grader_applied": "no grader gave a pass or a fail",
+    "aggregate_pass": "the fitted table passes this combination of labels",
+    "aggregate_fail": "the fitted table fails this combination of labels",
+    "aggregate_review": "the fitted table leaves this combination of labels to a person",
+    "aggregate_cell_absent": "the fitted table has no cell for this combination of labels",
+    "aggregate_cell_thin": "the table's cell for these labels rests on too few cases",
+    "aggregate_table_stale": "the table was fitted on other versions of its graders",
+    "no_objection": "every required grader reported, and no clause objects",
+    "override": "a person overrode the policy",
+}
+
+
+def explain(history: History) -> JsonObject:
+    """The last decision, with its revisions, the case, and what each grader saw. All masked."""
+    decision, case = history.decision, history.case
+    masker = logged_masker(history.definitions.values())
+    policy = history.definitions.get((decision.policy.id, decision.policy.digest))
+    rules = policy.body["rules"] if policy else {}
+    view = View(case, masker) if case else None
+    return {
+        **msgspec.to_builtins(decision),
+        "reasons": [
+            {**msgspec.to_builtins(reason), "meaning": meaning_of(reason, rules)}
+            for reason in decision.reasons
+        ],
+        "grades": [
+            {**msgspec.to_builtins(grade), **_what_it_saw(grade, history, view, masker)}
+            for grade in decision.grades
+        ],
+        "case": masker.value({"item": case.item, "sample": case.sample}) if case else None,
+        "revisions": msgspec.to_builtins(history.decisions),
+    }
+
+
+def meaning_of(reason: Reason, rules: JsonObject) -> str:
+    """The clause in words. `rules` are the policy's, as logged."""
+    if found := re.fullmatch(r"(vetoes|reviewRules)\[(\d+)\]", reason.clause):
+        listed = rules.get(found[1])
+        when = f'"{listed[int(found[2])]["when"]}"' if listed else "a result"
+        consequence = "is a veto" if found[1] == "vetoes" else "needs a person's review"
+        return f"{reason.grader} gave {when}, which {consequence}"
+    return _SENTENCES.get(reason.code, reason.code).format(grader=reason.grader)
+
+
+def _what_it_saw(grade: Grade, history: History, view: View | None, masker: Masker) -> JsonObject:
+    request = history.requests.get((grade.grader, grade.version))
+    logged = history.definitions.get((grade.grader, grade.version))
+    reads = logged.body["reads"] if logged and view and grade.status != "skipped" else {}
+    return {
+        "saw": {name: _filled(source, view, masker) for name, source in reads.items() if view},
+        "prompts": masker.value(prompts(request.question)) if request else [],
+    }
+
+
+def _filled(source: str, view: View, masker: Masker) -> Json:
+    """None where the case lacks a field; the grade's error says which."""
+    template = Template(source)
+    try:
+        if template.is_one_field:
+            return masker.value(template.value(view))
+        return masker.text(template.fill(lambda field: as_text(masker.value(field.value(view)))))
+    except GradingError:
+        return None

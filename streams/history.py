@@ -1,0 +1,75 @@
+"""All that the log holds about one case."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..graders.loading import build_grader, masker_for
+from ..graders.masking import Masker
+from ..schemas.jsontext import JsonObject
+from ..schemas.records import Case, Decision, Definition, JudgeRequest
+from ..schemas.topics import Topic
+from .log import Log, records_of
+
+
+@dataclass
+class History:
+    # Every revision, oldest first.
+    decisions: list[Decision]
+    # Raw. None once retention has removed it, which is also why a request can be absent.
+    case: Case | None
+    # By (grader, version).
+    requests: dict[tuple[str, str], JudgeRequest]
+    # By (name, digest).
+    definitions: dict[tuple[str, str], Definition]
+
+    @property
+    def decision(self) -> Decision:
+        return self.decisions[-1]
+
+
+async def find_histories(log: Log, wanted: str) -> list[History]:
+    """By case id, case key or decision id. An id that was reused gives several."""
+    partitions: dict[str, int] = {}
+    async for entries in log.read(Topic.DISPOSITIONS, containing=wanted):
+        for partition, _, decision in entries:
+            if wanted in (decision.case_id, decision.case_key, decision.id):
+                partitions[decision.case_key] = partition
+    return [await history_of(log, key, partition) for key, partition in partitions.items()]
+
+
+async def history_of(log: Log, case_key: str, partition: int) -> History:
+    found = {}
+    for topic in (Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS):
+        found[topic] = [
+            entry.record
+            async for entries in log.read(topic, partitions=[partition], containing=case_key)
+            for entry in entries
+            if entry.record.case_key == case_key
+        ]
+    revisions = {decision.revision: decision for decision in found[Topic.DISPOSITIONS]}
+    return History(
+        decisions=[revisions[number] for number in sorted(revisions)],
+        case=next(iter(found[Topic.CASES]), None),
+        requests={(r.grader, r.version): r for r in found[Topic.JUDGE_REQUESTS]},
+        definitions={(d.name, d.digest): d for d in await records_of(log, Topic.POLICIES)},
+    )
+
+
+def logged_masker(definitions: Iterable[Definition]) -> Masker:
+    """Masks what these logged graders scanned for. Only scans are built: they run no code."""
+    scans = {
+        (logged.digest, index): settings
+        for logged in definitions
+        if logged.kind == "grader"
+        for index, settings in enumerate(_scans(logged.body["settings"]))
+    }
+    return masker_for([build_grader({"name": "scan", **one}, Path()) for one in scans.values()])
+
+
+def _scans(settings: JsonObject) -> Iterator[JsonObject]:
+    if settings.get("type") in ("secret_scan", "pii_scan"):
+        yield {key: value for key, value in settings.items() if key != "applies"}
+    elif settings.get("type") == "multi":
+        for part in settings["graders"].values():
+            yield from _scans(part)

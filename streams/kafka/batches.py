@@ -1,0 +1,237 @@
+"""Faust, made to deliver each fetch as one event and to commit only what a role has finished.
+
+This is the only module that touches Faust's private parts. Stock Faust acknowledges a record
+whose agent raised, commits past records that are still in hand, drops fetched records in a
+rebalance, and spends some 400 µs on each. Here it keeps its apps, agents and group membership,
+while `Lane` decides the commits.
+"""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import faust
+from aiokafka import TopicPartition, errors
+from faust.tables.manager import TableManager
+from faust.transport.drivers import aiokafka as driver
+from faust.types import TP
+
+from .cluster import Cluster
+from .lanes import Batch, Lane
+
+log = logging.getLogger(__name__)
+# Without it, these subclasses would log Faust's chatter under our name.
+_faust_log = logging.getLogger("faust")
+T = TypeVar("T")
+
+# How long the partitions of a worker that was killed wait for another.
+SESSION_TIMEOUT_S = 10
+
+_FETCH_RECORDS = 1000
+_FETCH_BYTES = 256 * 1024
+_FETCH_WAIT_MS = 100
+# One fetch with the agent and one ready for it. That is all the read-ahead there is.
+_FETCHES_AHEAD = 2
+_HANDOVER_WAIT_S = 3
+_COMMIT_TIMEOUT_S = 5
+_FATAL = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
+
+
+class BatchConsumer(driver.Consumer):
+    logger = _faust_log
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.lanes: dict[TP, Lane] = {}
+        self.assigned = asyncio.Event()
+        self.room = asyncio.Semaphore(_FETCHES_AHEAD)
+        self._committed: dict[Lane, int] = {}
+        # A rebalance waits for it, so what a fetch brings always belongs to the present lanes.
+        self._fetching = asyncio.Lock()
+        self._taking = True
+
+    async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
+        # There is no seek: aiokafka starts each assignment at the committed offsets.
+        await super().on_partitions_assigned(assigned, generation_id)
+        self.lanes = {tp: Lane(tp.topic, tp.partition) for tp in assigned}
+        self.assigned.set()
+
+    async def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        async with self._fetching:
+            self.assigned.clear()
+        await self.finish_in_hand(_HANDOVER_WAIT_S)
+        for lane in self.lanes.values():
+            lane.revoked = True
+        self.lanes, self._committed = {}, {}
+
+    async def stop_taking(self) -> None:
+        async with self._fetching:
+            self._taking = False
+
+    async def finish_in_hand(self, patience_s: float) -> None:
+        """Whatever is unfinished after that is delivered again, here or elsewhere."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience_s):
+                while not all(lane.is_idle for lane in self.lanes.values()):
+                    await asyncio.sleep(0.02)
+        await self.commit()
+
+    async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
+        due = {
+            lane: offset
+            for lane in self.lanes.values()
+            if (offset := lane.committable()) is not None and offset != self._committed.get(lane)
+        }
+        if not due:
+            return False
+        offsets = {TopicPartition(lane.topic_name, lane.partition): due[lane] for lane in due}
+        try:
+            async with asyncio.timeout(_COMMIT_TIMEOUT_S):
+                await self._in_thread(self._client.commit(offsets))
+        except (errors.KafkaError, TimeoutError) as error:
+            # Stock Faust crashes here. The next commit covers this one.
+            log.debug("Offsets were not committed: %s", type(error).__name__)
+            return False
+        self._committed.update(due)
+        return True
+
+    async def _drain_messages(self, fetcher: Any) -> None:
+        # Faust fixes this at 1.5 s, for which a quiet partition would hold up a busy one.
+        self._client._fetcher._fetch_max_wait_ms = _FETCH_WAIT_MS
+        while self._taking:
+            await self.room.acquire()
+            await self.assigned.wait()
+            async with self._fetching:
+                batches = await self._fetch() if self._taking and self.assigned.is_set() else []
+                if batches:
+                    lane = batches[0].lane
+                    tp = TP(lane.topic_name, lane.partition)
+                    message = self._to_message(tp, batches[0].records[-1])
+                    message.value = batches  # pyright: ignore[reportAttributeAccessIssue]
+                    await self.callback(message)
+                else:
+                    self.room.release()
+
+    async def _fetch(self) -> list[Batch]:
+        async def fetch() -> Any:
+            # In a rebalance `getmany` waits for the next assignment, which waits for this lock.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(0.25):
+                    return await self._client.getmany(timeout_ms=1000, max_records=_FETCH_RECORDS)
+            return {}
+
+        try:
+            fetched = await self._in_thread(fetch())
+        except _FATAL:
+            raise
+        except errors.KafkaError as error:
+            log.warning("Fetching from Kafka failed (%s); trying again.", type(error).__name__)
+            await asyncio.sleep(0.5)
+            return []
+        return [self.lanes[TP(*tp)].take(records) for tp, records in fetched.items()]
+
+    @property
+    def _client(self) -> Any:
+        return self._thread._ensure_consumer()
+
+    async def _in_thread(self, call: Coroutine[Any, Any, T]) -> T:
+        """Faust runs aiokafka in a thread, so that heartbeats go on while a role computes."""
+        future = asyncio.run_coroutine_threadsafe(call, self._thread.thread_loop)
+        return await asyncio.wrap_future(future)
+
+    def track_message(self, message: Any) -> None:
+        """Faust's own acknowledgements count for nothing here."""
+
+    def ack(self, message: Any) -> bool:
+        return True
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's stall warnings go by those acknowledgements."""
+
+
+class NoTables(TableManager):
+    """There is nothing to recover, so flow resumes at once, inside the rebalance."""
+
+    logger = _faust_log
+
+    async def on_start(self) -> None:
+        self._tables_registered.set()
+
+    def on_partitions_revoked(self, revoked: set[TP]) -> None:
+        pass
+
+    async def on_rebalance(self, *args: Any, **kwargs: Any) -> None:
+        app: Any = self.app
+        app.flow_control.resume()
+        app.consumer.resume_flow()
+        await app._fetcher.maybe_start()
+        app.rebalancing = False
+
+
+class Raw(faust.Schema):
+    def loads_value(self, app: Any, message: Any, **kwargs: Any) -> Any:
+        return message.value
+
+
+class BatchApp(faust.App):
+    """One consumer group. Each event of `source` is a list of `Batch`."""
+
+    logger = _faust_log
+
+    class BootStrategy(faust.App.BootStrategy):  # pyright: ignore[reportIncompatibleVariableOverride]
+        enable_kafka_producer = False
+
+    def __init__(self, cluster: Cluster, group: str, topic_names: list[str]) -> None:
+        super().__init__(
+            group,
+            broker=[f"kafka://{address}" for address in cluster.address.split(",")],
+            broker_credentials=_credentials(cluster.login),
+            ssl_context=cluster.login.get("ssl_context"),
+            broker_client_id="vetoline",
+            broker_session_timeout=SESSION_TIMEOUT_S,
+            broker_heartbeat_interval=1,
+            broker_commit_interval=0.5,
+            # A role that waits for slow judges, or for the broker, must not lose its partitions.
+            broker_max_poll_interval=24 * 3600,
+            consumer_max_fetch_size=_FETCH_BYTES,
+            key_serializer="raw",
+            store="memory://",
+            stream_wait_empty=False,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+            TableManager=NoTables,
+        )
+        self.finalize()
+        self.transport.Consumer = BatchConsumer  # pyright: ignore[reportAttributeAccessIssue]
+        self.source = self.topic(*topic_names, schema=Raw())
+
+    @property
+    def batch_consumer(self) -> BatchConsumer:
+        assert isinstance(self.consumer, BatchConsumer)
+        return self.consumer
+
+    async def next_crash(self) -> BaseException:
+        """Faust only notes a crash; its host has to act on it."""
+        await self._crashed.wait()
+        return self.crash_reason or RuntimeError("Faust stopped")
+
+    def _create_directories(self) -> None:
+        """They are for tables, and would litter the working directory."""
+
+    async def _producer_flush(self, logger: Any) -> None:
+        """Faust's producer is not used."""
+
+
+def _credentials(login: dict[str, Any]) -> Any:
+    if "sasl_mechanism" not in login:
+        return None
+    return faust.SASLCredentials(
+        username=login["sasl_plain_username"],
+        password=login["sasl_plain_password"],
+        mechanism=login["sasl_mechanism"],
+        ssl_context=login.get("ssl_context"),
+    )

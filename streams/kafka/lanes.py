@@ -1,0 +1,60 @@
+"""Which offset of a partition may be committed. This is the rule that loses no record."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from aiokafka import ConsumerRecord
+
+KafkaRecord = ConsumerRecord[bytes, bytes]
+
+
+@dataclass(eq=False)
+class Lane:
+    """One partition, for as long as one assignment lasts. A rebalance makes new lanes."""
+
+    topic_name: str
+    partition: int
+    # A role's own state for this partition. It goes when the lane does.
+    state: Any = None
+    # The role still needs the records from this offset on, to restore its state after a crash.
+    floor: int | None = None
+    revoked: bool = False
+    _unfinished: deque["Batch"] = field(default_factory=deque)
+    _finished_to: int | None = None
+
+    def take(self, records: list[KafkaRecord]) -> "Batch":
+        batch = Batch(self, records, records[-1].offset + 1)
+        self._unfinished.append(batch)
+        return batch
+
+    def committable(self) -> int | None:
+        """Batches may finish in any order; only an unbroken run of them counts."""
+        while self._unfinished and self._unfinished[0].finished:
+            self._finished_to = self._unfinished.popleft().end
+        if self._finished_to is None or self.floor is None:
+            return self._finished_to
+        return min(self._finished_to, self.floor)
+
+    @property
+    def is_idle(self) -> bool:
+        return all(batch.finished for batch in self._unfinished)
+
+
+@dataclass(eq=False)
+class Batch:
+    """The records that one fetch brought from one lane."""
+
+    lane: Lane
+    records: list[KafkaRecord]
+    end: int
+    finished: bool = False
+
+    def finish(self) -> None:
+        """Call it only once all that these records caused is on the broker."""
+        self.finished = True
+        self.records = []
+
+
+def position_of(record: KafkaRecord) -> str:
+    return f"{record.topic}:{record.partition}:{record.offset}"

@@ -1,0 +1,102 @@
+"""What a role is, and what the worker gives it."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Coroutine, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ....graders.masking import Masker
+from ....policy.contract import Contract
+from ....schemas import codec, times
+from ....schemas.cases import dead_letter
+from ....schemas.errors import Unreadable
+from ....schemas.readers import Mapping
+from ....schemas.records import DeadLetter
+from ....schemas.topics import RECORDS, Topic
+from ..lanes import Batch, Lane, position_of
+from ..log import KafkaLog
+from ..publisher import Publisher
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Options:
+    """What `serve` was told."""
+
+    # Loads the worker's own files on first use: a resolver alone needs none.
+    contract: Callable[[], Contract]
+    # For local indexes, all of which can be rebuilt.
+    folder: Path
+    mapping: Mapping = field(default_factory=Mapping)
+
+
+@dataclass(frozen=True)
+class Context:
+    options: Options
+    publisher: Publisher
+    log: KafkaLog
+    # Runs work in the background. If it raises, the worker stops.
+    spawn: Callable[[Coroutine[Any, Any, None]], None]
+    # What this process has done, by (event, kind). Both come from small, fixed sets.
+    counts: Counter[tuple[str, str]]
+
+
+class Role(ABC):
+    """One consumer group. It calls `finish` on a batch only when the outputs are on the broker.
+
+    Whatever it raises stops the worker with the batch uncommitted, so a bad record must become
+    a dead letter instead.
+    """
+
+    name: str
+    topics: tuple[Topic, ...]
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.publish = context.publisher.publish
+
+    def topic_names(self) -> list[str]:
+        return [self.context.publisher.cluster.name(topic) for topic in self.topics]
+
+    @abstractmethod
+    async def handle(self, batches: list[Batch]) -> None:
+        """One fetch: at most one batch of each lane. The next waits until this returns."""
+
+    async def start(self) -> None:  # noqa: B027
+        """Before the first batch."""
+
+    async def tick(self, lanes: Collection[Lane]) -> None:  # noqa: B027
+        """A few times a second, and never while `handle` runs."""
+
+    async def stop(self) -> None:  # noqa: B027
+        """After the last batch."""
+
+    async def decode(self, batch: Batch, topic: Topic) -> list[tuple[int, Any]]:
+        """The batch's records with their offsets. The unreadable become dead letters."""
+        records, letters = [], []
+        for raw in batch.records:
+            try:
+                record = codec.decode(raw.value or b"")
+                if type(record) not in RECORDS[topic]:
+                    kind = type(record).__name__
+                    raise Unreadable("wrong_record", f"a {kind} does not belong on {topic}")
+                records.append((raw.offset, record))
+            except Unreadable as problem:
+                position = position_of(raw)
+                letters.append(
+                    dead_letter(problem, raw.value or b"", position, self.name, times.now())
+                )
+        await self.bury(letters)
+        return records
+
+    async def bury(self, letters: Sequence[DeadLetter]) -> None:
+        if letters:
+            await self.publish(Topic.DEAD_LETTERS, letters)
+            self.context.counts.update(("dead_letters", letter.cause) for letter in letters)
+            first = letters[0]
+            where = Masker().text(first.position)
+            log.warning("%d dead letter(s), the first at %s: %s", len(letters), where, first.cause)

@@ -1,0 +1,39 @@
+"""The `checks` role: `cases` to plans on `grades`, and to `judge-requests`."""
+
+from ....schemas import times
+from ....schemas.topics import Topic
+from ...log import records_of
+from ...stages.checks import check_cases
+from ..lanes import Batch
+from .base import Context, Role
+
+
+class Checks(Role):
+    name = "checks"
+    topics = (Topic.CASES,)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._contract = context.options.contract()
+
+    async def start(self) -> None:
+        """The resolver finds a plan's policy in the log, so it must be there before any plan."""
+        logged = await records_of(self.context.log, Topic.POLICIES)
+        definitions = self._contract.definitions(times.now())
+        # The last policy logged is the current one, and it follows its own graders.
+        latest = logged[-len(definitions) :]
+        if [(d.name, d.body) for d in latest] != [(d.name, d.body) for d in definitions]:
+            await self.publish(Topic.POLICIES, definitions)
+
+    async def handle(self, batches: list[Batch]) -> None:
+        cases = [case for batch in batches for _, case in await self.decode(batch, Topic.CASES)]
+        plans, requests = await check_cases(self._contract, cases, times.now())
+        # Plans first: a judge's grade must never reach the resolver ahead of its plan.
+        await self.publish(Topic.GRADES, plans)
+        await self.publish(Topic.JUDGE_REQUESTS, requests)
+        self.context.counts["cases", "checked"] += len(cases)
+        for batch in batches:
+            batch.finish()
+
+    async def stop(self) -> None:
+        await self._contract.close()

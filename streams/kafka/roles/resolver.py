@@ -1,0 +1,165 @@
+"""The `resolver` role: folds `grades` into `dispositions` and `reviews`, and keeps the time."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from ....policy.policy import Policy
+from ....policy.resolver import Resolved, Resolver
+from ....schemas import times
+from ....schemas.cases import dead_letter
+from ....schemas.errors import Unreadable
+from ....schemas.records import DeadLetter, Expiry, Plan, Timeout
+from ....schemas.topics import Topic
+from ...decided import DecidedIndex, Mark, fingerprint
+from ...log import records_of
+from ...store import encode
+from ..lanes import Batch, Lane
+from ..log import BrokerAway
+from .base import Context, Role
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _State:
+    resolver: Resolver
+    # The timeouts and expiries that are written but not yet folded, so each is written once.
+    announced: set[tuple[str, str]] = field(default_factory=set)
+
+
+class Resolving(Role):
+    name = "resolver"
+    topics = (Topic.GRADES,)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._policies: dict[str, Policy] = {}
+        self._index = DecidedIndex(context.options.folder / "resolver", context.log.cluster.prefix)
+
+    async def handle(self, batches: list[Batch]) -> None:
+        await self._restore([batch.lane for batch in batches])
+        results = {batch.lane: await self._fold(batch) for batch in batches}
+        # Reviews first: after a crash, a decision that is in the log is not made again.
+        await self.publish(Topic.REVIEWS, [r for done in results.values() for r in done.reviews])
+        await self.bury([x for lane, done in results.items() for x in self._refusals(lane, done)])
+        decisions = [decision for done in results.values() for decision in done.decisions]
+        ends = await self.publish(Topic.DISPOSITIONS, decisions)
+        self.context.counts.update(("decisions", d.disposition) for d in decisions)
+        for batch in batches:
+            lane, made = batch.lane, results[batch.lane].decisions
+            if made:
+                end = ends[lane.partition]
+                if self._index.mark(lane.partition).next_offset + len(made) == end:
+                    self._index.add(lane.partition, made, end)
+                else:  # A retry, or a worker that has lost the partition, has written too.
+                    await self._catch_up([lane.partition])
+            lane.floor = lane.state.resolver.oldest_open_offset()
+            batch.finish()
+
+    async def tick(self, lanes: Collection[Lane]) -> None:
+        """A timeout queues behind the grades already in the log, so none of those is missed."""
+        await self._restore(lanes)
+        now = times.now()
+        records: list[Timeout | Expiry] = []
+        for lane in lanes:
+            state: _State = lane.state
+            due: dict[tuple[str, str], Timeout | Expiry] = {
+                (key, state.resolver.open[key].deadline): Timeout(key, now)
+                for key in state.resolver.overdue(now)
+            }
+            due |= {
+                (e.case_key, e.override_id): e for e in self._index.expiries(lane.partition, now)
+            }
+            records += (record for key, record in due.items() if key not in state.announced)
+            state.announced = set(due)
+        await self.publish(Topic.GRADES, records)
+
+    async def stop(self) -> None:
+        self._index.close()
+
+    async def _fold(self, batch: Batch) -> Resolved:
+        lane = batch.lane
+        records = await self.decode(batch, Topic.GRADES)
+        decided = self._index.last_decisions(lane.partition, {r.case_key for _, r in records})
+        named = [*(r for _, r in records if isinstance(r, Plan)), *decided.values()]
+        if any(one.policy.digest not in self._policies for one in named):
+            await self._load_policies()
+            lost = {one.case_key for one in named if one.policy.digest not in self._policies}
+            problem = Unreadable("unknown_policy", "its case's policy is not on the policies topic")
+            await self.bury(
+                [
+                    self._letter(problem, record, lane, offset)
+                    for offset, record in records
+                    if record.case_key in lost
+                ]
+            )
+            records = [entry for entry in records if entry[1].case_key not in lost]
+        resolver: Resolver = lane.state.resolver
+        resolved = resolver.fold(records, decided)
+        self.context.counts.update({("dropped", why): n for why, n in resolver.dropped.items()})
+        resolver.dropped.clear()
+        return resolved
+
+    def _refusals(self, lane: Lane, done: Resolved) -> list[DeadLetter]:
+        return [
+            self._letter(Unreadable(cause, message), override, lane, offset)
+            for override, offset, cause, message in done.refusals
+        ]
+
+    def _letter(self, problem: Unreadable, record: object, lane: Lane, offset: int) -> DeadLetter:
+        position = f"{lane.topic_name}:{lane.partition}:{offset}"
+        return dead_letter(problem, encode(record), position, self.name, times.now())
+
+    async def _load_policies(self) -> None:
+        while True:
+            try:
+                logged = await records_of(self.context.log, Topic.POLICIES)
+                break
+            except BrokerAway:
+                await _wait_for_broker()
+        self._policies.update(
+            (one.digest, Policy.from_definition(one)) for one in logged if one.kind == "policy"
+        )
+
+    async def _restore(self, lanes: Collection[Lane]) -> None:
+        if new := [lane for lane in lanes if lane.state is None]:
+            await self._catch_up([lane.partition for lane in new])
+            await self._load_policies()
+            for lane in new:
+                lane.state = _State(Resolver(self._policies))
+
+    async def _catch_up(self, partitions: Collection[int]) -> None:
+        while partitions:
+            try:
+                partitions = await self._read_tails(partitions)
+            except BrokerAway:
+                await _wait_for_broker()
+
+    async def _read_tails(self, partitions: Collection[int]) -> list[int]:
+        """Index what is new. Returns the partitions whose index was of some other log.
+
+        Each read begins one record early, to see that the index ends with that very record.
+        """
+        marks = {partition: self._index.mark(partition) for partition in partitions}
+        unproven = {partition for partition, mark in marks.items() if mark != Mark()}
+        start = {partition: max(0, mark.next_offset - 1) for partition, mark in marks.items()}
+        reading = self.context.log.read(Topic.DISPOSITIONS, partitions=partitions, start=start)
+        async with aclosing(reading):
+            async for entries in reading:
+                for partition in {entry.partition for entry in entries}:
+                    own = [entry for entry in entries if entry.partition == partition]
+                    if Mark(own[0].offset + 1, fingerprint(own[0].record)) == marks[partition]:
+                        unproven.discard(partition)
+                    if partition not in unproven:
+                        self._index.add(partition, [e.record for e in own], own[-1].offset + 1)
+        for partition in unproven:
+            self._index.forget(partition)
+        return list(unproven)
+
+
+async def _wait_for_broker() -> None:
+    log.warning("Kafka cannot be read; trying again.")
+    await asyncio.sleep(1)

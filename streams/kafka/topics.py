@@ -1,0 +1,100 @@
+"""Creates the topics, and finds how many partitions they have."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiokafka import errors
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+
+from ...schemas.errors import UserError
+from ...schemas.topics import Topic
+from .cluster import MESSAGE_BYTES_MAX, Cluster
+
+DEFAULT_PARTITIONS = 8
+
+# A case's records have the same partition number in all of these.
+BY_CASE = (Topic.CASES, Topic.JUDGE_REQUESTS, Topic.GRADES, Topic.DISPOSITIONS, Topic.REVIEWS)
+
+_SEVEN_DAYS_MS = 7 * 24 * 3600 * 1000
+_SHORT_LIVED = (Topic.OUTPUTS, Topic.JUDGE_REQUESTS)
+_CONNECT_TIMEOUT_S = 10
+_CREATE_TIMEOUT_S = 30
+
+Layout = Mapping[Topic, int]
+
+
+@asynccontextmanager
+async def admin_client(cluster: Cluster) -> AsyncIterator[AIOKafkaAdminClient]:
+    admin = AIOKafkaAdminClient(**cluster.client_settings)
+    try:
+        try:
+            await asyncio.wait_for(admin.start(), _CONNECT_TIMEOUT_S)
+        except (errors.KafkaError, OSError, ValueError):
+            raise cluster.unreachable() from None
+        yield admin
+    finally:
+        await admin.close()
+
+
+async def read_layout(cluster: Cluster) -> Layout:
+    """The partition count of each of our topics that exists."""
+    async with admin_client(cluster) as admin:
+        layout = await _layout(admin, cluster)
+    if not layout:
+        raise UserError(
+            f'{cluster.address} has no topics under the prefix "{cluster.prefix}". '
+            'Check --prefix, or run "vetoline serve" or "vetoline send" to create them.'
+        )
+    return layout
+
+
+async def ensure_topics(cluster: Cluster, partitions: int | None = None) -> Layout:
+    """Create what is missing. `partitions` counts only when the topics are new."""
+    async with admin_client(cluster) as admin, asyncio.timeout(_CREATE_TIMEOUT_S):
+        while len(layout := await _layout(admin, cluster)) < len(Topic):
+            existing = (layout[topic] for topic in BY_CASE if topic in layout)
+            count = next(existing, partitions or DEFAULT_PARTITIONS)
+            await _create(admin, cluster, [t for t in Topic if t not in layout], count)
+            await asyncio.sleep(0.1)
+    if len({layout[topic] for topic in BY_CASE}) > 1:
+        counts = ", ".join(f"{cluster.name(topic)} has {layout[topic]}" for topic in BY_CASE)
+        raise UserError(
+            f"These topics must have equally many partitions, but {counts}. A case's records "
+            "would no longer meet. Start again under a new --prefix with --partitions N."
+        )
+    return layout
+
+
+async def _layout(admin: AIOKafkaAdminClient, cluster: Cluster) -> Layout:
+    # All topics, because asking for one by name can make the broker create it with its defaults.
+    found = {entry["topic"]: len(entry["partitions"]) for entry in await admin.describe_topics()}
+    return {topic: found[cluster.name(topic)] for topic in Topic if found.get(cluster.name(topic))}
+
+
+async def _create(
+    admin: AIOKafkaAdminClient, cluster: Cluster, topics: list[Topic], partitions: int
+) -> None:
+    copies = min(3, len((await admin.describe_cluster())["brokers"]))
+    response: Any = await admin.create_topics(
+        [
+            NewTopic(
+                cluster.name(topic),
+                partitions if topic in (Topic.OUTPUTS, *BY_CASE) else 1,
+                copies,
+                topic_configs={
+                    "max.message.bytes": str(MESSAGE_BYTES_MAX),
+                    "retention.ms": str(_SEVEN_DAYS_MS if topic in _SHORT_LIVED else -1),
+                    "min.insync.replicas": str(max(1, copies - 1)),
+                },
+            )
+            for topic in topics
+        ]
+    )
+    for name, code, *_ in response.topic_errors:
+        if code not in (errors.NoError.errno, errors.TopicAlreadyExistsError.errno):
+            raise UserError(
+                f"Kafka refused to create {name} ({errors.for_code(code).__name__}). "
+                "Grant the right to create topics, or have them created as the docs list them."
+            )

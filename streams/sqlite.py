@@ -1,0 +1,30 @@
+"""Opens the SQLite files that hold stores and indexes."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def connect(path: Path, page_bytes: int = 16384) -> sqlite3.Connection:
+    """The file is private to its owner, and a commit survives the death of the process."""
+    for folder in reversed(path.parents):
+        if not folder.exists():
+            folder.mkdir(mode=0o700, exist_ok=True)
+    # SQLite gives its journal files the mode of this one. An existing file is not opened here,
+    # because closing it would drop the locks that this process's other connections hold.
+    if not path.exists():
+        path.touch(mode=0o600)
+    database = sqlite3.connect(path, isolation_level=None, timeout=60)
+    database.execute(f"PRAGMA page_size = {page_bytes}")
+    database.execute("PRAGMA journal_mode = WAL")
+    database.execute("PRAGMA synchronous = NORMAL")
+    return database
+
+
+@contextmanager
+def transaction(database: sqlite3.Connection) -> Iterator[None]:
+    """Never await inside it: other tasks share the connection."""
+    database.execute("BEGIN IMMEDIATE")
+    with database:
+        yield

@@ -1,0 +1,162 @@
+"""The embedded engine's log: every topic as a table of JSON records, in one SQLite file."""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from ..schemas import jsontext
+from ..schemas.errors import UserError
+from ..schemas.records import Grade, Record
+from ..schemas.times import Timestamp
+from ..schemas.topics import RECORD_TYPES, Topic
+from . import sqlite
+from .log import Entry
+
+FORMAT = 1
+FILE_NAME = "store.sqlite"
+
+# A row's id is its run and then its offset, so a run is one range and needs no index.
+_RUN = 1 << 40
+_READ_ROWS = 500
+_READ_BYTES = 8 * 1024 * 1024
+_FOLLOW_INTERVAL_S = 0.1
+
+encode = msgspec.json.Encoder().encode
+_DECODERS = {name: msgspec.json.Decoder(kind).decode for name, kind in RECORD_TYPES.items()}
+
+
+class Run(NamedTuple):
+    number: int
+    started_at: Timestamp
+    # None while it runs, and for good if it was killed.
+    finished_at: Timestamp | None
+
+
+class Store:
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder = folder
+        if not create and not (folder / FILE_NAME).is_file():
+            raise UserError(
+                f'There is no store in {folder}. Run "vetoline grade FILE" to make one.'
+            )
+        try:
+            self.database = sqlite.connect(folder / FILE_NAME)
+            self._prepare()
+        except (OSError, sqlite3.Error) as error:
+            raise UserError(f"The store in {folder} cannot be opened: {error}.") from None
+
+    def close(self) -> None:
+        self.database.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return sqlite.transaction(self.database)
+
+    def runs(self) -> list[Run]:
+        return [Run(*row) for row in self.database.execute("SELECT * FROM runs ORDER BY number")]
+
+    def begin_run(self, at: Timestamp) -> int:
+        query = "INSERT INTO runs (started_at) VALUES (?)"
+        return self.database.execute(query, (at,)).lastrowid or 0
+
+    def finish_run(self, run: int, at: Timestamp) -> None:
+        self.database.execute("UPDATE runs SET finished_at = ? WHERE number = ?", (at, run))
+
+    def append(self, run: int, topic: Topic, records: Sequence[Record]) -> int:
+        """Call it inside a transaction. Returns the first record's offset."""
+        first = self.end(run, topic)
+        self.database.executemany(
+            f'INSERT INTO "{topic}" VALUES (?, ?, ?)',
+            (
+                (row, type(record).__name__, encode(record))
+                for row, record in enumerate(records, run * _RUN + first)
+            ),
+        )
+        return first
+
+    def end(self, run: int, topic: Topic) -> int:
+        query = f'SELECT max(id) FROM "{topic}" WHERE id >= ? AND id < ?'
+        (last,) = self.database.execute(query, (run * _RUN, (run + 1) * _RUN)).fetchone()
+        return 0 if last is None else last % _RUN + 1
+
+    def page(
+        self, run: int, topic: Topic, start: int, end: int, containing: str | None = None
+    ) -> list[Entry]:
+        """The first few entries in this range of offsets."""
+        rows = self.database.execute(
+            f'SELECT id, kind, body FROM "{topic}" WHERE id >= ? AND id < ? AND instr(body, ?) '
+            f"ORDER BY id LIMIT {_READ_ROWS}",
+            (run * _RUN + start, run * _RUN + end, jsontext.dumps(containing or "")[1:-1] or b"{"),
+        )
+        entries, size = [], 0
+        for row, kind, body in rows:
+            entries.append(Entry(run, row % _RUN, _DECODERS[kind](body)))
+            if (size := size + len(body)) > _READ_BYTES:
+                break
+        rows.close()
+        return entries
+
+    def answer(self, question_key: str) -> Grade | None:
+        query = "SELECT grade FROM answers WHERE question_key = ?"
+        row = self.database.execute(query, (question_key,)).fetchone()
+        return msgspec.json.decode(row[0], type=Grade) if row else None
+
+    def keep_answer(self, question_key: str, grade: Grade) -> None:
+        query = "INSERT OR IGNORE INTO answers VALUES (?, ?)"
+        self.database.execute(query, (question_key, encode(grade)))
+
+    def _prepare(self) -> None:
+        (found,) = self.database.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise UserError(
+                f"The store in {self.folder} is from a newer release. Upgrade vetoline."
+            )
+        tables = {
+            "runs": "number INTEGER PRIMARY KEY, started_at TEXT NOT NULL, finished_at TEXT",
+            "answers": "question_key TEXT PRIMARY KEY, grade BLOB NOT NULL",
+            **dict.fromkeys(Topic, "id INTEGER PRIMARY KEY, kind TEXT, body BLOB"),
+        }
+        for name, columns in tables.items():
+            self.database.execute(f'CREATE TABLE IF NOT EXISTS "{name}" ({columns})')
+        if found != FORMAT:
+            self.database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+class StoreLog:
+    """One run of a store as a `Log`; with no run named, all of them."""
+
+    def __init__(self, store: Store, run: int | None) -> None:
+        self.store = store
+        self.run = run
+
+    async def ends(self, topic: Topic) -> dict[int, int]:
+        runs = [run.number for run in self.store.runs()] if self.run is None else [self.run]
+        return {run: self.store.end(run, topic) for run in runs}
+
+    async def read(
+        self,
+        topic: Topic,
+        *,
+        partitions: Collection[int] | None = None,
+        start: Mapping[int, int] | None = None,
+        containing: str | None = None,
+        follow: bool = False,
+    ) -> AsyncGenerator[list[Entry]]:
+        positions = dict(start or {})
+        while True:
+            for run, end in (await self.ends(topic)).items():
+                if partitions is not None and run not in partitions:
+                    continue
+                while page := self.store.page(run, topic, positions.get(run, 0), end, containing):
+                    positions[run] = page[-1].offset + 1
+                    yield page
+                    await asyncio.sleep(0)
+                positions[run] = max(end, positions.get(run, 0))
+            if not follow:
+                return
+            yield []
+            await asyncio.sleep(_FOLLOW_INTERVAL_S)
