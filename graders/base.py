@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
@@ -27,7 +27,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     """The keys that every grader has."""
 
     type: str
-    name: str
+    name: Annotated[str, msgspec.Meta(pattern=r"\S", max_length=200)]
     severity: Severity = "major"
     owner: str | None = None
     slices: dict[str, list[str]] = {}
@@ -114,7 +114,8 @@ class Grader(ABC, Generic[S]):
     @cached_property
     def version(self) -> str:
         shaping = {k: v for k, v in self.definition().items() if k not in self.unversioned}
-        return digest([shaping, self.depends_on()])[:16]
+        condition = self.condition and self.condition.depends_on()
+        return digest([shaping, self.depends_on(), condition])[:16]
 
 
 class Check(Grader[S]):

@@ -48,6 +48,9 @@ class Condition:
             }
         )
 
+    def depends_on(self) -> JsonObject:
+        return {"cel-expr-python": version("cel-expr-python")}
+
     def holds(self, view: View) -> bool:
         data = {variable: _values(variable, names, view) for variable, names in self._named.items()}
         try:
@@ -76,10 +79,6 @@ class Condition:
                 return GradingError("missing_field", problem)
         code = "missing_field" if missing else "bad_value"
         return GradingError(code, f"{self._key}: {WITHHELD if view.has_masked_text else problem}")
-
-
-def library_version() -> JsonObject:
-    return {"cel-expr-python": version("cel-expr-python")}
 
 
 def _compile(source: str, key: str) -> cel.Expression:

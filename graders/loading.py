@@ -35,6 +35,7 @@ def build_grader(
 ) -> AnyGrader:
     """A grader `saved` from OpenAI may have keys that mean nothing here."""
     kind = _class_of(entry)
+    entry = {**entry, "type": entry["type"].strip().lower()}
     keys = kind.settings_type.__struct_encode_fields__
     if saved and entry["type"] in openai_evals.TYPES:
         entry = _without_extras(entry, keys)
@@ -84,7 +85,7 @@ def _listed(document: Json) -> JsonObject:
 def _class_of(entry: Json) -> type[AnyGrader]:
     if not isinstance(entry, dict) or "type" not in entry:
         raise SettingError("", 'a grader is an object with "type" and "name".')
-    type_name = as_text(entry["type"])
+    type_name = as_text(entry["type"]).strip().lower()
     if type_name not in TYPES:
         near = did_you_mean(type_name, TYPES)
         raise SettingError("type", f'"{type_name}" is not known.{near} Use one of {quoted(TYPES)}.')

@@ -71,12 +71,11 @@ def errored(error: Exception) -> Observation:
 
 def _discreet(check: AnyCheck, seen: Observation, view: View) -> Observation:
     """Some secrets are known only by their key, which `{{item.api_key}}` leaves behind."""
-    masked = view.masker.value
     for template in check.reads.values():
         for field in template.fields if not template.is_output_text else ():
             with suppress(GradingError):
-                key, value = field.text.rpartition(".")[2], field.value(view)
-                if isinstance(value, str | int) and masked({key: value}) != {key: masked(value)}:
+                value = field.value(view)
+                if isinstance(value, str | int) and field.masked(view) != view.masker.value(value):
                     code = {"code": seen.evidence["code"]} if "code" in seen.evidence else {}
                     return replace(seen, evidence={**code, "message": WITHHELD})
     return seen

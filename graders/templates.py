@@ -42,6 +42,12 @@ class Field(NamedTuple):
                 raise GradingError("missing_field", f"The case has no {self.text}.{near}")
         return value
 
+    def masked(self, view: View) -> Json:
+        """Masked under its own key, since some secrets are known only by the name beside them."""
+        key = str(self.steps[-1]) if self.steps else ""
+        (value,) = view.masker.value({key: self.value(view)}).values()
+        return value
+
 
 _MESSAGES = Field("item.messages", "item", ("messages",))
 
@@ -69,6 +75,9 @@ class Template:
         if self.is_output_text:
             return view.text
         return self.fill(lambda field: as_text(field.value(view)))
+
+    def masked_text(self, view: View) -> str:
+        return view.masker.text(self.fill(lambda field: as_text(field.masked(view))))
 
     def required_text(self, view: View) -> str:
         """For a reference: where the item has null, there is nothing to compare with."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...schemas.jsontext import JsonObject
 from ..base import PASSED, Check, Observation, Settings, failed
-from ..cel import Condition, library_version
+from ..cel import Condition
 from ..errors import GradingError
 from ..view import View
 
@@ -24,7 +24,7 @@ class Expression(Check[ExpressionSettings]):
             self.template(field, f"{{{{{field}}}}}")
 
     def depends_on(self) -> JsonObject:
-        return library_version()
+        return self._expr.depends_on()
 
     def observe(self, view: View) -> Observation:
         if self._expr.holds(view):

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ...schemas.jsontext import as_text
 from ..base import Observation, abstained
 from ..errors import GradingError
 from ..templates import OUTPUT_TEXT
@@ -36,11 +35,8 @@ class Cosine(RemoteJudge[CosineSettings]):
         return super().warnings() if self.reads["input"].reads_sample else []
 
     def question(self, view: View) -> CosineQuestion | Observation:
-        masker, settings = view.masker, self.settings
-        text, reference = (
-            masker.text(template.fill(lambda field: as_text(masker.value(field.value(view)))))
-            for template in self.reads.values()
-        )
+        settings = self.settings
+        text, reference = (template.masked_text(view) for template in self.reads.values())
         if not self.reads["reference"].required_text(view).strip():
             raise GradingError("empty_reference", f"The reference {settings.reference} is empty.")
         if not text.strip():

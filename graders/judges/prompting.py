@@ -105,7 +105,7 @@ class Prompt:
 
     def _shown(self, field: Field, view: View) -> tuple[str, str]:
         """The field's text, and the tool calls that go with it."""
-        text = as_text(view.masker.value(field.value(view)))
+        text = as_text(field.masked(view))
         if field.text != "sample.output_text" or not view.tool_calls:
             return text, ""
         if not self._show_tool_calls and text.strip():

@@ -210,3 +210,11 @@ def test_an_estimate_counts_every_order_and_repeat(server):
     assert 6000 < sent < 8000
     assert cost == pytest.approx((sent * 0.1 + received * 0.5) / 1e6)
     assert estimated("judge-1").cost_usd is None
+
+
+def test_a_secret_known_only_by_its_key_is_masked_when_a_template_picks_it_out():
+    secret = "q7Lw2Xc9Vb4Nm1Ks8Dj5" + "Hf3Ga6Pe0RyZt7/qLw2X"
+    evidence = {"key": "{{item.aws_secret_access_key}}", "output": "{{sample.output_text}}"}
+    picking = grader("label_model", model="m", rubric="It is so.", evidence=evidence)
+    question = repr(request_for(picking, item={"aws_secret_access_key": secret}).question)
+    assert secret not in question and "[MASKED:aws_secret_key]" in question

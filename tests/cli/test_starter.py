@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from support.judge_server import verdict
+from support.parts import require
+from vetoline.streams.kafka.local import free_port, missing_program
+
+ALL_FOUR = {"pass": 9, "fail": 5, "review": 1, "incomplete": 1}
+
+
+def test_the_demo_reaches_all_four_dispositions_and_calls_nobody(project, judge):
+    assert project.json("demo")["dispositions"] == ALL_FOUR
+    assert judge.requests == []
+    shown = project.run("explain", "leaked-key").stdout
+    assert "vetoes[0]" in shown and "[MASKED:refund_desk_key]" in shown
+
+
+def test_the_demo_with_a_judge_uses_that_model_and_the_full_policy(project, judge):
+    judge.script = lambda request: verdict("ungrounded") if "60 days" in request.text else None
+    result = project.json("demo", "--judge", "my-model")
+    assert {request.body["model"] for request in judge.requests} == {"my-model"}
+    assert result["graders"]["policy_grounding"] == {
+        "pass": 11,
+        "fail": 1,
+        "abstain": 1,
+        "error": 0,
+        "skipped": 3,
+    }
+
+
+@pytest.mark.kafka
+def test_the_demo_on_kafka_gives_the_same_and_leaves_nothing(project):
+    require(missing_program())
+    project.env["TMPDIR"] = str(project.folder)
+    assert project.json("demo", "--kafka")["dispositions"] == ALL_FOUR
+    assert list(project.folder.iterdir()) == []
+
+
+def test_check_shows_what_each_grader_can_do(project):
+    project.run("init")
+    graders = {grader["name"]: grader for grader in project.json("check")["graders"]}
+    grounding = graders["policy_grounding"]
+    assert (grounding["severity"], grounding["owner"]) == ("major", "support")
+    assert grounding["slices"] == {"language": ["en"]} and "item.policy" in grounding["input"]
+    assert "detected → veto (critical_disclosure)" in graders["secret_scan"]["consequence"]
+    assert "fail → reported only" in graders["brevity"]["consequence"]
+
+
+def test_check_finds_a_template_that_fits_none_of_the_cases(project):
+    project.run("init")
+    project.run("check", "traffic.jsonl")
+    row = project.lines("traffic.jsonl")[0]
+    row["item"]["questions"] = row["item"].pop("question")
+    done = project.run("check", project.write("b.jsonl", json.dumps(row)), exits=2)
+    assert 'no item.question. Did you mean "questions"' in done.stderr
+
+
+def test_init_overwrites_nothing(project):
+    project.write("policy.json", "mine")
+    assert "policy.json" in project.run("init", exits=2).stderr
+    assert [path.read_text() for path in project.folder.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize("args", [["send", "traffic.jsonl"], ["tail", "reviews"]])
+def test_no_broker_is_one_plain_sentence(project, args):
+    project.run("init")
+    done = project.run(*args, "--kafka", f"127.0.0.1:{free_port()}", exits=2)
+    (line,) = done.stderr.splitlines()
+    assert line.startswith("No Kafka broker answers")
+
+
+def test_no_java_is_one_plain_sentence(project):
+    project.env["PATH"] = str(project.folder)
+    assert "needs Java" in project.run("kafka", exits=2).stderr.splitlines()[-1]

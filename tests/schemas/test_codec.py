@@ -1,0 +1,49 @@
+import json
+from io import BytesIO
+
+import fastavro
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from support.grading import case
+from vetoline.schemas import avsc, codec
+from vetoline.schemas.errors import Unreadable
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(text=st.text(), value=JSON)
+def test_a_case_comes_back_as_it_was_written(text, value):
+    written = case(text, item={"value": value})
+    assert codec.decode(codec.encode(written)) == written
+
+
+def test_a_record_names_its_schema_and_the_published_file_reads_it():
+    data = codec.encode(case("Hello."))
+    text = json.dumps(avsc.versions("Case")[-1])
+    # Without the logical type, as in a reader that has never heard of it.
+    schema = json.loads(text.replace('"logicalType"', '"ignored"'))
+    canonical = fastavro.schema.to_parsing_canonical_form(schema)
+    assert data[:10].hex() == "c301" + fastavro.schema.fingerprint(canonical, "CRC-64-AVRO")
+    record = fastavro.schemaless_reader(BytesIO(data[10:]), schema)
+    assert json.loads(record["sample"])["output_text"] == "Hello."
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: data[:-1], "bad_avro"),
+        (lambda data: data + b"\0", "bad_avro"),
+        (lambda data: data[:2] + bytes(8) + data[10:], "unknown_schema"),
+        (lambda data: b"\0\0\0\0\1" + data[10:], "not_avro"),
+    ],
+)
+def test_a_damaged_record_is_refused_and_never_half_read(damage, cause):
+    with pytest.raises(Unreadable) as raised:
+        codec.decode(damage(codec.encode(case("Hello."))))
+    assert raised.value.cause == cause
