@@ -1,0 +1,77 @@
+"""Rates and their intervals. A figure that is undefined is None with a reason, never 0 or NaN.
+
+scipy is imported where it is used, because it is slow to load.
+"""
+
+from collections.abc import Collection
+from math import fsum, sqrt
+from statistics import NormalDist
+
+from msgspec import Struct
+
+
+class Rate(Struct, frozen=True):
+    k: int
+    n: int
+    value: float | None
+    lower: float
+    upper: float
+    method: str
+    # Why the value is undefined, or the interval is not to be trusted.
+    why: str | None = None
+
+
+def rate(k: int, n: int, why_empty: str = "no cases", confidence: float = 0.95) -> Rate:
+    """With Wilson's (1927) interval, which assumes independent cases that are looked at once."""
+    if n == 0:
+        return Rate(0, 0, None, 0.0, 1.0, "wilson", why_empty)
+    z = NormalDist().inv_cdf((1 + confidence) / 2)
+    return Rate(k, n, k / n, *_wilson(k / n, n, z), "wilson")
+
+
+def clustered_rate(
+    clusters: Collection[tuple[int, int]], why_empty: str = "no cases", confidence: float = 0.95
+) -> Rate:
+    """For (k, n) of each conversation, whose turns are alike (Korn & Graubard 1998)."""
+    k, n = sum(k for k, _ in clusters), sum(n for _, n in clusters)
+    count = len(clusters)
+    if count == n:
+        return rate(k, n, why_empty, confidence)
+    p = k / n
+    if count < 2:
+        return Rate(k, n, p, 0.0, 1.0, "clustered", "one conversation gives no interval")
+    from scipy.special import stdtrit
+
+    variance = (
+        count / (count - 1) * fsum((own * n - k * size) ** 2 for own, size in clusters) / n**4
+    )
+    effective = min(max(p * (1 - p) / variance, 1), n) if variance else count
+    t = float(stdtrit(count - 1, (1 + confidence) / 2))
+    why = f"only {count} conversations" if count < 30 else None
+    return Rate(k, n, p, *_wilson(p, effective, t), "clustered", why)
+
+
+def upper_bound(k: int, n: int, alpha: float = 0.05) -> float:
+    """One-sided and exact (Clopper & Pearson 1934). For two sides, halve `alpha`."""
+    from scipy.special import betaincinv
+
+    return 1.0 if k >= n else float(betaincinv(k + 1, n - k, 1 - alpha))
+
+
+def lower_bound(k: int, n: int, alpha: float = 0.05) -> float:
+    return 1 - upper_bound(n - k, n, alpha)
+
+
+def mcnemar(b: int, c: int) -> float:
+    """The exact two-sided p (McNemar 1947) for `b` changes one way and `c` the other."""
+    if b == c:
+        return 1.0
+    from scipy.special import bdtr
+
+    return min(1.0, 2 * float(bdtr(min(b, c), b + c, 0.5)))
+
+
+def _wilson(p: float, n: float, z: float) -> tuple[float, float]:
+    centre, scale = p + z * z / (2 * n), 1 + z * z / n
+    half = z * sqrt(p * (1 - p) / n + z * z / (4 * n * n))
+    return 0.0 if p == 0 else (centre - half) / scale, 1.0 if p == 1 else (centre + half) / scale
