@@ -1,0 +1,93 @@
+"""The options and the ending of every command that gives a report."""
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from ..quality.agreement import Figure
+from ..quality.intervals import Rate
+from ..quality.report import Report
+from ..schemas.errors import UserError
+from . import report_formats
+from .exits import DOES_NOT_HOLD, INCOMPLETE
+from .terminal import print_json
+from .text import percent
+
+_FORMATS = {
+    "junit": "Also write JUnit XML, for a CI system.",
+    "markdown": "Also write Markdown, for a pull request.",
+    "html": "Also write one self-contained page, with plots.",
+}
+_EXITS = {"pass": 0, "fail": DOES_NOT_HOLD, "incomplete": INCOMPLETE}
+_IDS_MAX = 10
+
+
+@dataclass(frozen=True)
+class ReportFiles:
+    # By format.
+    paths: dict[str, Path]
+
+    def protect(self, inputs: Iterable[Path | None]) -> None:
+        """Call it before the work starts."""
+        taken = {path.resolve() for path in inputs if path}
+        for name, path in self.paths.items():
+            if path.resolve() in taken:
+                raise UserError(f"--{name} would overwrite {path}. Choose another name.")
+            taken.add(path.resolve())
+
+    def finish(self, report: Report, as_json: object | None) -> NoReturn:
+        """Print `as_json`, or else the report; write the files; exit as the checks say."""
+        if as_json is None:
+            report_formats.show(report)
+        else:
+            print_json(as_json)
+        for name, path in self.paths.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(_drawn(name, report), encoding="utf-8")
+        sys.exit(_EXITS[report.result])
+
+
+def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--junit`, `--markdown` and `--html`, and pass the command their `reports`."""
+
+    @wraps(command)
+    def with_reports(*args: Any, **options: Any) -> Any:
+        paths = {name: path for name in _FORMATS if (path := options.pop(name))}
+        return command(*args, reports=ReportFiles(paths), **options)
+
+    for name, text in reversed(_FORMATS.items()):
+        kind = click.Path(path_type=Path, dir_okay=False)
+        click.option(f"--{name}", type=kind, envvar=f"VETOLINE_{name.upper()}", help=text)(
+            with_reports
+        )
+    return with_reports
+
+
+def shown_rate(rate: Rate) -> str:
+    """Such as "2/4 50.0% (15.0–85.0%)". The caller says why one is undefined."""
+    if rate.value is None:
+        return "undefined"
+    interval = f"{percent(rate.lower).removesuffix('%')}–{percent(rate.upper)}"
+    return f"{rate.k:,}/{rate.n:,} {percent(rate.value)} ({interval})"
+
+
+def shown_figure(figure: Figure) -> str:
+    return f"undefined: {figure.why}" if figure.value is None else f"{figure.value:.3f}"
+
+
+def shown_ids(ids: list[str]) -> str:
+    left = len(ids) - _IDS_MAX
+    return ", ".join(ids[:_IDS_MAX]) + (f" and {left:,} more" if left > 0 else "")
+
+
+def _drawn(name: str, report: Report) -> str:
+    if name == "html":
+        from ..console.reports import report_page
+
+        return report_page(report)
+    return report_formats.junit(report) if name == "junit" else report_formats.markdown(report)

@@ -1,0 +1,63 @@
+"""What a command found, in words. It is filled once, and every format is drawn from it.
+
+All its text is plain, and already masked; each format escapes it in its own way.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .intervals import Rate
+
+# `incomplete` is a check that could not be made.
+Result = Literal["pass", "fail", "incomplete"]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    result: Result
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    # A header that begins with ">" has its column set to the right.
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    # A detail is left out of the terminal, and folded away in a pull request.
+    detail: bool = False
+
+    def first(self, rows_max: int) -> tuple[Sequence[Sequence[str]], str]:
+        """So many rows, and a sentence on the rest if there are any."""
+        left = len(self.rows) - rows_max
+        return self.rows[:rows_max], f"And {left:,} more; --json has them all." if left > 0 else ""
+
+
+@dataclass(frozen=True)
+class Plot:
+    """Rates with their intervals, one to a line, on a scale from 0 to 1."""
+
+    title: str
+    rates: Sequence[tuple[str, Rate]]
+    # A bound to draw across them.
+    limit: float | None = None
+
+
+@dataclass
+class Report:
+    """A table with no rows, or a plot with no rates, is left out."""
+
+    command: str
+    headline: str
+    checks: list[Check] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def result(self) -> Result:
+        """A check that fails does so whatever else went unmeasured."""
+        results = {check.result for check in self.checks}
+        return "fail" if "fail" in results else "incomplete" if "incomplete" in results else "pass"
