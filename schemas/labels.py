@@ -1,9 +1,22 @@
 """What a person says of a case, as opposed to what the policy does with it."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Annotated, Literal
 
+import msgspec
+
+from .errors import Unreadable
+from .jsontext import Json, digest
 from .records import Record
+from .requests import TEXT_CHARS_MAX, Digest, Mask, Name, checked, signature
 from .times import Timestamp
+
+# The criterion that stands for the whole policy.
+DISPOSITION = "disposition"
+
+Mark = Literal["appeal", "confirmed_miss"]
+# An appeal says that a failed output was good; a confirmed miss, that a passed one was bad.
+MARKED_AS: dict[Mark, str] = {"appeal": "pass", "confirmed_miss": "fail"}
 
 
 class Label(Record, frozen=True, kw_only=True):
@@ -20,5 +33,60 @@ class Label(Record, frozen=True, kw_only=True):
     decision_id: str | None = None
     # Given on the audit route before the verdict was shown. Only these are a random sample.
     blind: bool = False
-    mark: Literal["appeal", "confirmed_miss"] | None = None
+    mark: Mark | None = None
     at: Timestamp
+
+
+class LabelRequest(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    case_key: Digest
+    # For whoever reads the topic. The key alone says which case is meant.
+    case_id: str | None = None
+    criterion: Name = DISPOSITION
+    label: Literal["pass", "fail"]
+    by: Name
+    rationale: Annotated[str, msgspec.Meta(max_length=TEXT_CHARS_MAX)] = ""
+    decision_id: Digest | None = None
+    blind: bool = False
+    mark: Mark | None = None
+
+
+def make_label(fields: Json, now: Timestamp, mask: Mask) -> Label:
+    """`fields` are those of `LabelRequest`. Its id is a digest of all but the time."""
+    sent = checked(fields, LabelRequest, "bad_label", mask)
+    if sent.mark and sent.label != MARKED_AS[sent.mark]:
+        problem = f'the mark "{sent.mark}" goes with the label "{MARKED_AS[sent.mark]}"'
+        raise Unreadable("bad_label", problem)
+    content = msgspec.structs.asdict(sent)
+    del content["case_id"]
+    criterion, rationale = mask([sent.criterion.strip(), sent.rationale.strip()])
+    content |= {"criterion": criterion, "by": signature(sent.by, mask), "rationale": rationale}
+    return Label(id=digest(content), at=now, **content)
+
+
+def without_repeats(labels: Iterable[Label]) -> list[Label]:
+    """The history, oldest first, less each label that only says again what already stood."""
+    history: list[Label] = []
+    last: dict[tuple[str, str, str], str] = {}
+    for label in sorted(labels, key=lambda label: label.at):
+        if last.get(_subject(label)) != label.id:
+            last[_subject(label)] = label.id
+            history.append(label)
+    return history
+
+
+def standing(history: Iterable[Label]) -> list[Label]:
+    """Each person's last word on each criterion of each case."""
+    return list({_subject(label): label for label in history}.values())
+
+
+def blind_labels(history: Iterable[Label]) -> list[Label]:
+    """Each person's last word before the verdict was shown.
+
+    A correction made afterwards does not replace it: people correct mostly towards the verdict,
+    which would flatter the graders.
+    """
+    return standing(label for label in history if label.blind)
+
+
+def _subject(label: Label) -> tuple[str, str, str]:
+    return label.case_key, label.criterion, label.by

@@ -1,7 +1,5 @@
-"""Makes an `Override` of what a person or another tool sends."""
+"""Makes an `Override` of what a person or another tool sends, and reads the `overrides` topic."""
 
-import re
-from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -9,59 +7,80 @@ import msgspec
 
 from . import jsontext, times
 from .errors import Unreadable
-from .jsontext import Json
-from .records import Override
+from .jsontext import Json, JsonObject
+from .labels import Label, LabelRequest, make_label
+from .records import Override, Record
+from .requests import Digest, Mask, Name, Text, checked, signature
 from .times import Timestamp
 
-_Name = Annotated[str, msgspec.Meta(pattern=r"\S", max_length=200)]
-_Text = Annotated[str, msgspec.Meta(pattern=r"\S", max_length=10_000)]
-_Digest = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
+_EXCERPT_BYTES_MAX = 256 * 1024
 
 
-class _Request(msgspec.Struct, forbid_unknown_fields=True):
-    case_key: _Digest
-    amends: _Digest
+class OverrideRequest(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
+    case_key: Digest
+    # For whoever reads the topic. The key alone says which case is meant.
+    case_id: str | None = None
+    amends: Digest
     to: Literal["pass", "fail", "review"]
-    owner: _Name
-    reason: _Text
-    evidence: _Text
+    owner: Name
+    reason: Text
+    evidence: Text
     expires_at: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    excerpt: JsonObject = {}
 
 
-def make_override(fields: Json, now: Timestamp, mask: Callable[[Json], Json]) -> Override:
+def make_override(fields: Json, now: Timestamp, mask: Mask) -> Override:
     """Its id is a digest of its content, so sending it twice makes one revision."""
+    sent = checked(fields, OverrideRequest, "bad_override", mask)
     try:
-        request = msgspec.convert(fields, _Request)
-    except msgspec.ValidationError as error:
-        problem = re.sub(
-            r"Invalid enum value .* - at", "Expected pass, fail or review - at", str(error)
-        )
-        raise Unreadable("bad_override", mask(problem)[:500]) from None
-    expires_at = request.expires_at and times.timestamp(request.expires_at)
+        expires_at = sent.expires_at and times.timestamp(sent.expires_at)
+        excerpt_bytes = len(jsontext.dumps_record(sent.excerpt))
+    except OverflowError:
+        raise Unreadable("bad_override", '"expires_at" is out of range') from None
+    except ValueError as error:
+        raise Unreadable("past_limit", str(error)) from None
     if expires_at and expires_at <= now:
         raise Unreadable("bad_override", '"expires_at" is in the past')
-    owner, reason, evidence = mask([request.owner, request.reason, request.evidence])
-    content = [request.case_key, request.amends, request.to, owner, reason, evidence, expires_at]
+    if excerpt_bytes > _EXCERPT_BYTES_MAX:
+        raise Unreadable("past_limit", '"excerpt" takes more than 256 KiB')
+    owner = signature(sent.owner, mask)
+    reason, evidence = mask([sent.reason, sent.evidence])
     return Override(
-        id=jsontext.digest(content),
-        case_key=request.case_key,
-        amends=request.amends,
-        to=request.to,
+        id=jsontext.digest(
+            [sent.case_key, sent.amends, sent.to, owner, reason, evidence, expires_at]
+        ),
+        case_key=sent.case_key,
+        amends=sent.amends,
+        to=sent.to,
         owner=owner,
         reason=reason,
         evidence=evidence,
         expires_at=expires_at,
+        excerpt=mask(sent.excerpt),
         at=now,
     )
 
 
-def read_override(data: bytes, now: Timestamp, mask: Callable[[Json], Json]) -> Override:
-    """From a message in JSON or Avro."""
+def as_request(record: Override | Label) -> JsonObject:
+    """The JSON for `overrides` from which intake makes this same record."""
+    shape = LabelRequest if isinstance(record, Label) else OverrideRequest
+    return {key: getattr(record, key) for key in shape.__struct_fields__ if key != "case_id"}
+
+
+def read_override_or_label(data: bytes, now: Timestamp, mask: Mask) -> Override | Label:
+    """From a message in JSON or Avro. JSON with a `label` or a `criterion` is a label."""
     from . import codec
 
-    if not data.startswith(codec.MARKER):
-        return make_override(jsontext.parse_record(data), now, mask)
-    sent = codec.decode(data)
-    if not isinstance(sent, Override):
-        raise Unreadable("wrong_record", "an Avro record on overrides must be an Override")
-    return make_override({key: getattr(sent, key) for key in _Request.__struct_fields__}, now, mask)
+    fields = _sent(codec.decode(data)) if data.startswith(codec.MARKER) else None
+    fields = fields or jsontext.parse_record(data)
+    is_label = isinstance(fields, dict) and ("label" in fields or "criterion" in fields)
+    return (make_label if is_label else make_override)(fields, now, mask)
+
+
+read_override = read_override_or_label
+
+
+def _sent(record: Record) -> JsonObject:
+    if not isinstance(record, Override | Label):
+        raise Unreadable("wrong_record", "Avro on overrides must be an Override or a Label")
+    return as_request(record)
