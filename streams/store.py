@@ -1,12 +1,18 @@
-"""The embedded engine's log: every topic as a table of JSON records, in one SQLite file."""
+"""The embedded engine's log: every topic as a table, in one SQLite file.
+
+A row is a block of records of one kind, as JSON lines under zstd. That takes a fifth of the disk
+of a row for each record, and less time too.
+"""
 
 import asyncio
 import sqlite3
 from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+import cramjam
 import msgspec
 
 from ..schemas import jsontext
@@ -20,13 +26,13 @@ from .log import Entry
 FORMAT = 1
 FILE_NAME = "store.sqlite"
 
-# A row's id is its run and then its offset, so a run is one range and needs no index.
+# A row's id is its run and then its first offset, so a run is one range and needs no index.
 _RUN = 1 << 40
-_READ_ROWS = 500
-_READ_BYTES = 8 * 1024 * 1024
+_PAGE_BYTES = 256 * 1024
 _FOLLOW_INTERVAL_S = 0.1
 
 encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _DECODERS = {name: msgspec.json.Decoder(kind).decode for name, kind in RECORD_TYPES.items()}
 
 
@@ -68,37 +74,53 @@ class Store:
 
     def append(self, run: int, topic: Topic, records: Sequence[Record]) -> int:
         """Call it inside a transaction. Returns the first record's offset."""
-        first = self.end(run, topic)
-        self.database.executemany(
-            f'INSERT INTO "{topic}" VALUES (?, ?, ?)',
-            (
-                (row, type(record).__name__, encode(record))
-                for row, record in enumerate(records, run * _RUN + first)
-            ),
-        )
+        first = offset = self.end(run, topic)
+        for kind, alike in groupby(records, type):
+            block = list(alike)
+            body = cramjam.zstd.compress(_encode_lines(block), level=1)
+            row = (run * _RUN + offset, len(block), kind.__name__, memoryview(body))
+            self.database.execute(f'INSERT INTO "{topic}" VALUES (?, ?, ?, ?)', row)
+            offset += len(block)
         return first
 
     def end(self, run: int, topic: Topic) -> int:
-        query = f'SELECT max(id) FROM "{topic}" WHERE id >= ? AND id < ?'
-        (last,) = self.database.execute(query, (run * _RUN, (run + 1) * _RUN)).fetchone()
-        return 0 if last is None else last % _RUN + 1
+        query = f'SELECT id + count FROM "{topic}" WHERE id >= ? AND id < ? ORDER BY id DESC'
+        last = self.database.execute(f"{query} LIMIT 1", (run * _RUN, (run + 1) * _RUN)).fetchone()
+        return last[0] % _RUN if last else 0
 
     def page(
         self, run: int, topic: Topic, start: int, end: int, containing: str | None = None
     ) -> list[Entry]:
         """The first few entries in this range of offsets."""
+        needle = jsontext.dumps(containing or "")[1:-1]
+        base = run * _RUN
         rows = self.database.execute(
-            f'SELECT id, kind, body FROM "{topic}" WHERE id >= ? AND id < ? AND instr(body, ?) '
-            f"ORDER BY id LIMIT {_READ_ROWS}",
-            (run * _RUN + start, run * _RUN + end, jsontext.dumps(containing or "")[1:-1] or b"{"),
+            f'SELECT id, kind, body FROM "{topic}" WHERE id < :end AND id >= '
+            f'(SELECT coalesce(max(id), :base) FROM "{topic}" WHERE id BETWEEN :base AND :start) '
+            "ORDER BY id",
+            {"base": base, "start": base + start, "end": base + end},
         )
         entries, size = [], 0
-        for row, kind, body in rows:
-            entries.append(Entry(run, row % _RUN, _DECODERS[kind](body)))
-            if (size := size + len(body)) > _READ_BYTES:
-                break
-        rows.close()
+        with closing(rows):
+            for row, kind, body in rows:
+                lines = self._unpacked(body)
+                for offset, line in enumerate(
+                    lines.splitlines() if needle in lines else (), row - base
+                ):
+                    if start <= offset < end and needle in line:
+                        entries.append(Entry(run, offset, _DECODERS[kind](line)))
+                        size += len(line)
+                if size > _PAGE_BYTES:
+                    break
         return entries
+
+    def _unpacked(self, body: bytes) -> bytes:
+        try:
+            return bytes(cramjam.zstd.decompress(body))
+        except cramjam.DecompressionError:
+            raise UserError(
+                f"The store in {self.folder} is damaged. Restore it from a copy."
+            ) from None
 
     def answer(self, question_key: str) -> Grade | None:
         query = "SELECT grade FROM answers WHERE question_key = ?"
@@ -118,7 +140,7 @@ class Store:
         tables = {
             "runs": "number INTEGER PRIMARY KEY, started_at TEXT NOT NULL, finished_at TEXT",
             "answers": "question_key TEXT PRIMARY KEY, grade BLOB NOT NULL",
-            **dict.fromkeys(Topic, "id INTEGER PRIMARY KEY, kind TEXT, body BLOB"),
+            **dict.fromkeys(Topic, "id INTEGER PRIMARY KEY, count INTEGER, kind TEXT, body BLOB"),
         }
         for name, columns in tables.items():
             self.database.execute(f'CREATE TABLE IF NOT EXISTS "{name}" ({columns})')

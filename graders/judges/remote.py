@@ -20,7 +20,7 @@ from .questions import Call
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 
 # A long word with small letters in it is more likely a key, pasted in the wrong place.
-_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}")
+VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}")
 # Names for what an output is measured against.
 _STANDARD = re.compile(
     r"reference|baseline|rubric|expected|ideal|gold|truth|context|policy|source|document|allowed",
@@ -57,7 +57,7 @@ class RemoteJudge(Judge[R]):
         super().__init__(settings, folder)
         if settings.base_url is not None and not is_http_url(settings.base_url):
             raise SettingError("base_url", 'expected a URL such as "http://localhost:8000/v1".')
-        if settings.api_key_env is not None and not _VARIABLE.fullmatch(settings.api_key_env):
+        if settings.api_key_env is not None and not VARIABLE.fullmatch(settings.api_key_env):
             raise SettingError(
                 "api_key_env",
                 'expected the name of an environment variable, such as "JUDGE_KEY", not a key.',

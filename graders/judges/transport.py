@@ -5,6 +5,7 @@ import os
 import re
 import time
 from base64 import b64encode
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Literal
@@ -142,18 +143,18 @@ class Transport:
         message = f"{answered}: {detail}"
         retry = response.headers.get("x-should-retry") != "false"
         if status == 429:
-            return CallFailed("rate_limited", message, "maybe_all", retry, _wait_s(response))
+            return CallFailed("rate_limited", message, "maybe_all", retry, retry_after_s(response.headers))
         if status in (408, 409) or status >= 500:
-            return CallFailed("server_error", message, "maybe_all", retry, _wait_s(response))
+            return CallFailed("server_error", message, "maybe_all", retry, retry_after_s(response.headers))
         if status in (403, 404, 405):
             return CallFailed("not_served", message, "maybe_all")
         code = "content_filter" if error.get("code") == "content_filter" else "request_refused"
         return CallFailed(code, message, "case")
 
 
-def _wait_s(response: "httpx2.Response") -> float:
+def retry_after_s(headers: Mapping[str, str]) -> float:
     """How long the server asks us to wait; 0 if it does not say."""
-    milliseconds, after = (response.headers.get(h, "") for h in ("retry-after-ms", "retry-after"))
+    milliseconds, after = (headers.get(h, "") for h in ("retry-after-ms", "retry-after"))
     for read in (
         lambda: float(milliseconds) / 1000,
         lambda: float(after),

@@ -56,7 +56,9 @@ async def ensure_topics(cluster: Cluster, partitions: int | None = None) -> Layo
         while len(layout := await _layout(admin, cluster)) < len(Topic):
             existing = (layout[topic] for topic in BY_CASE if topic in layout)
             count = next(existing, partitions or DEFAULT_PARTITIONS)
-            await _create(admin, cluster, [t for t in Topic if t not in layout], count)
+            absent = (topic for topic in Topic if topic not in layout)
+            wanted = {t: count if t in (Topic.OUTPUTS, *BY_CASE) else 1 for t in absent}
+            await create_topics(admin, cluster, wanted)
             await asyncio.sleep(0.1)
     if len({layout[topic] for topic in BY_CASE}) > 1:
         counts = ", ".join(f"{cluster.name(topic)} has {layout[topic]}" for topic in BY_CASE)
@@ -73,15 +75,13 @@ async def _layout(admin: AIOKafkaAdminClient, cluster: Cluster) -> Layout:
     return {topic: found[cluster.name(topic)] for topic in Topic if found.get(cluster.name(topic))}
 
 
-async def _create(
-    admin: AIOKafkaAdminClient, cluster: Cluster, topics: list[Topic], partitions: int
-) -> None:
+async def create_topics(admin: AIOKafkaAdminClient, cluster: Cluster, layout: Layout) -> None:
     copies = min(3, len((await admin.describe_cluster())["brokers"]))
     response: Any = await admin.create_topics(
         [
             NewTopic(
                 cluster.name(topic),
-                partitions if topic in (Topic.OUTPUTS, *BY_CASE) else 1,
+                partitions,
                 copies,
                 topic_configs={
                     "max.message.bytes": str(MESSAGE_BYTES_MAX),
@@ -89,7 +89,7 @@ async def _create(
                     "min.insync.replicas": str(max(1, copies - 1)),
                 },
             )
-            for topic in topics
+            for topic, partitions in layout.items()
         ]
     )
     for name, code, *_ in response.topic_errors:

@@ -32,13 +32,13 @@ class Worker:
         self.context = Context(
             options, Publisher(cluster, layout), KafkaLog(cluster, layout), self._spawn, Counter()
         )
-        self.roles = [_role_class(name)(self.context) for name in role_names]
+        self.roles = [r for name in role_names for r in _role_class(name).groups(self.context)]
         self.apps = {
             role: BatchApp(cluster, f"{cluster.prefix}.{role.name}", role.topic_names())
             for role in self.roles
         }
         self.ready = asyncio.Event()
-        self.stopping = asyncio.Event()
+        self.stopping = self.context.stopping
 
     async def run(self, stop: asyncio.Event) -> None:
         """Drains and returns once `stop` is set. Raises what a role raised."""

@@ -1,5 +1,6 @@
 """What a role is, and what the worker gives it."""
 
+import asyncio
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -16,6 +17,7 @@ from ....schemas.errors import Unreadable
 from ....schemas.readers import Mapping
 from ....schemas.records import DeadLetter
 from ....schemas.topics import RECORDS, Topic
+from ...sinks.base import Sink
 from ..lanes import Batch, Lane, position_of
 from ..log import KafkaLog
 from ..publisher import Publisher
@@ -32,6 +34,7 @@ class Options:
     # For local indexes, all of which can be rebuilt.
     folder: Path
     mapping: Mapping = field(default_factory=Mapping)
+    sinks: Sequence[Sink[Any]] = ()
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ class Context:
     spawn: Callable[[Coroutine[Any, Any, None]], None]
     # What this process has done, by (event, kind). Both come from small, fixed sets.
     counts: Counter[tuple[str, str]]
+    # Set when the worker begins to stop, for a role that would otherwise wait on.
+    stopping: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class Role(ABC):
@@ -58,6 +63,11 @@ class Role(ABC):
     def __init__(self, context: Context) -> None:
         self.context = context
         self.publish = context.publisher.publish
+
+    @classmethod
+    def groups(cls, context: Context) -> list["Role"]:
+        """A role whose parts must not wait for one another has a consumer group for each."""
+        return [cls(context)]
 
     def topic_names(self) -> list[str]:
         return [self.context.publisher.cluster.name(topic) for topic in self.topics]
