@@ -3,7 +3,9 @@ import logging
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from functools import cache
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,6 +16,10 @@ from ..logs import log_to_stderr
 from ..options import CONTRACT, KAFKA, Common, common_options, partitions_option
 from ..reading import mapping_options
 from ..signals import stop_event
+
+if TYPE_CHECKING:
+    from ...streams.kafka.roles.base import Options
+    from ...streams.kafka.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -30,10 +36,33 @@ _STOP_GRACE_S = 8
     envvar="VETOLINE_ROLE",
     help="May be repeated.  [default: all]",
 )
+@click.option(
+    "--http",
+    "port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    envvar="VETOLINE_HTTP",
+    help="Take outputs and OTLP on this port, and answer /healthz.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="ADDRESS",
+    envvar="VETOLINE_HOST",
+    help="Where --http listens. Any but loopback needs a token in VETOLINE_TOKEN.",
+)
 @partitions_option
 @mapping_options
 @common_options(*CONTRACT, *KAFKA, "store", "json")
-def serve(roles: Sequence[str], partitions: int | None, mapping: Mapping, common: Common) -> None:
+def serve(
+    roles: Sequence[str],
+    port: int | None,
+    host: str,
+    partitions: int | None,
+    mapping: Mapping,
+    common: Common,
+) -> None:
     """Run the agents on Kafka, creating the topics if need be.
 
     Start more workers, with the same roles or others, to share the load. SIGTERM finishes the
@@ -41,46 +70,62 @@ def serve(roles: Sequence[str], partitions: int | None, mapping: Mapping, common
 
     \b
     Example:
-      vetoline serve --kafka 127.0.0.1:9092 --role judges
+      vetoline serve --kafka 127.0.0.1:9092 --http 4318
     """
+    from ...streams.kafka.roles.base import Options
+
     log_to_stderr(as_json=common.json)
-    asyncio.run(_serve(list(dict.fromkeys(roles or ROLES)), partitions, mapping, common))
+    options = Options(cache(common.contract), common.store, mapping)
+    roles = list(dict.fromkeys(roles or ROLES))
+    asyncio.run(_serve(roles, options, host, port, partitions, common))
 
 
 async def _serve(
-    roles: list[str], partitions: int | None, mapping: Mapping, common: Common
+    roles: list[str],
+    options: "Options",
+    host: str,
+    port: int | None,
+    partitions: int | None,
+    common: Common,
 ) -> None:
     stop = stop_event()
-    from ...streams.kafka.roles.base import Options
+    from ...streams.http.access import Access
+    from ...streams.http.server import serving
     from ...streams.kafka.topics import ensure_topics
-    from ...streams.kafka.worker import DRAIN_S, Worker
+    from ...streams.kafka.worker import Worker
 
-    options = Options(cache(common.contract), common.store, mapping)
+    # A broken file or setting is reported even when there is no broker.
+    access = None if port is None else Access.from_environment(host)
     if roles != ["resolver"]:
-        options.contract()  # A broken file is reported even when there is no broker.
+        options.contract()
     cluster = common.cluster()
     worker = Worker(cluster, await ensure_topics(cluster, partitions), roles, options)
-
-    async def narrate() -> None:
-        await worker.ready.wait()
-        log.info("Ready: %s on %s, prefix %s.", ", ".join(roles), cluster.address, cluster.prefix)
-        counts, told = worker.context.counts, 0
-        while True:
-            await asyncio.sleep(_PROGRESS_INTERVAL_S)
-            if told != (told := counts.total()):
-                log.info(" ".join(f"{a}.{b}={n}" for (a, b), n in sorted(counts.items()) if n))
-
-    async def bound_the_stop() -> None:
-        # Leaving a group can hang while the broker is away. Nothing is lost by not leaving it.
-        await worker.stopping.wait()
-        log.info("Stopping.")
-        timer = threading.Timer(DRAIN_S + _STOP_GRACE_S, os._exit, [0 if stop.is_set() else BUG])
-        timer.daemon = True
-        timer.start()
-
-    background = [asyncio.create_task(work) for work in (narrate(), bound_the_stop())]
-    try:
+    async with AsyncExitStack() as stack:
+        if access:
+            address = await stack.enter_async_context(serving(worker, access, port or 0))
+            log.info("Listening on %s", address)
+        for work in (_narrate(worker, roles), _bound_the_stop(worker, stop)):
+            stack.callback(asyncio.create_task(work).cancel)
         await worker.run(stop)
-    finally:
-        for task in background:
-            task.cancel()
+
+
+async def _narrate(worker: "Worker", roles: list[str]) -> None:
+    await worker.ready.wait()
+    cluster = worker.context.log.cluster
+    log.info("Ready: %s on %s, prefix %s.", ", ".join(roles), cluster.address, cluster.prefix)
+    counts, told = worker.context.counts, 0
+    while True:
+        await asyncio.sleep(_PROGRESS_INTERVAL_S)
+        if told != (told := counts.total()):
+            log.info(" ".join(f"{a}.{b}={n}" for (a, b), n in sorted(counts.items()) if n))
+
+
+async def _bound_the_stop(worker: "Worker", stop: asyncio.Event) -> None:
+    """Leaving a group can hang while the broker is away. Nothing is lost by not leaving it."""
+    from ...streams.kafka.worker import DRAIN_S
+
+    await worker.stopping.wait()
+    log.info("Stopping.")
+    timer = threading.Timer(DRAIN_S + _STOP_GRACE_S, os._exit, [0 if stop.is_set() else BUG])
+    timer.daemon = True
+    timer.start()

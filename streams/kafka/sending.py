@@ -1,18 +1,84 @@
 """Puts what a reader has made of a file or request on Kafka."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 from ...schemas import jsontext
-from ...schemas.cases import as_output
+from ...schemas.cases import as_output, make_case
+from ...schemas.errors import Unreadable
 from ...schemas.records import Case, DeadLetter
+from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
+from .lanes import KafkaRecord
 from .publisher import Message, Publisher
+
+_CASE_KEY_CHARS = 32
+
+
+@dataclass(eq=False)
+class Parcel:
+    """Records that are ready for Kafka."""
+
+    outputs: list[Message] = field(default_factory=list)
+    letters: list[DeadLetter] = field(default_factory=list)
+    size_bytes: int = 0
+
+    def add(self, record: Case | DeadLetter) -> None:
+        if isinstance(record, Case):
+            self.outputs.append(output_message(record))
+            self.size_bytes += len(self.outputs[-1].value)
+        else:
+            self.letters.append(record)
+            self.size_bytes += len(record.payload) + len(record.message)
+
+
+class Outbox:
+    """Parcels that arrive during one write share the next."""
+
+    def __init__(self, publisher: Publisher) -> None:
+        self._publisher = publisher
+        self._unsent: dict[Parcel, None] = {}
+        self._writing = asyncio.Lock()
+
+    async def send(self, parcel: Parcel) -> None:
+        """Returns once the broker has it. If one sender is cancelled, the next takes over."""
+        self._unsent[parcel] = None
+        try:
+            async with self._writing:
+                if parcel in self._unsent:
+                    parcels = list(self._unsent)
+                    await send_parcels(self._publisher, parcels)
+                    for sent in parcels:
+                        self._unsent.pop(sent, None)
+        finally:
+            self._unsent.pop(parcel, None)
+
+
+async def send_parcels(publisher: Publisher, parcels: Collection[Parcel]) -> None:
+    await publisher.send(Topic.OUTPUTS, [one for parcel in parcels for one in parcel.outputs])
+    await publisher.publish(Topic.DEAD_LETTERS, [one for p in parcels for one in p.letters])
 
 
 async def send_records(publisher: Publisher, records: Sequence[Case | DeadLetter]) -> None:
-    await publisher.send(Topic.OUTPUTS, [output_message(r) for r in records if isinstance(r, Case)])
-    await publisher.publish(Topic.DEAD_LETTERS, [r for r in records if isinstance(r, DeadLetter)])
+    parcel = Parcel()
+    for record in records:
+        parcel.add(record)
+    await send_parcels(publisher, [parcel])
 
 
 def output_message(case: Case) -> Message:
     return Message(case.case_key, jsontext.dumps(as_output(case)))
+
+
+def sent_case(raw: KafkaRecord, received_at: Timestamp) -> Case | None:
+    """The case, if `output_message` wrote this record: only then is its key the case's own.
+
+    It has been read once already, so it is neither mapped nor held to the input limit again.
+    """
+    if raw.key and len(raw.key) == _CASE_KEY_CHARS and raw.value and raw.value[:6] == b'{"id":':
+        with suppress(Unreadable):
+            case = make_case(jsontext.parse_record(raw.value), "", received_at)
+            return case if case.case_key.encode() == raw.key else None
+    return None

@@ -1,0 +1,1 @@
+"""A worker's HTTP side: ingest, and its health."""

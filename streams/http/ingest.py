@@ -1,0 +1,111 @@
+"""Takes outputs, traces and logs over HTTP, and answers success only once Kafka has them."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+
+from aiohttp import web
+
+from ...schemas import jsontext, times
+from ...schemas.errors import Unreadable, UserError
+from ...schemas.readers import EventJoiner, Mapping, read_body, read_otlp
+from ...schemas.records import Case, DeadLetter
+from ..kafka.publisher import Publisher
+from ..kafka.sending import Outbox, Parcel
+from ..notices import Notices
+from . import bodies, replies
+from .replies import PROTOBUF, SIGNALS, Refusal
+
+# For bodies not yet read as cases, and as much again for cases not yet on Kafka.
+_ROOM_BYTES = 32 * 1024 * 1024
+# An OpenTelemetry exporter allows 10 s in all, and should have time to hear the 503.
+_PATIENCE_S = 8
+# A larger body is read in a thread, so that the worker's roles and health go on meanwhile.
+_INLINE_BYTES_MAX = 1024 * 1024
+# Each choice of a call repeats its prompt, so a body's cases can be larger than the body.
+_PARCEL_BYTES_MAX = 4 * bodies.BODY_BYTES_MAX
+
+Reader = Callable[..., list[Case | DeadLetter]]
+
+
+class Ingest:
+    def __init__(
+        self, publisher: Publisher, mapping: Mapping, counts: Counter[tuple[str, str]]
+    ) -> None:
+        self._outbox = Outbox(publisher)
+        self._mapping = mapping
+        self._counts = counts
+        self._notices = Notices(counts)
+        self._joiner = EventJoiner()
+        self._unread, self._unwritten = bodies.Room(_ROOM_BYTES), bodies.Room(_ROOM_BYTES)
+        # One body at a time is unpacked and parsed, which takes several times its size.
+        self._reading = asyncio.Lock()
+
+    def routes(self) -> list[web.RouteDef]:
+        return [web.post(path, self._post) for path in ("/v1/outputs", *SIGNALS)]
+
+    async def _post(self, request: web.Request) -> web.Response:
+        skipped: Counter[str] = Counter()
+        parcel = await self._take(request, skipped)
+        with self._unwritten.place() as claim:
+            claim(parcel.size_bytes)
+            await self._write(parcel)
+        self._counts["outputs", "received"] += len(parcel.outputs)
+        self._notices.skipped(skipped)
+        self._notices.buried(parcel.letters)
+        if parcel.letters and not (parcel.outputs or skipped or request.path in SIGNALS):
+            # With nothing else in the body to spare, the client is better told plainly.
+            raise _refusal(parcel.letters[0].cause, parcel.letters[0].message)
+        return replies.accepted(request, len(parcel.outputs), parcel.letters, skipped)
+
+    async def _take(self, request: web.Request, skipped: Counter[str]) -> Parcel:
+        reader, gzipped = _reader_for(request), bodies.is_gzipped(request)
+        self._unwritten.check()
+        with self._unread.place() as claim:
+            body = await bodies.receive(request, claim)
+            async with self._reading:
+                self._unwritten.check()
+                if gzipped:
+                    body = await asyncio.to_thread(bodies.gunzipped, body)
+                if len(body) <= _INLINE_BYTES_MAX:
+                    return self._read(reader, body, skipped)
+                return await asyncio.to_thread(self._read, reader, body, skipped)
+
+    def _read(self, reader: Reader, body: bytes, skipped: Counter[str]) -> Parcel:
+        # A record with no id is named after its body, so a retry makes the same cases.
+        position = f"http:{jsontext.digest_bytes(body)[:16]}"
+        try:
+            records = reader(body, position, times.now(), self._mapping, skipped, self._joiner)
+        except Unreadable as problem:
+            raise _refusal(problem.cause, str(problem)) from None
+        parcel = Parcel()
+        for record in records:
+            parcel.add(record)
+            if parcel.size_bytes > _PARCEL_BYTES_MAX:
+                raise _refusal("past_limit", "its cases take more than 256 MiB: send fewer at once")
+        return parcel
+
+    async def _write(self, parcel: Parcel) -> None:
+        try:
+            async with asyncio.timeout(_PATIENCE_S):
+                await self._outbox.send(parcel)
+        except TimeoutError:
+            raise Refusal(503, "kafka_away", "Kafka is away or behind. Send it again.") from None
+        except UserError as error:
+            raise Refusal(503, "kafka_refused", str(error)) from None
+
+
+def _reader_for(request: web.Request) -> Reader:
+    if request.path not in SIGNALS:
+        return read_body
+    if request.content_type not in (PROTOBUF, "application/json"):
+        message = f"Content-Type must be {PROTOBUF} or application/json."
+        raise Refusal(415, "bad_content_type", message)
+    encoding = "protobuf" if request.content_type == PROTOBUF else "json"
+    return partial(read_otlp, signal=SIGNALS[request.path], encoding=encoding)
+
+
+def _refusal(cause: str, message: str) -> Refusal:
+    status = 413 if cause == "past_limit" else 400
+    return Refusal(status, cause, f"The body cannot be read: {message}")
