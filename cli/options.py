@@ -84,6 +84,7 @@ class Common:
             yield KafkaLog(cluster, await read_layout(cluster))
             return
         from ..streams.store import Store, StoreLog
+        from ..streams.store_desk import expire_overrides
 
         with closing(Store(self.store)) as store:
             numbers = [run.number for run in store.runs()]
@@ -93,6 +94,7 @@ class Common:
                 )
             if self.run is not None and self.run not in numbers:
                 raise UserError(f"{self.store} has no run {self.run}. Its latest is {numbers[-1]}.")
+            expire_overrides(store)
             yield StoreLog(store, None if all_runs else self.run or numbers[-1])
 
 

@@ -53,7 +53,7 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.encode(value))
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
+def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]], title: str = "") -> None:
     """A header that begins with ">" has its column set to the right."""
     from rich import box
     from rich.table import Table
@@ -66,6 +66,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     for row in rows:
         drawn.add_row(*map(_text, row))
     _console().print()
+    if title:
+        say((title, "bold"))
     _console().print(drawn)
 
 

@@ -16,12 +16,12 @@ def transcript(messages: Json, view: View) -> str:
         messages = parse_json(messages)
     if not isinstance(messages, list) or not all(isinstance(one, dict) for one in messages):
         raise GradingError("bad_value", "The case's item.messages is not a list of messages.")
-    turns = [_turn(_speaker(message), _said(message)) for message in messages]
+    turns = [_turn(speaker_of(message), _said(message)) for message in messages]
     # An agent's log may hold its calls in both places. They are shown once, where they were made.
     shown = {
         dumps(call, sort_keys=True)
         for message in messages
-        for call in _calls(message)
+        for call in calls_of(message)
         if isinstance(call, dict) and call.get("id")
     }
     calls = [c for c in view.sample["output_tools"] if dumps(c, sort_keys=True) not in shown]
@@ -35,7 +35,7 @@ def _turn(speaker: str, said: Iterator[str]) -> str:
     return "\n".join([f"{speaker}:", *lines])
 
 
-def _speaker(message: JsonObject) -> str:
+def speaker_of(message: JsonObject) -> str:
     role = as_text(message.get("role") or message.get("type") or "unknown")
     if role in ("tool", "function") and message.get("name"):
         role += f" ({as_text(message['name'])})"
@@ -47,18 +47,18 @@ def _said(message: JsonObject) -> Iterator[str]:
     if content is None and "role" not in message:
         content = message
     for part in content if isinstance(content, list) else [content]:
-        yield _part(part)
-    yield _part(message.get("refusal"))
-    for call in map(read_tool_call, _calls(message)):
+        yield text_of_part(part)
+    yield text_of_part(message.get("refusal"))
+    for call in map(read_tool_call, calls_of(message)):
         yield f"calls {call.name}({call.arguments_text})"
 
 
-def _calls(message: JsonObject) -> list[Json]:
+def calls_of(message: JsonObject) -> list[Json]:
     calls = message.get("tool_calls") or message.get("function_call") or []
     return calls if isinstance(calls, list) else [calls]
 
 
-def _part(part: Json) -> str:
+def text_of_part(part: Json) -> str:
     if not isinstance(part, dict):
         return "" if part is None else as_text(part)
     kind = as_text(part.get("type", ""))

@@ -254,6 +254,8 @@ class Tally(Record, frozen=True, kw_only=True):
     id: str
     policy: PolicyRef
     screened: int
+    # The first 16 digits of each one's case key, where the same output may be tallied again.
+    keys: list[str] = []
     at: Timestamp
 
 

@@ -24,7 +24,7 @@ class Topic(StrEnum):
 
 RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.OUTPUTS: (records.Output,),
-    Topic.OVERRIDES: (records.Override,),
+    Topic.OVERRIDES: (records.Override, labels.Label),
     Topic.CASES: (records.Case,),
     Topic.JUDGE_REQUESTS: (records.JudgeRequest,),
     Topic.GRADES: (

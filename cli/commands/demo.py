@@ -52,4 +52,5 @@ def demo(on_kafka: bool, common: Common) -> None:
             else f" --store {shlex.quote(str(common.store))}"
         )
         say(f"  vetoline explain leaked-key{store}    # a friendly answer, and why it failed")
+        say(f"  vetoline console{store}    # review them in a browser")
     say("  vetoline init my-project    # these files, to make your own")

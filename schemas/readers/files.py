@@ -1,7 +1,7 @@
 """Streams the cases in files. A bad row is a dead letter, and a bad file a `UserError`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from itertools import chain
@@ -33,12 +33,15 @@ _Results = Iterable[Case | DeadLetter]
 
 
 def read_files(
-    paths: Sequence[Path], mapping: Mapping, skipped: Counter[str] | None = None
+    paths: Sequence[Path],
+    mapping: Mapping,
+    skipped: Counter[str] | None = None,
+    reached: Callable[[str], object] | None = None,
 ) -> Iterator[Case | DeadLetter]:
     """The cases in these files, in order. `-` is standard input.
 
     Every file on disk is read up to its first case before this returns, so that a wrong one
-    is reported before anything is graded.
+    is reported before anything is graded. `reached` is told each row's position, before its cases.
     """
     for path in paths:
         if path != STDIN and not path.exists():
@@ -47,7 +50,7 @@ def read_files(
             raise UserError(f"{path} is a directory: name the files in it")
     if paths.count(STDIN) > 1:
         raise UserError('standard input ("-") can be read only once')
-    run = _Run(mapping, Counter() if skipped is None else skipped)
+    run = _Run(mapping, Counter() if skipped is None else skipped, reached)
     names = _names(paths)
     # A pipe is not opened again, so it comes last, when all Batch requests are known.
     order = sorted(range(len(paths)), key=lambda number: not _can_reopen(paths[number]))
@@ -84,8 +87,10 @@ def _names(paths: Sequence[Path]) -> list[str]:
 class _Run:
     """What the files of one command share."""
 
-    def __init__(self, mapping: Mapping, skipped: Counter[str]) -> None:
-        self._mapping, self._skipped = mapping, skipped
+    def __init__(
+        self, mapping: Mapping, skipped: Counter[str], reached: Callable[[str], object] | None
+    ) -> None:
+        self._mapping, self._skipped, self._reached = mapping, skipped, reached
         self._joiner = EventJoiner()
         self._requests: BatchRequests | None = None
         self.request_files = 0
@@ -151,6 +156,8 @@ class _Run:
     ) -> list[Case | DeadLetter]:
         request = self._requests.take if self._requests else None
         position = f"{name}:{piece.place}"
+        if self._reached:
+            self._reached(position)
         reading = Reading(position, times.now(), self._mapping, skipped, joiner, request)
         if isinstance(piece, Piece):
             return piece.refused(reading) or read_json(piece.data, reading)

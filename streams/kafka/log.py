@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
+from datetime import datetime
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
 from ...schemas.errors import Unreadable, UserError
+from ...schemas.times import Timestamp
 from ...schemas.topics import RECORDS, Topic
 from ..log import Entry
 from .cluster import Cluster
@@ -32,6 +34,14 @@ class KafkaLog:
     async def ends(self, topic: Topic) -> dict[int, int]:
         async with self._consumer(topic, None) as (consumer, assigned):
             return {tp.partition: end for tp, end in (await consumer.end_offsets(assigned)).items()}
+
+    async def offsets_at(self, topic: Topic, moment: Timestamp) -> dict[int, int]:
+        """For each partition, the first offset written since then; or else its end."""
+        moment_ms = int(datetime.fromisoformat(moment).timestamp() * 1000)
+        async with self._consumer(topic, None) as (consumer, assigned):
+            ends = await consumer.end_offsets(assigned)
+            found = await consumer.offsets_for_times(dict.fromkeys(assigned, moment_ms))
+        return {tp.partition: at.offset if (at := found[tp]) else ends[tp] for tp in assigned}
 
     async def read(
         self,

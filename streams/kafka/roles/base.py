@@ -34,6 +34,10 @@ class Options:
     # For local indexes, all of which can be rebuilt.
     folder: Path
     mapping: Mapping = field(default_factory=Mapping)
+    # The user's own topics for intake, and whether a new one is read from its start.
+    topics: tuple[str, ...] = ()
+    from_start: bool = False
+    schema_registry: str | None = None
     sinks: Sequence[Sink[Any]] = ()
 
 
