@@ -1,0 +1,1 @@
+"""Feeds reviews, decisions and alerts to other tools."""
