@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from . import alerts, labels, positions, records, shadows
+from . import alerts, labels, positions, records, resends, shadows
 
 
 class Topic(StrEnum):
@@ -20,6 +20,7 @@ class Topic(StrEnum):
     POSITIONS = "positions"
     TOTALS = "totals"
     DEAD_LETTERS = "dead-letters"
+    RESENDS = "resends"
 
 
 RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
@@ -43,6 +44,7 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.POLICIES: (records.Definition,),
     Topic.TOTALS: (records.Tally,),
     Topic.DEAD_LETTERS: (records.DeadLetter,),
+    Topic.RESENDS: (resends.Resend,),
 }
 
 RECORD_TYPES = {kind.__name__: kind for kinds in RECORDS.values() for kind in kinds}

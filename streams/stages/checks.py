@@ -3,21 +3,26 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...graders.base import AFTER_VETO, AnyGrader, Observation
+from ...graders.base import AFTER_VETO, AnyGrader, Observation, abstained
 from ...graders.evidence import publishable
 from ...graders.masking import Masker
 from ...graders.running import ask, grade_of, run_check
 from ...graders.view import View
 from ...policy.contract import Contract
+from ...policy.decisions import within_budget
 from ...policy.precedence import NOT_REPORTED
 from ...policy.routes import routes_for
-from ...schemas import times
+from ...schemas import jsontext, times
 from ...schemas.jsontext import JsonObject
 from ...schemas.records import Case, Grade, JudgeRequest, Plan
 from ...schemas.times import Timestamp
 
 _SKIPPED = Observation("skipped", AFTER_VETO)
 _UNREPORTED = {"code": NOT_REPORTED, "message": "It had not reported by the timeout."}
+
+# Attachments and the parts of a `multi` can repeat a case, and a topic takes 16 MiB.
+QUESTION_BYTES_MAX = 15 * 1024 * 1024
+_TOO_LARGE = abstained(code="evidence_too_long", reason="The request is larger than 15 MiB.")
 
 
 class Checked(NamedTuple):
@@ -55,6 +60,8 @@ def _with_judges(
     requests = []
     for judge in contract.judges:
         asked = grade_of(judge, _SKIPPED, contract.masker) if skip else ask(judge, view)
+        if not isinstance(asked, Grade) and len(jsontext.dumps(asked)) > QUESTION_BYTES_MAX:
+            asked = grade_of(judge, _TOO_LARGE, contract.masker)
         if not isinstance(asked, Grade):
             requests.append(_request(judge, case, asked, now))
             asked = _unreported(judge)
@@ -99,7 +106,7 @@ def _plan(
         case_id=case_id,
         case_key=case.case_key,
         policy=policy.ref,
-        grades=grades,
+        grades=within_budget(grades),
         awaited=awaited,
         deadline=deadline,
         empty_output=empty_output,

@@ -170,9 +170,17 @@ def _completion(request, reply):
         answer = {"label": request.labels[0]} if request.labels else {"score": 1}
         content = {"reason": "Scripted.", **answer}
     message = {"role": "assistant", "content": _text(content)}
+    if reply.content is None and request.body.get("tool_choice") == "required":
+        # The benchmark's peer takes its verdict as a tool call.
+        function = {
+            "name": request.body["tools"][0]["function"]["name"],
+            "arguments": _text({"reason": "Scripted.", "pass": True, "score": 1}),
+        }
+        message["tool_calls"] = [{"id": "call_1", "type": "function", "function": function}]
     return {
         "id": f"chatcmpl-{request.number}",
         "object": "chat.completion",
+        "created": 1,
         "model": model,
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
         "usage": {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120},
