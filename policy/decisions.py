@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from ..schemas import jsontext
@@ -10,6 +11,11 @@ from ..schemas.times import Timestamp
 from .policy import Policy
 from .precedence import Verdict, is_veto
 from .routes import AUDIT, routes_for
+
+# For all of a case's grades together, so that its plan, decision and reviews fit on a topic.
+GRADES_BYTES_MAX = 4 * 1024 * 1024
+
+_encode = msgspec.json.Encoder().encode
 
 
 def decide(
@@ -47,7 +53,7 @@ def decide(
         routes=routes,
         policy=about.policy,
         slices=about.slices,
-        grades=grades,
+        grades=within_budget(grades),
         conversation_id=about.conversation_id,
         source=about.source,
         received_at=about.received_at,
@@ -58,6 +64,15 @@ def decide(
         override=override,
         grades_offset=grades_offset,
     )
+
+
+def within_budget(grades: list[Grade]) -> list[Grade]:
+    """Past the budget, each grade whose evidence takes more than its share loses that evidence."""
+    if len(_encode(grades)) <= GRADES_BYTES_MAX:
+        return grades
+    share = GRADES_BYTES_MAX // len(grades)
+    cut = {"message": "The evidence is left out: this case's grades took more than 4 MiB."}
+    return [g if len(_encode(g)) <= share else replace(g, evidence=cut) for g in grades]
 
 
 def _has_new_veto(verdict: Verdict, previous: Decision) -> bool:

@@ -33,6 +33,8 @@ from .routes import reviews_for
 # Judges that were away come back together. A late grade waits this long for the others,
 # so that their return is one revision and not one for each.
 LATE_GRADE_WAIT_S = 15
+# However wrong a clock is, adding that wait must not run off the calendar.
+_LAST_TIME = "9999-01-01T00:00:00.000Z"
 
 
 @dataclass(slots=True)
@@ -142,7 +144,8 @@ class Resolver:
         if not mended and not is_retry:
             return self._drop("repeated_plan")
         case.grades.update(mended)
-        case.awaited = {name for name in plan.awaited if case.grades[name].status == "error"}
+        erred = {name for name, grade in case.grades.items() if grade.status == "error"}
+        case.awaited = erred.intersection(plan.awaited)
         return case
 
     def _grade(
@@ -152,9 +155,8 @@ class Resolver:
             if last is None:
                 return self._drop("unknown_case")
             timeout_s = self._policies[last.policy.digest].rules.timeout_seconds
-            case = _reopened(
-                last, offset, times.after(record.at, min(timeout_s, LATE_GRADE_WAIT_S))
-            )
+            deadline = times.after(min(record.at, _LAST_TIME), min(timeout_s, LATE_GRADE_WAIT_S))
+            case = _reopened(last, offset, deadline)
             others = (g for g in last.grades if g.grader != record.grade.grader)
             case.awaited = {grade.grader for grade in others if is_unreported(grade)}
         grade = record.grade

@@ -6,12 +6,14 @@ It is a cache of `dispositions`: deleting it costs only the time to read that to
 import fcntl
 import itertools
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from ..schemas.errors import UserError
 from ..schemas.records import Decision, Expiry
 from ..schemas.times import Timestamp
 from . import sqlite
@@ -25,6 +27,7 @@ CREATE INDEX IF NOT EXISTS expiring ON decided (partition, expires_at)
 CREATE TABLE IF NOT EXISTS marks (partition INTEGER PRIMARY KEY, next_offset INTEGER, last TEXT);
 """
 _KEYS_A_QUERY = 1000
+_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 _encode = msgspec.json.Encoder().encode
 _decode = msgspec.json.Decoder(Decision).decode
@@ -45,9 +48,10 @@ def fingerprint(decision: Decision) -> str:
 class DecidedIndex:
     def __init__(self, folder: Path, name: str) -> None:
         """Workers that share a folder take a file each."""
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sqlite.make_private_folder(folder)
         for slot in itertools.count():
-            path = folder / f"{name}-{slot}.sqlite"
+            self._path = path = folder / f"{name}-{slot}.sqlite"
+            path.with_suffix(".lock").touch(mode=0o600)
             self._lock = path.with_suffix(".lock").open("w")
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -56,11 +60,29 @@ class DecidedIndex:
                 continue
             try:
                 self._database = _open(path)
-            except sqlite3.DatabaseError:
-                for damaged in folder.glob(f"{path.name}*"):
-                    damaged.unlink()
+            except sqlite3.DatabaseError as error:
+                if not _is_damage(error):
+                    raise
+                self._delete()
                 self._database = _open(path)
             return
+
+    @contextmanager
+    def deleted_if_damaged(self) -> Iterator[None]:
+        """Damage deep in the file shows only when it is read, and would at every start."""
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if not _is_damage(error):
+                raise
+            self._delete()
+            raise UserError(
+                f"The index {self._path} was damaged and is deleted. Start again to rebuild it."
+            ) from None
+
+    def _delete(self) -> None:
+        for ending in ("", "-wal", "-shm"):
+            Path(f"{self._path}{ending}").unlink(missing_ok=True)
 
     def close(self) -> None:
         self._database.close()
@@ -111,6 +133,10 @@ class DecidedIndex:
         )
         decisions = (_decode(decision) for (decision,) in rows)
         return [Expiry(d.case_key, d.override.id, now) for d in decisions if d.override]
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(_DAMAGE)
 
 
 def _open(path: Path) -> sqlite3.Connection:

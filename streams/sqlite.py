@@ -6,11 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def connect(path: Path, page_bytes: int = 16384) -> sqlite3.Connection:
-    """The file is private to its owner, and a commit survives the death of the process."""
-    for folder in reversed(path.parents):
+def make_private_folder(path: Path) -> None:
+    """`mkdir(parents=True)` would leave the parents that it makes open to all."""
+    for folder in reversed([path, *path.parents]):
         if not folder.exists():
             folder.mkdir(mode=0o700, exist_ok=True)
+
+
+def connect(path: Path, page_bytes: int = 16384) -> sqlite3.Connection:
+    """The file is private to its owner, and a commit survives the death of the process."""
+    make_private_folder(path.parent)
     # SQLite gives its journal files the mode of this one. An existing file is not opened here,
     # because closing it would drop the locks that this process's other connections hold.
     if not path.exists():

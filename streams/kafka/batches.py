@@ -8,7 +8,7 @@ while `Lane` decides the commits.
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -18,8 +18,10 @@ from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
+from ...schemas.errors import UserError
 from .cluster import Cluster
-from .lanes import Batch, Lane
+from .fetching import fetch
+from .lanes import Batch, Commit, Lane
 
 log = logging.getLogger(__name__)
 # Without it, these subclasses would log Faust's chatter under our name.
@@ -29,14 +31,17 @@ T = TypeVar("T")
 # How long the partitions of a worker that was killed wait for another.
 SESSION_TIMEOUT_S = 10
 
-_FETCH_RECORDS = 1000
 _FETCH_BYTES = 256 * 1024
 _FETCH_WAIT_MS = 100
 # One fetch with the agent and one ready for it. That is all the read-ahead there is.
 _FETCHES_AHEAD = 2
 _HANDOVER_WAIT_S = 3
 _COMMIT_TIMEOUT_S = 5
-_FATAL = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
+_PROBE_TIMEOUT_S = 2
+_DENIED = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
+
+# Where to go on in the lanes for which the group has no offset. The rest start at the beginning.
+Resume = Callable[[list[Lane]], Awaitable[dict[Lane, int]]]
 
 
 class BatchConsumer(driver.Consumer):
@@ -46,16 +51,18 @@ class BatchConsumer(driver.Consumer):
         super().__init__(*args, **kwargs)
         self.lanes: dict[TP, Lane] = {}
         self.assigned = asyncio.Event()
-        self.room = asyncio.Semaphore(_FETCHES_AHEAD)
+        self._ahead: list[list[Batch]] = []
+        self._has_room = asyncio.Event()
+        self._placed = False
         self._committed: dict[Lane, int] = {}
         # A rebalance waits for it, so what a fetch brings always belongs to the present lanes.
         self._fetching = asyncio.Lock()
         self._taking = True
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
-        # There is no seek: aiokafka starts each assignment at the committed offsets.
         await super().on_partitions_assigned(assigned, generation_id)
         self.lanes = {tp: Lane(tp.topic, tp.partition) for tp in assigned}
+        self._placed = False
         self.assigned.set()
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -65,6 +72,37 @@ class BatchConsumer(driver.Consumer):
         for lane in self.lanes.values():
             lane.revoked = True
         self.lanes, self._committed = {}, {}
+        # Faust drops the events that wait for an agent, so nobody would make room for them.
+        self._ahead = []
+        self._has_room.set()
+
+    def handled(self, batches: list[Batch]) -> None:
+        self._ahead = [other for other in self._ahead if other is not batches]
+        self._has_room.set()
+
+    async def broker_answers(self) -> bool:
+        async def probe() -> bool:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PROBE_TIMEOUT_S):
+                    return await self._client._client.force_metadata_update()
+            return False
+
+        return await self._in_thread(probe())
+
+    async def check_membership(self) -> None:
+        """After an error aiokafka stays out of the group until someone has taken that error."""
+
+        async def check() -> None:
+            coordinator = self._client._coordinator
+            for task in (coordinator._coordination_task, self._client._fetcher.error_future):
+                if task.done():
+                    raise RuntimeError("The Kafka client has stopped.") from task.exception()
+            coordinator.check_errors()
+
+        try:
+            await self._in_thread(check())
+        except errors.KafkaError as error:
+            self._survive(error)
 
     async def stop_taking(self) -> None:
         async with self._fetching:
@@ -86,7 +124,8 @@ class BatchConsumer(driver.Consumer):
         }
         if not due:
             return False
-        offsets = {TopicPartition(lane.topic_name, lane.partition): due[lane] for lane in due}
+        offsets = {_kafka_tp(lane): due[lane] for lane in due}
+        commits = [Commit(lane.last_finished, due[lane]) for lane in due if lane.last_finished]
         try:
             async with asyncio.timeout(_COMMIT_TIMEOUT_S):
                 await self._in_thread(self._client.commit(offsets))
@@ -95,42 +134,77 @@ class BatchConsumer(driver.Consumer):
             log.debug("Offsets were not committed: %s", type(error).__name__)
             return False
         self._committed.update(due)
+        self._app.commits.update((_kafka_tp(one.last.lane), one) for one in commits)
         return True
 
     async def _drain_messages(self, fetcher: Any) -> None:
         # Faust fixes this at 1.5 s, for which a quiet partition would hold up a busy one.
         self._client._fetcher._fetch_max_wait_ms = _FETCH_WAIT_MS
         while self._taking:
-            await self.room.acquire()
+            while len(self._ahead) >= _FETCHES_AHEAD:
+                self._has_room.clear()
+                await self._has_room.wait()
             await self.assigned.wait()
-            async with self._fetching:
-                batches = await self._fetch() if self._taking and self.assigned.is_set() else []
-                if batches:
-                    lane = batches[0].lane
-                    tp = TP(lane.topic_name, lane.partition)
-                    message = self._to_message(tp, batches[0].records[-1])
-                    message.value = batches  # pyright: ignore[reportAttributeAccessIssue]
-                    await self.callback(message)
-                else:
-                    self.room.release()
+            try:
+                await (self._deliver() if self._placed else self._place())
+            except errors.KafkaError as error:
+                self._survive(error)
+                await asyncio.sleep(0.5)
+
+    async def _place(self) -> None:
+        """aiokafka starts at the committed offsets, and where they have expired, at the first."""
+
+        async def seek(offsets: dict[Lane, int]) -> None:
+            for lane, offset in offsets.items():
+                self._client.seek(_kafka_tp(lane), offset)
+
+        lanes = self.lanes
+        wanted = {_kafka_tp(lane): lane for lane in lanes.values()}
+        known = await self._in_thread(self._client._coordinator.fetch_committed_offsets([*wanted]))
+        lost = [lane for tp, lane in wanted.items() if tp not in known or known[tp].offset < 0]
+        offsets = await self._app.resume(lost) if lost else {}
+        async with self._fetching:
+            if self.lanes is lanes and self.assigned.is_set():
+                await self._in_thread(seek(offsets))
+                self._placed = True
+
+    async def _deliver(self) -> None:
+        async with self._fetching:
+            may_fetch = self._taking and self.assigned.is_set() and self._placed
+            if may_fetch and (batches := await self._fetch()):
+                lane = batches[0].lane
+                tp = TP(lane.topic_name, lane.partition)
+                message = self._to_message(tp, batches[0].records[-1])
+                message.value = batches  # pyright: ignore[reportAttributeAccessIssue]
+                self._ahead.append(batches)
+                await self.callback(message)
 
     async def _fetch(self) -> list[Batch]:
-        async def fetch() -> Any:
+        async def briefly() -> Any:
             # In a rebalance `getmany` waits for the next assignment, which waits for this lock.
             with suppress(TimeoutError):
                 async with asyncio.timeout(0.25):
-                    return await self._client.getmany(timeout_ms=1000, max_records=_FETCH_RECORDS)
+                    return await fetch(self._client, (), timeout_ms=1000)
             return {}
 
-        try:
-            fetched = await self._in_thread(fetch())
-        except _FATAL:
-            raise
-        except errors.KafkaError as error:
-            log.warning("Fetching from Kafka failed (%s); trying again.", type(error).__name__)
-            await asyncio.sleep(0.5)
-            return []
+        fetched = await self._in_thread(briefly())
         return [self.lanes[TP(*tp)].take(records) for tp, records in fetched.items()]
+
+    def _survive(self, error: errors.KafkaError) -> None:
+        if isinstance(error, _DENIED):
+            raise UserError(
+                f"Kafka does not let this login read as the group {self.app.conf.id} "
+                f"({type(error).__name__}). Grant Read on that group and on its topics."
+            ) from None
+        # With this one, aiokafka has stepped over a record.
+        if isinstance(error, errors.RecordTooLargeError):
+            raise error
+        log.warning("Reading from Kafka failed (%s); trying again.", type(error).__name__)
+
+    @property
+    def _app(self) -> "BatchApp":
+        assert isinstance(self.app, BatchApp)
+        return self.app
 
     @property
     def _client(self) -> Any:
@@ -183,7 +257,12 @@ class BatchApp(faust.App):
     class BootStrategy(faust.App.BootStrategy):  # pyright: ignore[reportIncompatibleVariableOverride]
         enable_kafka_producer = False
 
-    def __init__(self, cluster: Cluster, group: str, topic_names: list[str]) -> None:
+    def __init__(
+        self, cluster: Cluster, group: str, topic_names: list[str], resume: Resume
+    ) -> None:
+        self.resume = resume
+        # The latest for each partition.
+        self.commits: dict[TopicPartition, Commit] = {}
         super().__init__(
             group,
             broker=[f"kafka://{address}" for address in cluster.address.split(",")],
@@ -196,6 +275,8 @@ class BatchApp(faust.App):
             # A role that waits for slow judges, or for the broker, must not lose its partitions.
             broker_max_poll_interval=24 * 3600,
             consumer_max_fetch_size=_FETCH_BYTES,
+            # Or BROKER_URL and the like, meant for other programs, would win over these settings.
+            env={},
             key_serializer="raw",
             store="memory://",
             stream_wait_empty=False,
@@ -224,6 +305,10 @@ class BatchApp(faust.App):
 
     async def _producer_flush(self, logger: Any) -> None:
         """Faust's producer is not used."""
+
+
+def _kafka_tp(lane: Lane) -> TopicPartition:
+    return TopicPartition(lane.topic_name, lane.partition)
 
 
 def _credentials(login: dict[str, Any]) -> Any:

@@ -24,7 +24,8 @@ class Cluster:
     plaintext: bool = False
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[\w.:\[\]-]+:\d{1,5}(,[\w.:\[\]-]+:\d{1,5})*", self.address):
+        brokers = (re.fullmatch(r"[\w.:\[\]-]+:(\d{1,5})", one) for one in self.address.split(","))
+        if not all(broker and int(broker[1]) < 65536 for broker in brokers):
             raise UserError("--kafka takes HOST:PORT, or several with commas between them.")
         if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", self.prefix):
             raise UserError(
@@ -88,9 +89,12 @@ def _tls_context() -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=_setting("CA_FILE"))
         if certificate := _setting("CERT_FILE"):
-            context.load_cert_chain(certificate, _setting("KEY_FILE"))
+            # With none at all, OpenSSL would ask for it on the terminal.
+            password = _setting("KEY_PASSWORD") or ""
+            context.load_cert_chain(certificate, _setting("KEY_FILE"), password)
     except OSError as error:
         raise UserError(
-            f"A file in VETOLINE_KAFKA_CA_FILE, _CERT_FILE or _KEY_FILE is unusable: {error}."
+            "A file in VETOLINE_KAFKA_CA_FILE, _CERT_FILE or _KEY_FILE is missing, is not PEM, or "
+            f"needs VETOLINE_KAFKA_KEY_PASSWORD: {error.strerror or error}."
         ) from None
     return context

@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from aiokafka import ConsumerRecord
 
@@ -20,21 +20,23 @@ class Lane:
     # The role still needs the records from this offset on, to restore its state after a crash.
     floor: int | None = None
     revoked: bool = False
+    # The end of the unbroken run of finished batches, as of the last `committable()`.
+    last_finished: "Batch | None" = None
     _unfinished: deque["Batch"] = field(default_factory=deque)
-    _finished_to: int | None = None
 
     def take(self, records: list[KafkaRecord]) -> "Batch":
-        batch = Batch(self, records, records[-1].offset + 1)
+        batch = Batch(self, records, records[-1].offset + 1, timestamp_ms=records[-1].timestamp)
         self._unfinished.append(batch)
         return batch
 
     def committable(self) -> int | None:
         """Batches may finish in any order; only an unbroken run of them counts."""
         while self._unfinished and self._unfinished[0].finished:
-            self._finished_to = self._unfinished.popleft().end
-        if self._finished_to is None or self.floor is None:
-            return self._finished_to
-        return min(self._finished_to, self.floor)
+            self.last_finished = self._unfinished.popleft()
+        if self.last_finished is None:
+            return None
+        end = self.last_finished.end
+        return end if self.floor is None else min(end, self.floor)
 
     @property
     def is_idle(self) -> bool:
@@ -49,11 +51,18 @@ class Batch:
     records: list[KafkaRecord]
     end: int
     finished: bool = False
+    # Of its last record.
+    timestamp_ms: int = -1
 
     def finish(self) -> None:
         """Call it only once all that these records caused is on the broker."""
         self.finished = True
         self.records = []
+
+
+class Commit(NamedTuple):
+    last: Batch
+    offset: int
 
 
 def position_of(record: KafkaRecord) -> str:

@@ -6,11 +6,12 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
 from ...schemas.errors import UserError
+from ..sqlite import make_private_folder
 from .cluster import Cluster
 from .topics import admin_client
 
@@ -37,15 +38,22 @@ _STOP_TIMEOUT_S = 30
 
 
 class LocalKafka:
-    """`properties` add to or replace the broker's settings."""
+    """`properties` add to or replace the broker's settings; `format_options` are for its disk."""
 
-    def __init__(self, folder: Path, port: int, properties: Mapping[str, str] = {}) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        port: int,
+        properties: Mapping[str, str] = {},
+        format_options: Sequence[str] = (),
+    ) -> None:
         self.folder = folder.resolve()
         self.port = port
         self.address = f"127.0.0.1:{port}"
         self.log_path = self.folder / "broker.log"
         self.process: subprocess.Popen[bytes] | None = None
         self._properties = properties
+        self._format_options = format_options
 
     async def __aenter__(self) -> Self:
         await self.start()
@@ -64,6 +72,7 @@ class LocalKafka:
         with self.log_path.open("wb") as output:
             if not (self.folder / "data" / "meta.properties").exists():
                 tool = ["kafka.tools.StorageTool", "format", "-t", _CLUSTER_ID, "-c", settings]
+                tool += self._format_options
                 if subprocess.run(
                     [*java, *tool], cwd=self.folder, stdout=output, stderr=output
                 ).returncode:
@@ -126,7 +135,7 @@ class LocalKafka:
             **self._properties,
         }
         settings["listeners"] += f",CONTROLLER://{controller}"
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_private_folder(self.folder)
         path = self.folder / "server.properties"
         path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         return path.name

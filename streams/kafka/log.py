@@ -1,22 +1,26 @@
 """The topics as a `Log`. Reading joins no group and commits nothing."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Mapping
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from datetime import datetime
+from typing import TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
 from ...schemas.errors import Unreadable, UserError
 from ...schemas.times import Timestamp
-from ...schemas.topics import RECORDS, Topic
-from ..log import Entry
+from ...schemas.topics import Topic
+from ..log import Entry, Host
 from .cluster import Cluster
+from .fetching import fetch
 from .lanes import KafkaRecord
 from .topics import Layout
 
-_READ_RECORDS = 1000
+T = TypeVar("T")
+Assigned = tuple[AIOKafkaConsumer, list[TopicPartition]]
+
 _WAIT_MS = 200
 # A read that should end gives up if the broker is silent for so long.
 _SILENCE_S = 30
@@ -26,10 +30,30 @@ class BrokerAway(UserError):
     """A command reports it; a worker waits and reads again."""
 
 
+async def once_reachable(read: Callable[[], Awaitable[T]]) -> T:
+    """How a worker reads: it waits out an outage, however long."""
+    while True:
+        try:
+            return await read()
+        except BrokerAway:
+            await asyncio.sleep(1)
+
+
 class KafkaLog:
+    host: Host = "kafka"
+    is_archive = False
+
     def __init__(self, cluster: Cluster, layout: Layout) -> None:
         self.cluster = cluster
         self.layout = layout
+
+    def is_finished(self) -> bool:
+        return False
+
+    async def starts(self, topic: Topic) -> dict[int, int]:
+        async with self._consumer(topic, None) as (consumer, assigned):
+            firsts = await consumer.beginning_offsets(assigned) if assigned else {}
+            return {tp.partition: first for tp, first in firsts.items()}
 
     async def ends(self, topic: Topic) -> dict[int, int]:
         async with self._consumer(topic, None) as (consumer, assigned):
@@ -42,6 +66,16 @@ class KafkaLog:
             ends = await consumer.end_offsets(assigned)
             found = await consumer.offsets_for_times(dict.fromkeys(assigned, moment_ms))
         return {tp.partition: at.offset if (at := found[tp]) else ends[tp] for tp in assigned}
+
+    async def timestamp_at(self, name: str, partition: int, offset: int) -> int | None:
+        """Kafka's timestamp of this very record of any topic, if the record is there."""
+        async with self._assigned_to(name, [partition]) as (consumer, (tp,)):
+            firsts, ends = await consumer.beginning_offsets([tp]), await consumer.end_offsets([tp])
+            if not firsts[tp] <= offset < ends[tp]:
+                return None
+            consumer.seek(tp, offset)
+            record = await asyncio.wait_for(consumer.getone(), _SILENCE_S)
+            return record.timestamp if record.offset == offset else None
 
     async def read(
         self,
@@ -59,11 +93,8 @@ class KafkaLog:
                 for raw in batch:
                     # What cannot be read is a dead letter of the role that consumes the topic.
                     with suppress(Unreadable):
-                        value = raw.value or b""
-                        if (
-                            needle in value
-                            and type(record := codec.decode(value)) in RECORDS[topic]
-                        ):
+                        if needle in (value := raw.value or b""):
+                            record = codec.decode_from(topic, value)
                             entries.append(Entry(raw.partition, raw.offset, record))
                 if entries or not batch:
                     yield entries
@@ -88,9 +119,7 @@ class KafkaLog:
                     unread.add(tp)
             silent_ms = 0
             while unread:
-                fetched = await consumer.getmany(
-                    *unread, timeout_ms=_WAIT_MS, max_records=_READ_RECORDS
-                )
+                fetched = await fetch(consumer, unread, _WAIT_MS)
                 batch = [
                     record
                     for tp, records in fetched.items()
@@ -105,12 +134,14 @@ class KafkaLog:
                 if batch or follow:
                     yield batch
 
-    @asynccontextmanager
-    async def _consumer(
+    def _consumer(
         self, topic: Topic, partitions: Collection[int] | None
-    ) -> AsyncIterator[tuple[AIOKafkaConsumer, list[TopicPartition]]]:
-        name = self.cluster.name(topic)
+    ) -> AbstractAsyncContextManager[Assigned]:
         numbers = range(self.layout.get(topic, 0)) if partitions is None else partitions
+        return self._assigned_to(self.cluster.name(topic), numbers)
+
+    @asynccontextmanager
+    async def _assigned_to(self, name: str, numbers: Collection[int]) -> AsyncIterator[Assigned]:
         assigned = [TopicPartition(name, number) for number in numbers]
         consumer = AIOKafkaConsumer(
             **self.cluster.client_settings,

@@ -3,14 +3,16 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer, errors
-from aiokafka.producer.message_accumulator import BatchBuilder
 
 from ...schemas import codec
 from ...schemas.errors import UserError
+from ...schemas.positions import Position
 from ...schemas.records import Record
 from ...schemas.topics import Topic
 from .cluster import MESSAGE_BYTES_MAX, Cluster, partition_of
@@ -19,12 +21,16 @@ from .topics import Layout
 log = logging.getLogger(__name__)
 
 _BATCH_BYTES = 512 * 1024
-_REFUSALS = (
-    errors.TopicAuthorizationFailedError,
-    errors.ClusterAuthorizationFailedError,
-    errors.MessageSizeTooLargeError,
-    errors.RecordListTooLargeError,
-)
+_CLOSE_TIMEOUT_S = 1
+_LIMIT_CURE = f"Set the topic's max.message.bytes to {MESSAGE_BYTES_MAX}."
+# The refusals that waiting does not mend.
+_CURES: dict[type, str] = {
+    errors.TopicAuthorizationFailedError: "Grant this login the right to write to it.",
+    errors.ClusterAuthorizationFailedError: "Grant this login the right IdempotentWrite.",
+    errors.MessageSizeTooLargeError: _LIMIT_CURE,
+    errors.RecordListTooLargeError: _LIMIT_CURE,
+    errors.InvalidTimestampError: "Set this machine's clock right.",
+}
 
 
 class Message(NamedTuple):
@@ -53,7 +59,7 @@ class Publisher:
 
     async def publish(self, topic: Topic, records: Sequence[Record]) -> dict[int, int]:
         """Returns, for each partition written to, the offset after the last of these records."""
-        messages = [Message(getattr(r, "case_key", None), codec.encode(r)) for r in records]
+        messages = [Message(_key_of(record), codec.encode(record)) for record in records]
         return await self.send(topic, messages)
 
     async def send(self, topic: Topic, messages: Sequence[Message]) -> dict[int, int]:
@@ -65,49 +71,52 @@ class Publisher:
             )
         if not by_partition:
             return {}
+        sends = [asyncio.ensure_future(self._send(topic, *part)) for part in by_partition.items()]
         try:
             async with asyncio.timeout(self._patience_s):
-                return await self._deliver(topic, by_partition)
+                return dict(zip(by_partition, await asyncio.gather(*sends), strict=True))
         except TimeoutError:
             raise self.cluster.unreachable() from None
+        finally:
+            for send in sends:
+                send.cancel()
 
-    async def _deliver(self, topic: Topic, messages: Mapping[int, list[Message]]) -> dict[int, int]:
+    async def _send(self, topic: Topic, partition: int, messages: list[Message]) -> int:
+        async with self._turns[topic, partition]:
+            # One batch at a time, so that one that fails is never overtaken by the next.
+            sent = end = 0
+            while sent < len(messages):
+                count, end = await self._deliver(topic, partition, messages, sent)
+                sent += count
+            return end
+
+    async def _deliver(
+        self, topic: Topic, partition: int, messages: list[Message], start: int
+    ) -> tuple[int, int]:
+        """Delivers as many as fill a batch. Returns their count, and the offset after them."""
+        name, warned = self.cluster.name(topic), False
         while True:
             producer = None
             try:
                 producer = await self._started()
-                sends = (self._send(producer, topic, *part) for part in messages.items())
-                return dict(zip(messages, await asyncio.gather(*sends), strict=True))
-            except _REFUSALS as error:
-                raise UserError(
-                    f"Kafka refused records for {self.cluster.name(topic)} "
-                    f"({type(error).__name__}). Check the topic's rights and max.message.bytes."
-                ) from None
+                batch = producer.create_batch()
+                # An empty batch takes a record of any size.
+                for key, value in islice(messages, start, None):
+                    key_bytes = key.encode() if key else None
+                    if batch.append(key=key_bytes, value=value, timestamp=None) is None:
+                        break
+                written = await (await producer.send_batch(batch, name, partition=partition))
+                return batch.record_count(), written.offset + batch.record_count()
             except (errors.KafkaError, OSError) as error:
-                log.warning("Kafka is not taking records (%s); trying again.", type(error).__name__)
+                cause = type(error).__name__
+                if cure := _CURES.get(type(error)):
+                    raise UserError(f"Kafka refused records for {name} ({cause}). {cure}") from None
+                if not warned and not isinstance(error, errors.ProducerClosed):
+                    log.warning("Kafka is not taking records for %s (%s); waiting.", name, cause)
+                    warned = True
                 # After a failure its sequence numbers are in doubt, so the producer is replaced.
                 await self._discard(producer)
                 await asyncio.sleep(1)
-
-    async def _send(
-        self, producer: AIOKafkaProducer, topic: Topic, partition: int, messages: list[Message]
-    ) -> int:
-        name = self.cluster.name(topic)
-
-        async def deliver(batch: BatchBuilder) -> int:
-            # One at a time, so that a batch that fails is never overtaken by the next.
-            written = await (await producer.send_batch(batch, name, partition=partition))
-            return written.offset + batch.record_count()
-
-        async with self._turns[topic, partition]:
-            batch = producer.create_batch()
-            for key, value in messages:
-                key_bytes = key.encode() if key else None
-                # An empty batch takes a record of any size.
-                while batch.append(key=key_bytes, value=value, timestamp=None) is None:
-                    await deliver(batch)
-                    batch = producer.create_batch()
-            return await deliver(batch)
 
     async def _started(self) -> AIOKafkaProducer:
         async with self._starting:
@@ -133,6 +142,11 @@ class Publisher:
         if producer is not None and not producer._closed:
             # `stop()` would wait for undelivered batches for as long as the broker is away.
             producer._closed = True
-            await producer._sender.close()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(producer._sender.close(), _CLOSE_TIMEOUT_S)
             producer._message_accumulator.fail_all(errors.ProducerClosed())
             await producer.client.close()
+
+
+def _key_of(record: Record) -> str | None:
+    return record.key if isinstance(record, Position) else getattr(record, "case_key", None)

@@ -11,6 +11,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from ...schemas.errors import UserError
 from ...schemas.topics import Topic
 from .cluster import MESSAGE_BYTES_MAX, Cluster
+from .refusals import why_not_connected
 
 DEFAULT_PARTITIONS = 8
 
@@ -18,9 +19,15 @@ DEFAULT_PARTITIONS = 8
 BY_CASE = (Topic.CASES, Topic.JUDGE_REQUESTS, Topic.GRADES, Topic.DISPOSITIONS, Topic.REVIEWS)
 
 _SEVEN_DAYS_MS = 7 * 24 * 3600 * 1000
+_TEN_MINUTES_MS = 600 * 1000
 _SHORT_LIVED = (Topic.OUTPUTS, Topic.JUDGE_REQUESTS)
 _CONNECT_TIMEOUT_S = 10
 _CREATE_TIMEOUT_S = 30
+
+NEW_PREFIX_CURE = (
+    "Kafka cannot take partitions away, so go on under a new --prefix with --partitions N; "
+    "the old topics can still be read."
+)
 
 Layout = Mapping[Topic, int]
 
@@ -31,9 +38,18 @@ async def admin_client(cluster: Cluster) -> AsyncIterator[AIOKafkaAdminClient]:
     try:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_TIMEOUT_S)
-        except (errors.KafkaError, OSError, ValueError):
+        except TimeoutError:
             raise cluster.unreachable() from None
+        except (errors.KafkaError, OSError, ValueError):
+            raise await why_not_connected(cluster) from None
         yield admin
+    except (
+        errors.KafkaConnectionError,
+        errors.NodeNotReadyError,
+        errors.RequestTimedOutError,
+        TimeoutError,
+    ):
+        raise cluster.unreachable() from None
     finally:
         await admin.close()
 
@@ -51,7 +67,7 @@ async def read_layout(cluster: Cluster) -> Layout:
 
 
 async def ensure_topics(cluster: Cluster, partitions: int | None = None) -> Layout:
-    """Create what is missing. `partitions` counts only when the topics are new."""
+    """Create what is missing. `partitions` must be the count that the topics already have."""
     async with admin_client(cluster) as admin, asyncio.timeout(_CREATE_TIMEOUT_S):
         while len(layout := await _layout(admin, cluster)) < len(Topic):
             existing = (layout[topic] for topic in BY_CASE if topic in layout)
@@ -64,9 +80,27 @@ async def ensure_topics(cluster: Cluster, partitions: int | None = None) -> Layo
         counts = ", ".join(f"{cluster.name(topic)} has {layout[topic]}" for topic in BY_CASE)
         raise UserError(
             f"These topics must have equally many partitions, but {counts}. A case's records "
-            "would no longer meet. Start again under a new --prefix with --partitions N."
+            f"would no longer meet. {NEW_PREFIX_CURE}"
+        )
+    if partitions not in (None, layout[Topic.GRADES]):
+        raise UserError(
+            f'The topics under "{cluster.prefix}" have {layout[Topic.GRADES]} partitions, not '
+            f"{partitions}, and that cannot change. Leave out --partitions, or use a new --prefix."
         )
     return layout
+
+
+def settings_of(topic: Topic) -> dict[str, str]:
+    """The docs list these for those who create the topics themselves."""
+    settings = {
+        "max.message.bytes": str(MESSAGE_BYTES_MAX),
+        "retention.ms": str(_SEVEN_DAYS_MS if topic in _SHORT_LIVED else -1),
+        "cleanup.policy": "delete",
+    }
+    if topic == Topic.POSITIONS:
+        # The segment being written is never compacted, and a starting worker reads it all.
+        settings |= {"cleanup.policy": "compact", "segment.ms": str(_TEN_MINUTES_MS)}
+    return settings
 
 
 async def _layout(admin: AIOKafkaAdminClient, cluster: Cluster) -> Layout:
@@ -83,11 +117,7 @@ async def create_topics(admin: AIOKafkaAdminClient, cluster: Cluster, layout: La
                 cluster.name(topic),
                 partitions,
                 copies,
-                topic_configs={
-                    "max.message.bytes": str(MESSAGE_BYTES_MAX),
-                    "retention.ms": str(_SEVEN_DAYS_MS if topic in _SHORT_LIVED else -1),
-                    "min.insync.replicas": str(max(1, copies - 1)),
-                },
+                topic_configs=settings_of(topic) | {"min.insync.replicas": str(max(1, copies - 1))},
             )
             for topic, partitions in layout.items()
         ]
@@ -96,5 +126,6 @@ async def create_topics(admin: AIOKafkaAdminClient, cluster: Cluster, layout: La
         if code not in (errors.NoError.errno, errors.TopicAlreadyExistsError.errno):
             raise UserError(
                 f"Kafka refused to create {name} ({errors.for_code(code).__name__}). "
-                "Grant the right to create topics, or have them created as the docs list them."
+                "Grant the right to create topics, or have them created from the table in "
+                "docs/operations.md."
             )

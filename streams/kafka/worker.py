@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter
 from collections.abc import AsyncIterable, Coroutine, Sequence
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +13,7 @@ from .batches import BatchApp
 from .cluster import Cluster
 from .lanes import Batch
 from .log import KafkaLog
+from .positions import Positions
 from .publisher import Publisher
 from .roles import ROLES
 from .roles.base import Context, Options, Role
@@ -21,6 +24,11 @@ log = logging.getLogger(__name__)
 # On a stop, work in hand gets this long. What is left is delivered again.
 DRAIN_S = 20
 _TICK_S = 0.25
+_PROBE_INTERVAL_S = 1
+# One probe can fail because this process, and not the broker, was held up.
+_PROBES_OF_AN_OUTAGE = 2
+_POSITIONS_INTERVAL_S = 5
+_LEAVE_S = 5
 
 
 class Worker:
@@ -33,10 +41,14 @@ class Worker:
             options, Publisher(cluster, layout), KafkaLog(cluster, layout), self._spawn, Counter()
         )
         self.roles = [r for name in role_names for r in _role_class(name).groups(self.context)]
-        self.apps = {
-            role: BatchApp(cluster, f"{cluster.prefix}.{role.name}", role.topic_names())
-            for role in self.roles
-        }
+        self._positions = Positions(self.context.log, self.context.publisher)
+        self.apps: dict[Role, BatchApp] = {}
+        for role in self.roles:
+            group = f"{cluster.prefix}.{role.name}"
+            resume = partial(self._positions.offsets, group)
+            self.apps[role] = BatchApp(cluster, group, role.topic_names(), resume)
+        # Set for as long as the broker does not answer.
+        self.outage = asyncio.Event()
         self.ready = asyncio.Event()
         self.stopping = self.context.stopping
 
@@ -49,7 +61,7 @@ class Worker:
                 await asyncio.wait([asked, self._failure], return_when=asyncio.FIRST_COMPLETED)
                 self.stopping.set()
                 if self.ready.is_set() and not self._failure.done():
-                    await asyncio.gather(*(_drain(app) for app in self.apps.values()))
+                    await self._unless_outage(self._drain())
                 failure = self._failure.result() if self._failure.done() else None
             finally:
                 asked.cancel()
@@ -58,10 +70,13 @@ class Worker:
             raise failure
 
     async def _start(self) -> None:
+        await self._positions.require_same_partitions()
         await asyncio.gather(*(role.start() for role in self.roles))
         for role, app in self.apps.items():
             self._attach(role, app)
         await asyncio.gather(*(app.start() for app in self.apps.values()))
+        self._spawn(self._watch_broker())
+        self._spawn(self._keep_positions())
         await asyncio.gather(*(app.batch_consumer.assigned.wait() for app in self.apps.values()))
         self.ready.set()
 
@@ -74,11 +89,13 @@ class Worker:
                     async with turn:
                         if ours := [batch for batch in batches if not batch.lane.revoked]:
                             await role.handle(ours)
-                except Exception as error:
+                except (Exception, asyncio.CancelledError) as error:
+                    if app.should_stop:
+                        raise
                     # Faust would restart the agent, which would go on past these records.
                     self._fail(error)
                     await asyncio.Future()
-                app.batch_consumer.room.release()
+                app.batch_consumer.handled(batches)
 
         async def tick() -> None:
             while True:
@@ -93,17 +110,61 @@ class Worker:
         self._spawn(tick())
         self._spawn(watch())
 
+    async def _watch_broker(self) -> None:
+        consumers = [app.batch_consumer for app in self.apps.values()]
+        failures, answered_at = 0, time.monotonic()
+        while consumers:
+            await asyncio.sleep(_PROBE_INTERVAL_S)
+            for consumer in consumers:
+                await consumer.check_membership()
+            if await consumers[0].broker_answers():
+                if self.outage.is_set():
+                    log.info("Kafka is back after %.0f s.", time.monotonic() - answered_at)
+                    self.outage.clear()
+                failures, answered_at = 0, time.monotonic()
+            elif (failures := failures + 1) == _PROBES_OF_AN_OUTAGE:
+                log.warning("Kafka does not answer. Waiting for it; nothing is lost meanwhile.")
+                self.outage.set()
+
+    async def _keep_positions(self) -> None:
+        while True:
+            await asyncio.sleep(_POSITIONS_INTERVAL_S)
+            await self._write_positions()
+
+    async def _write_positions(self) -> None:
+        await self._positions.write(
+            (app.conf.id, commit) for app in self.apps.values() for commit in app.commits.values()
+        )
+
+    async def _drain(self) -> None:
+        async def drain(app: BatchApp) -> None:
+            await app.batch_consumer.stop_taking()
+            await app.batch_consumer.finish_in_hand(DRAIN_S)
+
+        await asyncio.gather(*map(drain, self.apps.values()))
+        await self._write_positions()
+
+    async def _unless_outage(self, work: Coroutine[Any, Any, None]) -> None:
+        """Nothing in hand can be finished without the broker, so it is not waited for."""
+        tasks = [self._spawn(work), asyncio.ensure_future(self.outage.wait())]
+        await asyncio.wait([*tasks, self._failure], return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+
     async def _stop(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await asyncio.gather(*(app.stop() for app in self.apps.values() if app.started))
+        # Leaving a group can hang with the broker. Nothing is lost by not leaving it.
+        if leaving := [asyncio.ensure_future(a.stop()) for a in self.apps.values() if a.started]:
+            await asyncio.wait(leaving, timeout=1 if self.outage.is_set() else _LEAVE_S)
         await asyncio.gather(*(role.stop() for role in self.roles))
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._reap)
+        return task
 
     def _reap(self, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
@@ -112,12 +173,9 @@ class Worker:
 
     def _fail(self, error: BaseException) -> None:
         if not self._failure.done():
-            self._failure.set_result(error)
-
-
-async def _drain(app: BatchApp) -> None:
-    await app.batch_consumer.stop_taking()
-    await app.batch_consumer.finish_in_hand(DRAIN_S)
+            # Raised as it is, a stray cancellation would look like an orderly stop.
+            stray = isinstance(error, asyncio.CancelledError)
+            self._failure.set_result(RuntimeError("A role was cancelled.") if stray else error)
 
 
 def _role_class(name: str) -> type[Role]:

@@ -16,9 +16,9 @@ from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.readers import Mapping
 from ....schemas.records import DeadLetter
-from ....schemas.topics import RECORDS, Topic
+from ....schemas.topics import Topic
 from ...sinks.base import Sink
-from ..lanes import Batch, Lane, position_of
+from ..lanes import Batch, KafkaRecord, Lane, position_of
 from ..log import KafkaLog
 from ..publisher import Publisher
 
@@ -47,7 +47,7 @@ class Context:
     publisher: Publisher
     log: KafkaLog
     # Runs work in the background. If it raises, the worker stops.
-    spawn: Callable[[Coroutine[Any, Any, None]], None]
+    spawn: Callable[[Coroutine[Any, Any, None]], object]
     # What this process has done, by (event, kind). Both come from small, fixed sets.
     counts: Counter[tuple[str, str]]
     # Set when the worker begins to stop, for a role that would otherwise wait on.
@@ -89,15 +89,16 @@ class Role(ABC):
     async def stop(self) -> None:  # noqa: B027
         """After the last batch."""
 
+    def require_usable(self, record: Any, raw: KafkaRecord) -> None:  # noqa: B027
+        """Raises `Unreadable` for a well-formed record that this role could not get past."""
+
     async def decode(self, batch: Batch, topic: Topic) -> list[tuple[int, Any]]:
         """The batch's records with their offsets. The unreadable become dead letters."""
         records, letters = [], []
         for raw in batch.records:
             try:
-                record = codec.decode(raw.value or b"")
-                if type(record) not in RECORDS[topic]:
-                    kind = type(record).__name__
-                    raise Unreadable("wrong_record", f"a {kind} does not belong on {topic}")
+                record = codec.decode_from(topic, raw.value or b"")
+                self.require_usable(record, raw)
                 records.append((raw.offset, record))
             except Unreadable as problem:
                 position = position_of(raw)

@@ -1,10 +1,14 @@
 """The `checks` role: `cases` to plans on `grades`, and to `judge-requests`."""
 
-from ....schemas import times
+from ....schemas import jsontext, times
+from ....schemas.cases import as_output, make_case
+from ....schemas.errors import Unreadable
+from ....schemas.records import Case, Definition
 from ....schemas.topics import Topic
 from ...log import records_of
 from ...stages.checks import check_cases
-from ..lanes import Batch
+from ..lanes import Batch, KafkaRecord
+from ..log import once_reachable
 from .base import Context, Role
 
 
@@ -18,12 +22,16 @@ class Checks(Role):
 
     async def start(self) -> None:
         """The resolver finds a plan's policy in the log, so it must be there before any plan."""
-        logged = await records_of(self.context.log, Topic.POLICIES)
+        logged = await once_reachable(lambda: records_of(self.context.log, Topic.POLICIES))
         definitions = self._contract.definitions(times.now())
         # The last policy logged is the current one, and it follows its own graders.
-        latest = logged[-len(definitions) :]
-        if [(d.name, d.body) for d in latest] != [(d.name, d.body) for d in definitions]:
+        if _timeless(logged[-len(definitions) :]) != _timeless(definitions):
             await self.publish(Topic.POLICIES, definitions)
+
+    def require_usable(self, record: Case, raw: KafkaRecord) -> None:
+        """Another writer's case must keep to the limits and shape that intake gives to ours."""
+        if make_case(as_output(record), record.id, record.received_at).sample != record.sample:
+            raise Unreadable("bad_field", '"sample" must have "output_text" and "output_tools"')
 
     async def handle(self, batches: list[Batch]) -> None:
         cases = [case for batch in batches for _, case in await self.decode(batch, Topic.CASES)]
@@ -37,3 +45,7 @@ class Checks(Role):
 
     async def stop(self) -> None:
         await self._contract.close()
+
+
+def _timeless(definitions: list[Definition]) -> list[str]:
+    return [jsontext.digest([one.name, one.digest, one.body]) for one in definitions]

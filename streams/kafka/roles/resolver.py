@@ -1,26 +1,30 @@
 """The `resolver` role: folds `grades` into `dispositions` and `reviews`, and keeps the time."""
 
-import asyncio
-import logging
 from collections.abc import Collection
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
+import msgspec
+
+from ....policy.decisions import GRADES_BYTES_MAX
 from ....policy.policy import Policy
 from ....policy.resolver import Resolved, Resolver
 from ....schemas import times
 from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
-from ....schemas.records import DeadLetter, Expiry, Plan, Timeout
+from ....schemas.records import DeadLetter, Decision, Expiry, GradesRecord, Plan, Timeout
 from ....schemas.topics import Topic
 from ...decided import DecidedIndex, Mark, fingerprint
 from ...log import records_of
 from ...store import encode
-from ..lanes import Batch, Lane
-from ..log import BrokerAway
+from ..cluster import partition_of
+from ..lanes import Batch, KafkaRecord, Lane
+from ..log import once_reachable
 from .base import Context, Role
 
-log = logging.getLogger(__name__)
+# The largest plan: its grades, and then its excerpt and metadata.
+_RECORD_BYTES_MAX = GRADES_BYTES_MAX + 1024 * 1024
 
 
 @dataclass
@@ -39,7 +43,24 @@ class Resolving(Role):
         self._policies: dict[str, Policy] = {}
         self._index = DecidedIndex(context.options.folder / "resolver", context.log.cluster.prefix)
 
+    def require_usable(self, record: GradesRecord, raw: KafkaRecord) -> None:
+        if raw.partition != partition_of(record.case_key, self.context.log.layout[Topic.GRADES]):
+            raise Unreadable("wrong_partition", "it is not in the partition of its case")
+        if raw.serialized_value_size > _RECORD_BYTES_MAX:
+            raise Unreadable("past_limit", "it is larger than the limit of 5 MiB for grades")
+
     async def handle(self, batches: list[Batch]) -> None:
+        with self._index.deleted_if_damaged():
+            await self._resolve(batches)
+
+    async def tick(self, lanes: Collection[Lane]) -> None:
+        with self._index.deleted_if_damaged():
+            await self._announce_due(lanes)
+
+    async def stop(self) -> None:
+        self._index.close()
+
+    async def _resolve(self, batches: list[Batch]) -> None:
         await self._restore([batch.lane for batch in batches])
         results = {batch.lane: await self._fold(batch) for batch in batches}
         # Reviews first: after a crash, a decision that is in the log is not made again.
@@ -59,7 +80,7 @@ class Resolving(Role):
             lane.floor = lane.state.resolver.oldest_open_offset()
             batch.finish()
 
-    async def tick(self, lanes: Collection[Lane]) -> None:
+    async def _announce_due(self, lanes: Collection[Lane]) -> None:
         """A timeout queues behind the grades already in the log, so none of those is missed."""
         await self._restore(lanes)
         now = times.now()
@@ -77,9 +98,6 @@ class Resolving(Role):
             state.announced = set(due)
         await self.publish(Topic.GRADES, records)
 
-    async def stop(self) -> None:
-        self._index.close()
-
     async def _fold(self, batch: Batch) -> Resolved:
         lane = batch.lane
         records = await self.decode(batch, Topic.GRADES)
@@ -87,21 +105,25 @@ class Resolving(Role):
         named = [*(r for _, r in records if isinstance(r, Plan)), *decided.values()]
         if any(one.policy.digest not in self._policies for one in named):
             await self._load_policies()
-            lost = {one.case_key for one in named if one.policy.digest not in self._policies}
+            lost = {offset for offset, r in records if not self._has_policy(r, decided)}
             problem = Unreadable("unknown_policy", "its case's policy is not on the policies topic")
             await self.bury(
                 [
                     self._letter(problem, record, lane, offset)
                     for offset, record in records
-                    if record.case_key in lost
+                    if offset in lost
                 ]
             )
-            records = [entry for entry in records if entry[1].case_key not in lost]
+            records = [entry for entry in records if entry[0] not in lost]
         resolver: Resolver = lane.state.resolver
         resolved = resolver.fold(records, decided)
         self.context.counts.update({("dropped", why): n for why, n in resolver.dropped.items()})
         resolver.dropped.clear()
         return resolved
+
+    def _has_policy(self, record: GradesRecord, decided: dict[str, Decision]) -> bool:
+        about = record if isinstance(record, Plan) else decided.get(record.case_key)
+        return about is None or about.policy.digest in self._policies
 
     def _refusals(self, lane: Lane, done: Resolved) -> list[DeadLetter]:
         return [
@@ -114,15 +136,11 @@ class Resolving(Role):
         return dead_letter(problem, encode(record), position, self.name, times.now())
 
     async def _load_policies(self) -> None:
-        while True:
-            try:
-                logged = await records_of(self.context.log, Topic.POLICIES)
-                break
-            except BrokerAway:
-                await _wait_for_broker()
-        self._policies.update(
-            (one.digest, Policy.from_definition(one)) for one in logged if one.kind == "policy"
-        )
+        for one in await once_reachable(partial(records_of, self.context.log, Topic.POLICIES)):
+            # One that cannot be read must not stop the cases of the others.
+            with suppress(KeyError, TypeError, ValueError, msgspec.ValidationError):
+                if one.kind == "policy":
+                    self._policies[one.digest] = Policy.from_definition(one)
 
     async def _restore(self, lanes: Collection[Lane]) -> None:
         if new := [lane for lane in lanes if lane.state is None]:
@@ -133,10 +151,7 @@ class Resolving(Role):
 
     async def _catch_up(self, partitions: Collection[int]) -> None:
         while partitions:
-            try:
-                partitions = await self._read_tails(partitions)
-            except BrokerAway:
-                await _wait_for_broker()
+            partitions = await once_reachable(partial(self._read_tails, partitions))
 
     async def _read_tails(self, partitions: Collection[int]) -> list[int]:
         """Index what is new. Returns the partitions whose index was of some other log.
@@ -158,8 +173,3 @@ class Resolving(Role):
         for partition in unproven:
             self._index.forget(partition)
         return list(unproven)
-
-
-async def _wait_for_broker() -> None:
-    log.warning("Kafka cannot be read; trying again.")
-    await asyncio.sleep(1)
