@@ -18,6 +18,7 @@ from ..schemas.records import Case, DeadLetter, Decision, JudgeGrade, Tally
 from ..schemas.topics import Topic
 from .batching import batched
 from .seen import Seen
+from .stages.cap import store_panel
 from .stages.checks import Checked, check_cases
 from .stages.intake import sample
 from .stages.judges import judge
@@ -48,7 +49,7 @@ class Batch:
 
 class Engine:
     """`testing` is for trying the graders themselves, as calibration does: it is not a run, so
-    it samples nothing, skips no judge, and keeps nothing but the judges' answers."""
+    it samples nothing, skips no judge, is not capped, and keeps only the judges' answers."""
 
     def __init__(self, contract: Contract, store: Store, *, testing: bool = False) -> None:
         self._contract = contract
@@ -56,6 +57,7 @@ class Engine:
         self._testing = testing
         self._panel = Panel(contract.graders, contract.masker)
         self._panel.require_keys()
+        self._judges = self._panel if testing else store_panel(contract, self._panel, store)
         self._resolver = Resolver({contract.policy.ref.digest: contract.policy})
         self._seen = Seen()
         self.run: int | None = None
@@ -106,7 +108,7 @@ class Engine:
     def _ask(self, checked: Checked) -> asyncio.Future[list[JudgeGrade]]:
         return asyncio.gather(
             *(
-                judge(self._panel, self._store, digest([r.version, r.question]), r)
+                judge(self._judges, self._store, digest([r.version, r.question]), r)
                 for r in checked.requests
             )
         )

@@ -36,6 +36,10 @@ class Notices:
         self._counts["requests_refused", cause] += 1
         self._warn("requests_refused", cause, message)
 
+    def capped(self, message: str) -> None:
+        self._counts["judge_requests", "capped"] += 1
+        self._warn("judge_requests", "capped", f"The judges' cap is reached. {message}")
+
     def _warn(self, event: str, kind: str, message: str) -> None:
         if (now := monotonic()) >= self._quiet_until.get((event, kind), now):
             self._quiet_until[event, kind] = now + _QUIET_S

@@ -1,15 +1,15 @@
 import asyncio
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 
 from ...schemas.readers import Mapping, read_files
-from ...schemas.records import DeadLetter
-from ...streams.batching import batched
+from ...streams.kafka.feed import Feed
 from ...streams.kafka.publisher import Publisher
-from ...streams.kafka.sending import send_records
+from ...streams.kafka.sending import send_parcels
 from ...streams.kafka.topics import ensure_topics
 from ..exits import INCOMPLETE
 from ..options import KAFKA, Common, common_options, files_argument, partitions_option
@@ -18,7 +18,6 @@ from ..reading import mapping_options
 from ..terminal import Progress, print_json
 from ..text import counted
 
-_BATCH_OUTPUTS = 2000
 _PATIENCE_S = 30
 
 
@@ -56,18 +55,18 @@ async def _send(
     rejects: Rejects,
 ) -> int:
     cluster = common.cluster()
-    records = read_files(files, mapping, rejects.skipped)
-    # A pipe may be a live feed, whose outputs should not wait for a batch to fill.
-    count_max = _BATCH_OUTPUTS if all(path.is_file() for path in files) else 1
+    feed = Feed(partial(read_files, files, mapping, rejects.skipped))
+    # A wrong file is reported even when there is no broker.
+    parcel = await feed.take()
     sent = 0
     async with Publisher(
         cluster, await ensure_topics(cluster, partitions), _PATIENCE_S
     ) as publisher:
         with Progress("Sent") as progress:
-            for batch, _ in batched(records, count_max):
-                await send_records(publisher, batch)
-                letters = [record for record in batch if isinstance(record, DeadLetter)]
-                rejects.add(letters)
-                sent += len(batch) - len(letters)
+            while parcel:
+                await send_parcels(publisher, [parcel])
+                rejects.add(parcel.letters)
+                sent += len(parcel.outputs)
                 progress.update(sent)
+                parcel = await feed.take()
     return sent

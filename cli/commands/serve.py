@@ -52,6 +52,26 @@ _STOP_GRACE_S = 8
     envvar="VETOLINE_HOST",
     help="Where --http listens. Any but loopback needs a token in VETOLINE_TOKEN.",
 )
+@click.option(
+    "--topic",
+    "topics",
+    multiple=True,
+    metavar="NAME",
+    envvar="VETOLINE_TOPIC",
+    help="A topic of your own for intake to read too, from now on. May be repeated.",
+)
+@click.option(
+    "--from-start",
+    is_flag=True,
+    envvar="VETOLINE_FROM_START",
+    help="Also grade what a --topic already holds, when it is first attached.",
+)
+@click.option(
+    "--schema-registry",
+    metavar="URL",
+    envvar="VETOLINE_SCHEMA_REGISTRY",
+    help="For Avro in Confluent's framing.",
+)
 @partitions_option
 @mapping_options
 @common_options(*CONTRACT, *KAFKA, "store", "json")
@@ -59,6 +79,9 @@ def serve(
     roles: Sequence[str],
     port: int | None,
     host: str,
+    topics: Sequence[str],
+    from_start: bool,
+    schema_registry: str | None,
     partitions: int | None,
     mapping: Mapping,
     common: Common,
@@ -75,8 +98,17 @@ def serve(
     from ...streams.kafka.roles.base import Options
 
     log_to_stderr(as_json=common.json)
-    options = Options(cache(common.contract), common.store, mapping)
+    options = Options(
+        cache(common.contract),
+        common.store,
+        mapping,
+        topics=tuple(dict.fromkeys(topics)),
+        from_start=from_start,
+        schema_registry=schema_registry,
+    )
     roles = list(dict.fromkeys(roles or ROLES))
+    if topics and "intake" not in roles:
+        log.warning("--topic is read only by a worker that has the role intake.")
     asyncio.run(_serve(roles, options, host, port, partitions, common))
 
 

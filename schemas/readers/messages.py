@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from datetime import date, time
+from decimal import Decimal
 from functools import partial
 
 from .. import jsontext
@@ -52,7 +53,10 @@ def read_value(
 
 def _as_text(value: object) -> str:
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        # Text stays text, to be scanned, and binary ids stay distinct.
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, Decimal):
+        return format(value, "f")
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 

@@ -50,6 +50,8 @@ class Reading:
     @contextmanager
     def entry(self, position: str, payload: Callable[[], bytes]) -> Generator[None]:
         """Read one entry inside this. If it is unreadable, it alone becomes a dead letter."""
+        if len(self.results) > ENTRIES_MAX:
+            raise too_many()
         outer, self.position = self.position, position
         try:
             yield

@@ -8,6 +8,7 @@ FAILED_CALL = "failed_call"
 REDACTED = "redacted"
 JUDGE_CALL = "judge_call"
 UNANSWERED = "unanswered"
+TOMBSTONE = "tombstone"
 
 SKIP_REASONS = {
     NO_TEXT: "model calls traced without their text (to capture it, set "
@@ -18,6 +19,7 @@ SKIP_REASONS = {
     REDACTED: "calls whose text LiteLLM redacted (see its turn_off_message_logging)",
     JUDGE_CALL: "calls made by vetoline's own judges",
     UNANSWERED: "Batch requests with no row in the output files",
+    TOMBSTONE: "Kafka records with no value, which only delete a key",
 }
 
 

@@ -4,7 +4,6 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from ...graders.judges.panel import Panel
 from ...schemas import times
 from ...schemas.records import Grade, JudgeGrade, JudgeRequest
 
@@ -17,8 +16,14 @@ class Answers(Protocol):
     def keep_answer(self, question_key: str, grade: Grade) -> None: ...
 
 
+class Grading(Protocol):
+    """A `Panel`, or one that is held to the cap."""
+
+    async def grade(self, request: JudgeRequest) -> Grade: ...
+
+
 async def judge(
-    panel: Panel, answers: Answers, question_key: str, request: JudgeRequest
+    panel: Grading, answers: Answers, question_key: str, request: JudgeRequest
 ) -> JudgeGrade:
     grade = answers.answer(question_key)
     if grade is None:

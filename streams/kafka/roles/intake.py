@@ -1,18 +1,22 @@
-"""The `intake` role: `outputs` to `cases`, and `overrides` to `grades` and `labels`."""
+"""The `intake` role: outputs to `cases`, and `overrides` to `grades` and `labels`."""
 
-import msgspec
+from collections import Counter
 
-from ....schemas import codec, times
-from ....schemas.cases import dead_letter, make_case
+from ....schemas import times
+from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.labels import Label
 from ....schemas.overrides import read_override_or_label
-from ....schemas.readers import read_message
-from ....schemas.records import Case, DeadLetter, Output, Override, Tally
+from ....schemas.records import Case, DeadLetter, Override, Tally
 from ....schemas.times import Timestamp
 from ....schemas.topics import Topic
+from ...notices import Notices
+from ...schema_registry import SchemaRegistry
 from ...stages.intake import sample
+from ...totals import tallies_of
+from ..attaching import attach
 from ..lanes import Batch, KafkaRecord, position_of
+from ..reading import TopicReader
 from .base import Context, Role
 
 
@@ -22,47 +26,65 @@ class Intake(Role):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._contract = context.options.contract()
+        options = context.options
+        self._contract = options.contract()
         self._overrides_name = context.publisher.cluster.name(Topic.OVERRIDES)
+        registry = SchemaRegistry(options.schema_registry) if options.schema_registry else None
+        self._reader = TopicReader(options.mapping, registry)
+        self._notices = Notices(context.counts)
+
+    @classmethod
+    def groups(cls, context: Context) -> list[Role]:
+        return [cls(context), *(UsersTopic(context, name) for name in context.options.topics)]
 
     async def handle(self, batches: list[Batch]) -> None:
         now = times.now()
-        cases: list[Case] = []
-        overrides: list[Override] = []
-        labels: list[Label] = []
-        letters: list[DeadLetter] = []
-        tallies: list[Tally] = []
+        read: list[Case | Override | Label | DeadLetter] = []
+        skipped: Counter[str] = Counter()
         for batch in batches:
-            read = [found for raw in batch.records for found in self._read(raw, now)]
-            overrides += (found for found in read if isinstance(found, Override))
-            labels += (found for found in read if isinstance(found, Label))
-            letters += (found for found in read if isinstance(found, DeadLetter))
-            offered = [found for found in read if isinstance(found, Case)]
-            kept = await sample(self._contract, offered)
-            cases += kept
-            if screened := len(offered) - len(kept):
-                span = f"{position_of(batch.records[0])}-{batch.end}"
-                policy = self._contract.policy.ref
-                tallies.append(Tally(id=span, policy=policy, screened=screened, at=now))
+            if batch.lane.topic_name == self._overrides_name:
+                read += (self._override(raw, now) for raw in batch.records)
+            else:
+                read += await self._reader.read(batch.records, now, skipped)
+        offered = [found for found in read if isinstance(found, Case)]
+        letters = [found for found in read if isinstance(found, DeadLetter)]
+        cases = await sample(self._contract, offered)
         await self.publish(Topic.CASES, cases)
-        await self.publish(Topic.GRADES, overrides)
-        await self.publish(Topic.LABELS, labels)
-        await self.publish(Topic.TOTALS, tallies)
-        await self.bury(letters)
+        await self.publish(Topic.GRADES, [found for found in read if isinstance(found, Override)])
+        await self.publish(Topic.LABELS, [found for found in read if isinstance(found, Label)])
+        await self.publish(Topic.TOTALS, self._tallies(offered, cases, now))
+        await self.publish(Topic.DEAD_LETTERS, letters)
+        self._notices.skipped(skipped)
+        self._notices.buried(letters)
         self.context.counts["cases", "taken"] += len(cases)
+        self.context.counts["outputs", "screened"] += len(offered) - len(cases)
         for batch in batches:
             batch.finish()
 
-    def _read(self, raw: KafkaRecord, now: Timestamp) -> list[Case | Override | Label | DeadLetter]:
-        data, position = raw.value or b"", position_of(raw)
+    def _override(self, raw: KafkaRecord, now: Timestamp) -> Override | Label | DeadLetter:
         try:
-            if raw.topic == self._overrides_name:
-                return [read_override_or_label(data, now, self._contract.masker.value)]
-            if not data.startswith(codec.MARKER):
-                return [*read_message(data, position, now, self.context.options.mapping)]
-            output = codec.decode(data)
-            if not isinstance(output, Output):
-                raise Unreadable("wrong_record", "an Avro record on outputs must be an Output")
-            return [make_case(msgspec.structs.asdict(output), position, now)]
+            return read_override_or_label(raw.value or b"", now, self._contract.masker.value)
         except Unreadable as problem:
-            return [dead_letter(problem, data, position, self.name, now)]
+            return dead_letter(problem, raw.value or b"", position_of(raw), self.name, now)
+
+    def _tallies(self, offered: list[Case], cases: list[Case], now: Timestamp) -> list[Tally]:
+        kept = {case.case_key for case in cases}
+        left_out = [case.case_key for case in offered if case.case_key not in kept]
+        return tallies_of(left_out, self._contract.policy.ref, now)
+
+
+class UsersTopic(Intake):
+    """A group of its own, so that neither its backlog nor its registry holds up the rest."""
+
+    def __init__(self, context: Context, topic_name: str) -> None:
+        super().__init__(context)
+        self.name = f"{Intake.name}.{topic_name}"
+        self._topic_name = topic_name
+
+    def topic_names(self) -> list[str]:
+        return [self._topic_name]
+
+    async def start(self) -> None:
+        cluster = self.context.publisher.cluster
+        group = f"{cluster.prefix}.{self.name}"
+        await attach(cluster, self._topic_name, group, self.context.options.from_start)

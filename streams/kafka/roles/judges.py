@@ -1,15 +1,23 @@
 """The `judges` role: `judge-requests` to `grades`, each grade as soon as it is ready."""
 
 import asyncio
-from collections import OrderedDict
+import logging
+from collections import Counter, OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ....graders.judges.panel import Panel
+from ....policy.cap import JUDGE_CAP, Allowance, is_capped, require_prices
 from ....schemas.records import Grade, JudgeGrade, JudgeRequest
 from ....schemas.topics import Topic
+from ...notices import Notices
+from ...stages.cap import CappedPanel, window_start
 from ...stages.judges import judge
-from ..lanes import Batch
+from ..lanes import Batch, Lane
+from ..log import BrokerAway
 from .base import Context, Role
+
+log = logging.getLogger(__name__)
 
 _RECENT_ANSWERS = 10_000
 
@@ -44,16 +52,22 @@ class Judges(Role):
         contract = context.options.contract()
         self._panel = Panel(contract.graders, contract.masker)
         self._panel.require_keys()
+        require_prices(contract)
+        self._sampling = contract.file.sampling
+        self._notices = Notices(context.counts)
         self._answers = RecentAnswers()
         self._room = asyncio.Semaphore(max(1, self._panel.capacity))
         self._asking: dict[str, asyncio.Event] = {}
         self._ready: list[tuple[JudgeGrade, _Progress]] = []
         self._has_ready = asyncio.Event()
+        self._in_hand_by_partition: Counter[int] = Counter()
 
     async def start(self) -> None:
         self.context.spawn(self._publish_ready())
 
     async def handle(self, batches: list[Batch]) -> None:
+        if is_capped(self._sampling):
+            await self._restore([batch.lane for batch in batches if batch.lane.state is None])
         work: list[tuple[JudgeRequest, _Progress]] = []
         for batch in batches:
             requests = await self.decode(batch, Topic.JUDGE_REQUESTS)
@@ -66,17 +80,46 @@ class Judges(Role):
             if progress.batch.lane.revoked:
                 self._room.release()
             else:
+                self._in_hand_by_partition[progress.batch.lane.partition] += 1
                 self.context.spawn(self._judge(request, progress))
 
     async def stop(self) -> None:
         await self._panel.close()
+
+    async def _restore(self, lanes: Sequence[Lane]) -> None:
+        """Give each new lane its partition's share of the cap, less what `grades` shows spent."""
+        # Calls begun before a rebalance must reach the log first.
+        while any(self._in_hand_by_partition[lane.partition] for lane in lanes):
+            await asyncio.sleep(0.05)
+        while lanes:
+            try:
+                panels = await self._capped_panels([lane.partition for lane in lanes])
+            except BrokerAway:
+                log.warning("Kafka cannot be read; trying again.")
+                await asyncio.sleep(1)
+                continue
+            for lane in lanes:
+                lane.state = panels[lane.partition]
+            return
+
+    async def _capped_panels(self, partitions: list[int]) -> dict[int, CappedPanel]:
+        logged = self.context.log
+        count = logged.layout[Topic.JUDGE_REQUESTS]
+        panels = {
+            n: CappedPanel(self._panel, Allowance(self._sampling, n, count)) for n in partitions
+        }
+        start = await logged.offsets_at(Topic.GRADES, window_start())
+        async for entries in logged.read(Topic.GRADES, partitions=partitions, start=start):
+            for entry in entries:
+                panels[entry.partition].recall([entry])
+        return panels
 
     async def _judge(self, request: JudgeRequest, progress: _Progress) -> None:
         key = f"{request.case_key}/{request.grader}/{request.version}"
         while key in self._asking:
             await self._asking[key].wait()
         self._asking[key] = asyncio.Event()
-        graded = await judge(self._panel, self._answers, key, request)
+        graded = await judge(progress.batch.lane.state or self._panel, self._answers, key, request)
         self._asking.pop(key).set()
         self._ready.append((graded, progress))
         self._has_ready.set()
@@ -90,6 +133,9 @@ class Judges(Role):
             await self.publish(Topic.GRADES, [graded for graded, _ in ready])
             for graded, progress in ready:
                 self.context.counts["judge_grades", graded.grade.status] += 1
+                if graded.grade.evidence.get("code") == JUDGE_CAP:
+                    self._notices.capped(graded.grade.evidence["message"])
+                self._in_hand_by_partition[progress.batch.lane.partition] -= 1
                 self._room.release()
                 progress.unpublished -= 1
                 if not progress.unpublished:

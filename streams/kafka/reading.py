@@ -1,0 +1,71 @@
+"""Reads the outputs on a topic as cases: JSON, our own Avro, or Avro in Confluent's framing."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from ...schemas import codec
+from ...schemas.cases import dead_letter, make_case
+from ...schemas.errors import Unreadable
+from ...schemas.readers import EventJoiner, Mapping, read_message, read_value, skips
+from ...schemas.readers.confluent import Framed, SchemaId, WriterSchema, unframed
+from ...schemas.readers.reading import STAGE
+from ...schemas.records import Case, DeadLetter, Output
+from ...schemas.times import Timestamp
+from ..schema_registry import SchemaRegistry
+from .lanes import KafkaRecord, position_of
+from .sending import sent_case
+
+
+@dataclass
+class TopicReader:
+    mapping: Mapping
+    registry: SchemaRegistry | None
+    _joiner: EventJoiner = field(default_factory=EventJoiner)
+
+    async def read(
+        self, records: Sequence[KafkaRecord], now: Timestamp, skipped: Counter[str]
+    ) -> list[Case | DeadLetter]:
+        results: list[Case | DeadLetter] = []
+        # An id that the registry lacks is asked for once a batch: it may yet arrive there.
+        schemas: dict[SchemaId, WriterSchema | Unreadable] = {}
+        for raw in records:
+            data, position = raw.value, position_of(raw)
+            try:
+                if data is None:
+                    skipped[skips.TOMBSTONE] += 1
+                elif case := sent_case(raw, now):
+                    results.append(case)
+                elif framed := unframed(data, raw.headers):
+                    value = (await self._schema(framed, schemas)).decode(framed.body)
+                    results += read_value(value, position, now, self.mapping, skipped)
+                elif data.startswith(codec.MARKER):
+                    results.append(_own_avro(data, position, now))
+                else:
+                    results += read_message(
+                        data, position, now, self.mapping, skipped, self._joiner
+                    )
+            except Unreadable as problem:
+                results.append(dead_letter(problem, data or b"", position, STAGE, now))
+        return results
+
+    async def _schema(
+        self, framed: Framed, schemas: dict[SchemaId, WriterSchema | Unreadable]
+    ) -> WriterSchema:
+        if self.registry is None:
+            message = "it names a schema in a registry: give serve --schema-registry URL"
+            raise Unreadable("needs_schema_registry", message)
+        if framed.schema_id not in schemas:
+            schemas[framed.schema_id] = await self.registry.schema(framed.schema_id)
+        if isinstance(schema := schemas[framed.schema_id], Unreadable):
+            raise schema.with_traceback(None)
+        return schema
+
+
+def _own_avro(data: bytes, position: str, now: Timestamp) -> Case:
+    output = codec.decode(data)
+    if not isinstance(output, Output):
+        raise Unreadable("wrong_record", "an Avro record on outputs must be an Output")
+    return make_case(msgspec.structs.asdict(output), position, now)

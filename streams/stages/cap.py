@@ -1,0 +1,89 @@
+"""Holds a panel's calls to the cap. What was spent is in the log, so no restart resets it."""
+
+import asyncio
+import time
+from collections.abc import Iterable
+from datetime import datetime
+
+from ...graders.errors import GradingError
+from ...graders.judges.panel import Panel
+from ...graders.running import errored
+from ...policy.cap import JUDGE_CAP, WINDOW_S, Allowance, Spend, is_capped, require_prices
+from ...policy.contract import Contract
+from ...schemas import times
+from ...schemas.records import Grade, JudgeGrade, JudgeRequest
+from ...schemas.times import Timestamp
+from ...schemas.topics import Topic
+from ..log import Entry
+from ..store import Store
+from .judges import Grading
+
+
+def window_start() -> Timestamp:
+    """What was spent before this no longer counts."""
+    return times.after(times.now(), -WINDOW_S)
+
+
+def store_panel(contract: Contract, panel: Panel, store: Store) -> Grading:
+    """The panel, held to the policy's cap if it has one. A store's runs share the one cap."""
+    if not (contract.judges and is_capped(contract.file.sampling)):
+        return panel
+    require_prices(contract)
+    capped, since = CappedPanel(panel, Allowance(contract.file.sampling)), window_start()
+    for run in store.runs():
+        start, end = 0, store.end(run.number, Topic.GRADES)
+        # A killed run has no finish, and a retry writes to a run after it.
+        last = store.page(run.number, Topic.GRADES, max(0, end - 1), end)
+        if last and max(last[0].record.at, run.finished_at or "") >= since:
+            while page := store.page(run.number, Topic.GRADES, start, end, "latency_ms"):
+                capped.recall(page)
+                start = page[-1].offset + 1
+    return capped
+
+
+class CappedPanel:
+    def __init__(self, panel: Panel, allowance: Allowance) -> None:
+        self._panel = panel
+        self._allowance = allowance
+        # Estimates can be low, so few calls may rest on them at once.
+        self._slots = asyncio.Semaphore(panel.capacity)
+        self._settled = asyncio.Event()
+
+    def recall(self, grades: Iterable[Entry]) -> None:
+        """Count what these records of `grades` show to have been spent."""
+        for entry in grades:
+            record = entry.record
+            if isinstance(record, JudgeGrade) and (call := record.grade.call) and not call.reused:
+                at = datetime.fromisoformat(record.at).timestamp()
+                self._allowance.charge(Spend(call.requests, call.cost_usd), at)
+
+    async def grade(self, request: JudgeRequest) -> Grade:
+        async with self._slots:
+            try:
+                asked = await self._reserve(request)
+            except Exception as error:
+                evidence = errored(error).evidence
+                return Grade(
+                    request.grader, request.version, "error", None, None, request.severity, evidence
+                )
+            try:
+                grade = await self._panel.grade(request)
+            finally:
+                self._allowance.release(asked)
+                self._settled.set()
+            if call := grade.call:
+                cost_usd = asked.cost_usd if call.cost_usd is None else call.cost_usd
+                self._allowance.charge(Spend(call.requests, cost_usd), time.time())
+            return grade
+
+    async def _reserve(self, request: JudgeRequest) -> Spend:
+        estimate = self._panel.estimate(request)
+        asked = Spend(estimate.calls, estimate.cost_usd)
+        while True:
+            if refusal := self._allowance.refusal(asked, time.time()):
+                raise GradingError(JUDGE_CAP, refusal)
+            if not self._allowance.must_wait(asked):
+                self._allowance.reserve(asked)
+                return asked
+            self._settled.clear()
+            await self._settled.wait()
