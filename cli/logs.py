@@ -2,10 +2,10 @@
 
 import logging
 
+from ..console.wording import printable
 from ..graders.masking import Masker
 from ..schemas import times
 from ..schemas.jsontext import as_text
-from .text import printable
 
 
 class _Formatter(logging.Formatter):

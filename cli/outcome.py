@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
+from ..console.wording import counted, dollars, percent
 from ..graders.masking import Masker
 from ..quality.summary import Count, Summary
 from ..schemas.jsontext import JsonObject
 from ..schemas.readers import describe_skipped
 from ..schemas.records import STATUSES, DeadLetter
 from .terminal import Cell, note, say, styled, table
-from .text import counted, dollars, percent
 
 _EXAMPLES_MAX = 5
 

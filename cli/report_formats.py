@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
+from ..console.wording import printable
 from ..quality.report import Report, Table
 from .terminal import STYLES, say, table
-from .text import printable
 
 _TERMINAL_ROWS_MAX = 10
 _MARKDOWN_ROWS_MAX = 50
@@ -24,8 +24,7 @@ def show(report: Report) -> None:
     for one in report.tables:
         if one.rows and not one.detail:
             rows, rest = one.first(_TERMINAL_ROWS_MAX)
-            say("\n", (one.title, "bold"))
-            table(one.headers, rows)
+            table(one.headers, rows, title=one.title)
             if rest:
                 say((rest, "dim"))
     if report.notes:

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
+from ..console.wording import percent
 from ..quality.agreement import Figure
 from ..quality.intervals import Rate
 from ..quality.report import Report
@@ -16,7 +17,6 @@ from ..schemas.errors import UserError
 from . import report_formats
 from .exits import DOES_NOT_HOLD, INCOMPLETE
 from .terminal import print_json
-from .text import percent
 
 _FORMATS = {
     "junit": "Also write JUnit XML, for a CI system.",
@@ -24,7 +24,6 @@ _FORMATS = {
     "html": "Also write one self-contained page, with plots.",
 }
 _EXITS = {"pass": 0, "fail": DOES_NOT_HOLD, "incomplete": INCOMPLETE}
-_IDS_MAX = 10
 
 
 @dataclass(frozen=True)
@@ -78,11 +77,6 @@ def shown_rate(rate: Rate) -> str:
 
 def shown_figure(figure: Figure) -> str:
     return f"undefined: {figure.why}" if figure.value is None else f"{figure.value:.3f}"
-
-
-def shown_ids(ids: list[str]) -> str:
-    left = len(ids) - _IDS_MAX
-    return ", ".join(ids[:_IDS_MAX]) + (f" and {left:,} more" if left > 0 else "")
 
 
 def _drawn(name: str, report: Report) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 import click
 import msgspec
 
-from .text import printable
+from ..console.wording import printable
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from ...console.wording import counted, dollars
 from ...graders.base import NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader
 from ...graders.judges.panel import Panel
 from ...policy.consequences import consequences, warnings
@@ -22,7 +23,6 @@ from ..options import CONTRACT, Common, common_options
 from ..outcome import Rejects
 from ..reading import mapping_options
 from ..terminal import Progress, print_json, say, table
-from ..text import counted, dollars
 
 
 @click.command()

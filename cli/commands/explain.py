@@ -3,6 +3,7 @@ import textwrap
 
 import click
 
+from ...console.wording import dollars
 from ...schemas.errors import UserError
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.topics import Topic
@@ -10,7 +11,6 @@ from ...streams.explanation import explain as explain_history
 from ...streams.history import History, find_histories
 from ..options import LOG, Common, common_options
 from ..terminal import print_json, say, styled, table
-from ..text import dollars
 
 _SHOWN_CHARS = 600
 

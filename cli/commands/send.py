@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from ...console.wording import counted
 from ...schemas.readers import Mapping, read_files
 from ...streams.kafka.feed import Feed
 from ...streams.kafka.publisher import Publisher
@@ -16,7 +17,6 @@ from ..options import KAFKA, Common, common_options, files_argument, partitions_
 from ..outcome import Rejects
 from ..reading import mapping_options
 from ..terminal import Progress, print_json
-from ..text import counted
 
 _PATIENCE_S = 30
 
