@@ -1,6 +1,7 @@
 """The protocol against a real llama.cpp server. A small model cannot judge, so no verdict counts.
 
-Opt in with the server's base URL in VETOLINE_TEST_JUDGE_URL. Its context must be under 16,000.
+Run it with `-m opt_in` and the base URL in VETOLINE_TEST_JUDGE_URL. The server's context must be
+under 16,000.
 """
 
 import os
@@ -10,9 +11,9 @@ import pytest
 
 from support.judging import judge, judged
 
-SERVER = SimpleNamespace(url=os.environ.get("VETOLINE_TEST_JUDGE_URL"))
+SERVER = SimpleNamespace(url=os.environ.get("VETOLINE_TEST_JUDGE_URL", "http://127.0.0.1:8080/v1"))
 
-pytestmark = pytest.mark.skipif(not SERVER.url, reason="VETOLINE_TEST_JUDGE_URL is not set")
+pytestmark = pytest.mark.opt_in
 
 
 def local(type="label_model", tokens=400, **settings):
