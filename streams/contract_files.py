@@ -14,14 +14,15 @@ from ..schemas.jsontext import Json
 
 
 def load_contract(
-    graders_path: Path, policy_path: Path | None = None, judge_model: str | None = None
+    graders: Path | Json, policy: Path | Json = None, judge_model: str | None = None
 ) -> Contract:
-    with _blaming(graders_path):
-        graders = build_graders(read_document(graders_path), graders_path.parent, judge_model)
-    if policy_path is None:
-        return Contract(graders)
-    with _blaming(policy_path):
-        return Contract(graders, policy_file(read_document(policy_path), policy_path.parent))
+    """Each is a file, or what such a file holds."""
+    with _document(graders, "graders") as (document, folder):
+        built = build_graders(document, folder, judge_model)
+    if policy is None:
+        return Contract(built)
+    with _document(policy, "policy") as (document, folder):
+        return Contract(built, policy_file(document, folder))
 
 
 def policy_file(document: Json, folder: Path) -> PolicyFile:
@@ -45,8 +46,10 @@ def _with_slice_lists(route: Json) -> Json:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _document(given: Path | Json, name: str) -> Iterator[tuple[Json, Path]]:
+    """The document and the folder of the files that it names. A wrong setting is blamed on it."""
+    is_file = isinstance(given, Path)
     try:
-        yield
+        yield (read_document(given), given.parent) if is_file else (given, Path())
     except SettingError as error:
-        raise UserError(Masker().text(f"{path}: {error}")) from None
+        raise UserError(Masker().text(f"{given if is_file else name}: {error}")) from None
