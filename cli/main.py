@@ -16,6 +16,7 @@ COMMANDS = {
     "demo": "Grade the starter project's traffic; it needs no key or broker.",
     "init": "Write the starter project.",
     "check": "Validate graders and policy, and try them against a file.",
+    "schema": "Print the JSON Schema of a graders or policy file.",
     "grade": "Grade files with the embedded engine.",
     "explain": "Show what each grader saw and which clause decided.",
     "console": "Serve the review pages.",
