@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from ..schemas.records import Priority
 
 Share = Annotated[float, Meta(ge=0, le=1)]
+Count = Annotated[int, Meta(ge=0)]
 Name = Annotated[str, Meta(min_length=1)]
 
 
@@ -37,8 +38,8 @@ class Cell(Section, frozen=True):
 
     labels: dict[str, str]
     disposition: Literal["pass", "fail", "review"]
-    cases: Annotated[int, Meta(ge=0)]
-    failures: Annotated[int, Meta(ge=0)] = 0
+    cases: Count
+    failures: Count = 0
     lower: Share | None = None
     upper: Share | None = None
 
@@ -63,7 +64,7 @@ class Sampling(Section, frozen=True):
     rate: Share = 1.0
     by_slice: dict[str, dict[str, Share]] = {}
     audit_rate: Share = 0.0
-    max_judge_calls_per_hour: Annotated[int, Meta(ge=0)] | None = None
+    max_judge_calls_per_hour: Count | None = None
     max_judge_cost_per_hour: Annotated[float, Meta(ge=0)] | None = None
 
 
@@ -75,9 +76,27 @@ class Sentinels(Section, frozen=True):
 class Gate(Section, frozen=True):
     min_pass_rate: Share | None = None
     confidence: Annotated[float, Meta(gt=0, lt=1)] = 0.95
-    max_vetoes: Annotated[int, Meta(ge=0)] = 0
+    max_vetoes: Count = 0
     max_incomplete_rate: Share = 0.0
     max_review_rate: Share | None = None
+
+
+class Blocking(Section, frozen=True):
+    """When `calibrate` fails for one grader. A rate is held to its one-sided 95% upper bound."""
+
+    max_false_accepts: Count | None = None
+    max_false_rejects: Count | None = None
+    max_false_accept_rate: Share | None = None
+    max_false_reject_rate: Share | None = None
+    min_coverage: Share | None = None
+    max_broken_pairs: Count | None = None
+    max_probe_passes: Count | None = None
+
+
+class Calibration(Section, frozen=True):
+    # By grader's name, or "disposition" for the whole policy. The others only report.
+    blocking: dict[str, Blocking] = {}
+    holdout: Annotated[float, Meta(gt=0, lt=1)] | None = None
 
 
 class PolicyFile(Section, frozen=True):
@@ -91,3 +110,4 @@ class PolicyFile(Section, frozen=True):
     sampling: Sampling = Sampling()
     sentinels: Sentinels | None = None
     gate: Gate = Gate()
+    calibration: Calibration = Calibration()

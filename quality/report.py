@@ -12,6 +12,8 @@ from .intervals import Rate
 # `incomplete` is a check that could not be made.
 Result = Literal["pass", "fail", "incomplete"]
 
+_LISTED_MAX = 10
+
 
 @dataclass(frozen=True)
 class Check:
@@ -61,3 +63,8 @@ class Report:
         """A check that fails does so whatever else went unmeasured."""
         results = {check.result for check in self.checks}
         return "fail" if "fail" in results else "incomplete" if "incomplete" in results else "pass"
+
+
+def listed(ids: Sequence[str]) -> str:
+    left = len(ids) - _LISTED_MAX
+    return ", ".join(ids[:_LISTED_MAX]) + (f" and {left:,} more" if left > 0 else "")

@@ -1,0 +1,140 @@
+"""All that a calibration finds, from graded rows. It is also the command's JSON."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct
+
+from ..policy.contract import Contract
+from ..policy.file import Table
+from ..schemas.records import DISPOSITIONS
+from . import raters
+from .challenges import CanaryFault, Pair, Probed, pairs
+from .confusion import DISPOSITION
+from .human_labels import CAUSES
+from .intervals import Rate, rate
+from .measures import Measure, by_slice, measure
+from .report import Check
+from .rows import Row
+from .tuning import Threshold, data_digest, propose_threshold
+
+
+class Disagreement(Struct, frozen=True, kw_only=True):
+    id: str
+    criterion: str
+    # What people said; the grader said the other.
+    human: str
+    slices: dict[str, str]
+    rationale: str
+    grader_said: str
+    cause: str | None
+    reference: str | None
+
+
+class Measures(Struct, kw_only=True):
+    cases: int
+    graders: dict[str, Measure]
+    policy: Measure
+    # Of all cases, labelled or not.
+    dispositions: dict[str, int]
+    review_volume: Rate
+
+    def by_criterion(self) -> dict[str, Measure]:
+        """Those that have labels."""
+        every = {**self.graders, DISPOSITION: self.policy}
+        return {
+            name: one for name, one in every.items() if one.unlabelled < self.cases or one.ranks
+        }
+
+
+class Holdout(Measures, kw_only=True):
+    digest: str
+    # How many versions of the contract have been scored on it, this one included.
+    looks: int = 1
+
+
+class Calibration(Measures, kw_only=True):
+    """With a holdout, every field but `holdout` is of the tuning part."""
+
+    holdout: Holdout | None = None
+    disagreements: list[Disagreement] = []
+    causes: dict[str, int] = {}
+    references: dict[str, int] = {}
+    reviewers: dict[str, raters.Reviewers] = {}
+    position_bias: dict[str, raters.PositionBias] = {}
+    stability: dict[str, raters.Stability] = {}
+    shared_errors: list[raters.SharedErrors] = []
+    canaries: int = 0
+    canary_faults: list[CanaryFault] = []
+    pairs: list[Pair] = []
+    probes: list[Probed] = []
+    thresholds: dict[str, Threshold] = {}
+    table: Table | None = None
+    checks: list[Check] = []
+    unreadable: int = 0
+    saved: str | None = None
+
+
+def calibration_of(
+    contract: Contract,
+    tuning: Sequence[Row],
+    holdout: Sequence[Row] | None = None,
+    *,
+    canaries: Sequence[Row] = (),
+    repeats: Sequence[Mapping[str, Row]] = (),
+    tolerance: float = 0.05,
+) -> Calibration:
+    """Canaries are easy on purpose, and so are kept out of every rate."""
+    found = Calibration(**_measures(contract, tuning, ids=True), canaries=len(canaries))
+    labelled = list(found.by_criterion())
+    judges = [judge.name for judge in contract.judges]
+    if holdout is not None:
+        digest = data_digest(holdout)
+        found.holdout = Holdout(**_measures(contract, holdout, ids=False), digest=digest)
+        found.thresholds = {
+            name: propose_threshold(name, tuning, holdout, tolerance)
+            for name in labelled
+            if name != DISPOSITION and found.graders[name].ranks
+        }
+    found.disagreements = sorted(
+        (_disagreement(row, name) for row in tuning for name in row.truths if row.is_wrong(name)),
+        key=lambda one: one.human,
+    )
+    given = Counter(one.cause for one in found.disagreements)
+    found.causes = {cause or "not_given": given[cause] for cause in (*CAUSES, None)}
+    found.references = dict(Counter(r.marks.reference for r in tuning if r.marks.reference))
+    found.reviewers = {name: one for name in labelled if (one := raters.reviewers(name, tuning))}
+    found.position_bias = {name: b for name in judges if (b := raters.position_bias(name, tuning))}
+    found.shared_errors = list(raters.shared_errors([j for j in judges if j in labelled], tuning))
+    found.pairs = list(pairs(tuning, {row.id: row for row in (*canaries, *tuning)}))
+    if repeats:
+        criteria = [*found.graders, DISPOSITION]
+        found.stability = {name: raters.stability(name, tuning, repeats) for name in criteria}
+    return found
+
+
+def _measures(contract: Contract, rows: Sequence[Row], ids: bool) -> dict:
+    sliced = by_slice(rows)
+    counts = Counter(row.disposition for row in rows)
+    return {
+        "cases": len(rows),
+        "graders": {g.name: measure(g.name, rows, sliced, ids=ids) for g in contract.graders},
+        "policy": measure(DISPOSITION, rows, sliced, ids=ids),
+        "dispositions": {name: counts[name] for name in DISPOSITIONS},
+        "review_volume": rate(counts["review"], len(rows)),
+    }
+
+
+def _disagreement(row: Row, criterion: str) -> Disagreement:
+    truth = row.truths[criterion]
+    said = row.reasons[0].code if criterion == DISPOSITION else row.said.get(criterion)
+    return Disagreement(
+        id=row.id,
+        criterion=criterion,
+        human=truth.label or "",
+        slices=row.slices,
+        rationale=truth.rationale,
+        grader_said=said or row.readings[criterion].label or "",
+        cause=truth.cause,
+        reference=row.marks.reference,
+    )
