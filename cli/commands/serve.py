@@ -4,11 +4,14 @@ import os
 import threading
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from ...schemas.errors import UserError
 from ...schemas.readers import Mapping
 from ...streams.kafka.roles import ROLES
 from ..exits import BUG
@@ -72,6 +75,14 @@ _STOP_GRACE_S = 8
     envvar="VETOLINE_SCHEMA_REGISTRY",
     help="For Avro in Confluent's framing.",
 )
+@click.option(
+    "--sinks",
+    "sinks_path",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    envvar="VETOLINE_SINKS",
+    help="Where the role sinks sends reviews, decisions and alerts.",
+)
 @partitions_option
 @mapping_options
 @common_options(*CONTRACT, *KAFKA, "store", "json")
@@ -82,6 +93,7 @@ def serve(
     topics: Sequence[str],
     from_start: bool,
     schema_registry: str | None,
+    sinks_path: Path | None,
     partitions: int | None,
     mapping: Mapping,
     common: Common,
@@ -106,10 +118,25 @@ def serve(
         from_start=from_start,
         schema_registry=schema_registry,
     )
-    roles = list(dict.fromkeys(roles or ROLES))
+    roles = list(dict.fromkeys(roles or (r for r in ROLES if r != "sinks" or sinks_path)))
+    if "sinks" in roles:
+        options = _with_sinks(options, sinks_path)
+    elif sinks_path:
+        log.warning("--sinks is read only by a worker that has the role sinks.")
     if topics and "intake" not in roles:
         log.warning("--topic is read only by a worker that has the role intake.")
     asyncio.run(_serve(roles, options, host, port, partitions, common))
+
+
+def _with_sinks(options: "Options", path: Path | None) -> "Options":
+    from ...streams.sinks.loading import load_sinks
+
+    if path is None:
+        raise UserError("The role sinks needs a file that lists them. Name it with --sinks.")
+    sinks = load_sinks(path, options.contract().file)
+    for sink in sinks:
+        sink.read_secrets()
+    return replace(options, sinks=sinks)
 
 
 async def _serve(

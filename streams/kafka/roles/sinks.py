@@ -39,7 +39,6 @@ class Feeding(Role):
 
     def __init__(self, context: Context, sink: Sink[Any], topic: Topic) -> None:
         super().__init__(context)
-        sink.read_secrets()
         self.name, self.topics = f"sinks.{sink.name}.{topic}", (topic,)
         self._sink, self._topic = sink, topic
         # Of all workers, the one that has partition 0 polls for labels.
