@@ -74,28 +74,41 @@ class Common:
         return Cluster(self.kafka, self.prefix)
 
     @asynccontextmanager
-    async def log(self, *, all_runs: bool = False) -> AsyncIterator["Log"]:
-        """Kafka if a broker is named, and otherwise a run of the store."""
+    async def log(self, *, all_runs: bool = False, writing: bool = False) -> AsyncIterator["Log"]:
+        """Kafka if a broker is named, and otherwise a run of the store or archive.
+
+        For `writing` an archive is refused, and topics that a new release adds are created.
+        """
         if self.kafka:
             from ..streams.kafka.log import KafkaLog
-            from ..streams.kafka.topics import read_layout
+            from ..streams.kafka.topics import ensure_topics, read_layout
 
             cluster = self.cluster()
-            yield KafkaLog(cluster, await read_layout(cluster))
+            layout = await read_layout(cluster)
+            yield KafkaLog(cluster, await ensure_topics(cluster) if writing else layout)
             return
-        from ..streams.store import Store, StoreLog
-        from ..streams.store_desk import expire_overrides
+        from ..streams.audit.archive_folder import is_archive
+        from ..streams.store import FILE_NAME, Store, StoreLog
 
+        if not writing and not (self.store / FILE_NAME).exists() and is_archive(self.store):
+            from ..streams.audit.archive_log import ArchiveLog
+            from ..streams.audit.manifest import verified_manifest
+
+            manifest = verified_manifest(self.store)
+            has_runs = manifest.source.host == "store"
+            run = self._run_among([run.number for run in manifest.runs]) if has_runs else None
+            yield ArchiveLog(self.store, manifest, None if all_runs else run)
+            return
         with closing(Store(self.store)) as store:
-            numbers = [run.number for run in store.runs()]
-            if not numbers:
-                raise UserError(
-                    f'{self.store} has no run yet. Make one with "vetoline grade FILE".'
-                )
-            if self.run is not None and self.run not in numbers:
-                raise UserError(f"{self.store} has no run {self.run}. Its latest is {numbers[-1]}.")
-            expire_overrides(store)
-            yield StoreLog(store, None if all_runs else self.run or numbers[-1])
+            run = self._run_among([run.number for run in store.runs()])
+            yield StoreLog(store, None if all_runs else run)
+
+    def _run_among(self, numbers: list[int]) -> int:
+        if not numbers:
+            raise UserError(f'{self.store} has no run yet. Make one with "vetoline grade FILE".')
+        if self.run is not None and self.run not in numbers:
+            raise UserError(f"{self.store} has no run {self.run}. Its latest is {numbers[-1]}.")
+        return self.run or numbers[-1]
 
 
 def common_options(*shown: str, without: str = "") -> Callable[[Callable[..., Any]], Any]:

@@ -17,4 +17,8 @@ class Shadow(Record, frozen=True, kw_only=True):
     vetoed: bool
     reasons: list[Reason]
     policy: PolicyRef
+    was_vetoed: bool = False
+    # The graders that erred, and those whose grade this policy needs but the case never got.
+    missing: list[str] = []
+    # That of the decision, so that running it again makes the same record.
     at: Timestamp

@@ -10,9 +10,11 @@ from ..graders.masking import Masker
 from ..graders.templates import Template
 from ..graders.view import View
 from ..schemas.jsontext import Json, JsonObject, as_text
-from ..schemas.records import Grade, Reason
+from ..schemas.records import Case, Grade, Reason
 from .history import History, logged_masker
 
+_MARKER = "[MASKED:"
+_HIDDEN = "(not in the case once it is masked)"
 _SENTENCES = {
     "required_grader_error": "{grader} is required, and could not grade the case",
     "required_grader_timeout": "{grader} is required, and had not reported by the timeout",
@@ -38,7 +40,7 @@ def explain(history: History) -> JsonObject:
     masker = logged_masker(history.definitions.values())
     policy = history.definitions.get((decision.policy.id, decision.policy.digest))
     rules = policy.body["rules"] if policy else {}
-    view = View(case, masker) if case else None
+    view = View(masked_case(case, masker), masker) if case else None
     return {
         **msgspec.to_builtins(decision),
         "reasons": [
@@ -49,9 +51,15 @@ def explain(history: History) -> JsonObject:
             {**msgspec.to_builtins(grade), **_what_it_saw(grade, history, view, masker)}
             for grade in decision.grades
         ],
-        "case": masker.value({"item": case.item, "sample": case.sample}) if case else None,
+        "case": {"item": view.item, "sample": view.sample} if view else None,
         "revisions": msgspec.to_builtins(history.decisions),
     }
+
+
+def masked_case(case: Case, masker: Masker) -> Case:
+    """Masked whole, before any part is picked out: some secrets are known only by their key."""
+    item, sample = masker.value([case.item, case.sample])
+    return msgspec.structs.replace(case, item=item, sample=sample)
 
 
 def meaning_of(reason: Reason, rules: JsonObject) -> str:
@@ -69,17 +77,17 @@ def _what_it_saw(grade: Grade, history: History, view: View | None, masker: Mask
     logged = history.definitions.get((grade.grader, grade.version))
     reads = logged.body["reads"] if logged and view and grade.status != "skipped" else {}
     return {
-        "saw": {name: _filled(source, view, masker) for name, source in reads.items() if view},
+        "saw": {name: _filled(source, view) for name, source in reads.items() if view},
         "prompts": masker.value(prompts(request.question)) if request else [],
     }
 
 
-def _filled(source: str, view: View, masker: Masker) -> Json:
+def _filled(source: str, view: View) -> Json:
     """None where the case lacks a field; the grade's error says which."""
     template = Template(source)
     try:
         if template.is_one_field:
-            return masker.value(template.value(view))
-        return masker.text(template.fill(lambda field: as_text(masker.value(field.value(view)))))
+            return template.fields[0].masked(view)
+        return template.masked_text(view)
     except GradingError:
-        return None
+        return _HIDDEN if _MARKER in as_text([view.item, view.sample]) else None

@@ -30,12 +30,26 @@ class History:
 
 async def find_histories(log: Log, wanted: str) -> list[History]:
     """By case id, case key or decision id. An id that was reused gives several."""
-    partitions: dict[str, int] = {}
-    async for entries in log.read(Topic.DISPOSITIONS, containing=wanted):
-        for partition, _, decision in entries:
-            if wanted in (decision.case_id, decision.case_key, decision.id):
-                partitions[decision.case_key] = partition
-    return [await history_of(log, key, partition) for key, partition in partitions.items()]
+    found = await find_cases(log, wanted)
+    histories = [await history_of(log, key, partition) for key, partition in found.items()]
+    return [history for history in histories if history.decisions]
+
+
+async def find_cases(log: Log, wanted: str) -> dict[str, int]:
+    """Each one's partition, by its key. A case that has no decision yet is found too."""
+    found = {
+        decision.case_key: partition
+        async for entries in log.read(Topic.DISPOSITIONS, containing=wanted)
+        for partition, _, decision in entries
+        if wanted in (decision.case_id, decision.case_key, decision.id)
+    }
+    # Only the raw case has an id that was masked, and many ids are masked alike.
+    return found or {
+        case.case_key: partition
+        async for entries in log.read(Topic.CASES, containing=wanted)
+        for partition, _, case in entries
+        if wanted in (case.id, case.case_key)
+    }
 
 
 async def history_of(log: Log, case_key: str, partition: int) -> History:

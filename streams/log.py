@@ -1,9 +1,11 @@
-"""The log as reading commands see it: the same on Kafka and in a store."""
+"""The log as reading commands see it: the same on Kafka, in a store and in an archive."""
 
 from collections.abc import AsyncGenerator, Collection, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from ..schemas.topics import Topic
+
+Host = Literal["store", "kafka"]
 
 
 class Entry(NamedTuple):
@@ -15,6 +17,22 @@ class Entry(NamedTuple):
 
 
 class Log(Protocol):
+    # Where the records were made. An archive has the host of its source, and is read-only.
+    host: Host
+    is_archive: bool
+
+    def across_runs(self) -> "Log":
+        """The same log with every run in it, where this is one run."""
+        ...
+
+    def is_finished(self) -> bool:
+        """Whether its runs have read their input to the end. A stream never has."""
+        ...
+
+    async def starts(self, topic: Topic) -> dict[int, int]:
+        """For each partition, the offset from which retention has removed nothing."""
+        ...
+
     async def ends(self, topic: Topic) -> dict[int, int]:
         """For each partition, the offset that its next record will have."""
         ...

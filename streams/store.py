@@ -6,8 +6,8 @@ of a row for each record, and less time too.
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
-from contextlib import AbstractContextManager, closing
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +21,8 @@ from ..schemas.records import Grade, Record
 from ..schemas.times import Timestamp
 from ..schemas.topics import RECORD_TYPES, Topic
 from . import sqlite
-from .log import Entry
+from .audit.archive_folder import is_archive
+from .log import Entry, Host
 
 FORMAT = 1
 FILE_NAME = "store.sqlite"
@@ -46,7 +47,13 @@ class Run(NamedTuple):
 class Store:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder = folder
-        if not create and not (folder / FILE_NAME).is_file():
+        exists = (folder / FILE_NAME).is_file()
+        if not exists and is_archive(folder):
+            raise UserError(
+                f"{folder} is an archive, which is read-only, and this command writes. "
+                "Name a store with --store, or a broker with --kafka."
+            )
+        if not create and not exists:
             raise UserError(
                 f'There is no store in {folder}. Run "vetoline grade FILE" to make one.'
             )
@@ -61,6 +68,13 @@ class Store:
 
     def transaction(self) -> AbstractContextManager[None]:
         return sqlite.transaction(self.database)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Inside it, what other processes write is not seen. It holds none of them up."""
+        self.database.execute("BEGIN")
+        with self.database:
+            yield
 
     def runs(self) -> list[Run]:
         return [Run(*row) for row in self.database.execute("SELECT * FROM runs ORDER BY number")]
@@ -108,7 +122,7 @@ class Store:
                     lines.splitlines() if needle in lines else (), row - base
                 ):
                     if start <= offset < end and needle in line:
-                        entries.append(Entry(run, offset, _DECODERS[kind](line)))
+                        entries.append(Entry(run, offset, self._decoded(kind, line)))
                         size += len(line)
                 if size > _PAGE_BYTES:
                     break
@@ -120,6 +134,15 @@ class Store:
         except cramjam.DecompressionError:
             raise UserError(
                 f"The store in {self.folder} is damaged. Restore it from a copy."
+            ) from None
+
+    def _decoded(self, kind: str, line: bytes) -> Record:
+        try:
+            return _DECODERS[kind](line)
+        except (KeyError, ValueError, msgspec.DecodeError):
+            raise UserError(
+                f"The store in {self.folder} has a {kind} that is damaged or from a newer release. "
+                "Restore it from a copy, or upgrade vetoline."
             ) from None
 
     def answer(self, question_key: str) -> Grade | None:
@@ -151,9 +174,21 @@ class Store:
 class StoreLog:
     """One run of a store as a `Log`; with no run named, all of them."""
 
+    host: Host = "store"
+    is_archive = False
+
     def __init__(self, store: Store, run: int | None) -> None:
         self.store = store
         self.run = run
+
+    def across_runs(self) -> "StoreLog":
+        return StoreLog(self.store, None)
+
+    def is_finished(self) -> bool:
+        return all(run.finished_at for run in self.store.runs() if self.run in (None, run.number))
+
+    async def starts(self, topic: Topic) -> dict[int, int]:
+        return dict.fromkeys(await self.ends(topic), 0)
 
     async def ends(self, topic: Topic) -> dict[int, int]:
         runs = [run.number for run in self.store.runs()] if self.run is None else [self.run]

@@ -60,12 +60,15 @@ async def _tail(topic: Topic, from_start: bool, idle_s: float | None, common: Co
 async def _from_store(
     log: Log, topic: Topic, start: dict[int, int]
 ) -> AsyncGenerator[list[object]]:
-    from ...streams.store import StoreLog
-
-    assert isinstance(log, StoreLog)
-    is_running = any(run.number == log.run and not run.finished_at for run in log.store.runs())
+    is_running = not (log.is_archive or log.is_finished())
     async for entries in log.read(topic, start=start, follow=is_running):
         yield [_shown(entry.record, topic) for entry in entries]
+        if is_running and not entries and log.is_finished():
+            # What came between that last read and the end of the run.
+            async for rest in log.read(topic, start=start):
+                yield [_shown(entry.record, topic) for entry in rest]
+            return
+        start = start | {entry.partition: entry.offset + 1 for entry in entries}
 
 
 async def _from_kafka(

@@ -1,0 +1,1 @@
+"""Proves, exports and mends what the log holds: replay, archives, bundles and retries."""

@@ -1,0 +1,16 @@
+"""Tells an archive's folder from a store's, without loading anything that reads one."""
+
+from pathlib import Path
+
+from ...schemas.topics import Topic
+
+MANIFEST_NAME = "manifest.json"
+KIND = "vetoline archive"
+
+
+def is_archive(folder: Path) -> bool:
+    """True of a damaged one too, so that it is reported as that."""
+    manifest = folder / MANIFEST_NAME
+    if manifest.is_file() and KIND.encode() in manifest.read_bytes():
+        return True
+    return any(any((folder / topic).glob("*.avro")) for topic in Topic)

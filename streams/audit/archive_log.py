@@ -1,0 +1,72 @@
+"""An archive as a `Log`."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+
+from ...schemas.topics import Topic
+from ..log import Entry, Host
+from .containers import read_container
+from .manifest import Manifest, Segment, Span, newer
+
+_IDLE_S = 0.1
+
+
+class ArchiveLog:
+    """Of a store's archive, one run; with no run named, all of them."""
+
+    is_archive = True
+
+    def __init__(self, folder: Path, manifest: Manifest, run: int | None = None) -> None:
+        self.folder = folder
+        self.manifest = manifest
+        self.run = run
+        self.host: Host = manifest.source.host
+
+    def across_runs(self) -> "ArchiveLog":
+        return ArchiveLog(self.folder, self.manifest)
+
+    def is_finished(self) -> bool:
+        runs = [run for run in self.manifest.runs if self.run in (None, run.number)]
+        return bool(runs) and all(run.finished_at for run in runs)
+
+    async def starts(self, topic: Topic) -> dict[int, int]:
+        return {partition: span.start for partition, span in self._spans(topic).items()}
+
+    async def ends(self, topic: Topic) -> dict[int, int]:
+        return {partition: span.end for partition, span in self._spans(topic).items()}
+
+    async def read(
+        self,
+        topic: Topic,
+        *,
+        partitions: Collection[int] | None = None,
+        start: Mapping[int, int] | None = None,
+        containing: str | None = None,
+        follow: bool = False,
+    ) -> AsyncGenerator[list[Entry]]:
+        wanted = {one for one in self._spans(topic) if partitions is None or one in partitions}
+        segments = [s for s in self.manifest.files if s.topic == topic and s.partition in wanted]
+        for segment in sorted(segments, key=lambda one: (one.partition, one.first)):
+            first = (start or {}).get(segment.partition, 0)
+            for entries in self._blocks(segment, first, containing) if first < segment.end else ():
+                yield entries
+                await asyncio.sleep(0)
+        while follow:
+            yield []
+            await asyncio.sleep(_IDLE_S)
+
+    def _spans(self, topic: Topic) -> dict[int, Span]:
+        spans = self.manifest.spans.get(topic, {})
+        return spans if self.run is None else {self.run: spans.get(self.run, Span())}
+
+    def _blocks(self, segment: Segment, start: int, text: str | None) -> Iterator[list[Entry]]:
+        with (self.folder / segment.path).open("rb") as file:
+            try:
+                for records in filter(None, read_container(file, start, text)):
+                    yield [Entry(segment.partition, *record) for record in records]
+            # The file has its digest, so it is as it was written.
+            except (KeyError, msgspec.ValidationError):
+                raise newer(self.folder) from None
