@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from ..console.wording import printable
-from ..quality.report import Report, Table
+from ..quality.report import MARKS, Report, Table
 from .terminal import STYLES, say, table
 
 _TERMINAL_ROWS_MAX = 10
 _MARKDOWN_ROWS_MAX = 50
 # GitHub refuses a comment of more than 65,536 characters.
 _MARKDOWN_CHARS_MAX = 60_000
-_MARKS = {"pass": "ok", "fail": "FAILED", "incomplete": "INCOMPLETE"}
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
 # What GitHub would make a mention, a reference, a link or an emoji of, even when escaped.
@@ -33,7 +32,7 @@ def show(report: Report) -> None:
         say()
     for check in report.checks:
         detail = f": {check.detail}" if check.detail else ""
-        say((_MARKS[check.result], STYLES[check.result]), f"  {check.name}{detail}")
+        say((MARKS[check.result], STYLES[check.result]), f"  {check.name}{detail}")
 
 
 def junit(report: Report) -> str:
@@ -69,9 +68,9 @@ def markdown(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"## vetoline {report.command}: {_MARKS[report.result]}"
+    yield f"## vetoline {report.command}: {MARKS[report.result]}"
     yield f"**{_escaped(report.headline)}**"
-    rows = [[_MARKS[check.result], check.name, check.detail] for check in report.checks]
+    rows = [[MARKS[check.result], check.name, check.detail] for check in report.checks]
     checks = Table("Checks", ["Result", "Check", "Detail"], rows)
     for one in (checks, *report.tables):
         if one.rows and not one.detail:

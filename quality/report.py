@@ -3,7 +3,7 @@
 All its text is plain, and already masked; each format escapes it in its own way.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,6 +11,7 @@ from .intervals import Rate
 
 # `incomplete` is a check that could not be made.
 Result = Literal["pass", "fail", "incomplete"]
+MARKS: dict[Result, str] = {"pass": "ok", "fail": "FAILED", "incomplete": "INCOMPLETE"}
 
 _LISTED_MAX = 10
 
@@ -39,7 +40,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """Rates with their intervals, one to a line, on a scale from 0 to 1."""
+    """Rates with their intervals, one to a line, on one scale."""
 
     title: str
     rates: Sequence[tuple[str, Rate]]
@@ -47,9 +48,17 @@ class Plot:
     limit: float | None = None
 
 
+@dataclass(frozen=True)
+class Bars:
+    """Wholes cut into their parts, one to a line. A part is a disposition or a grade's status."""
+
+    title: str
+    wholes: Sequence[tuple[str, Mapping[str, int]]]
+
+
 @dataclass
 class Report:
-    """A table with no rows, or a plot with no rates, is left out."""
+    """A table, plot or set of bars with nothing in it is left out."""
 
     command: str
     headline: str
@@ -57,6 +66,9 @@ class Report:
     tables: list[Table] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # Like plots, these two are for the page alone. Figures stand at its top, by caption.
+    bars: list[Bars] = field(default_factory=list)
+    figures: dict[str, str] = field(default_factory=dict)
 
     @property
     def result(self) -> Result:
