@@ -8,36 +8,32 @@ while `Lane` decides the commits.
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import faust
-from aiokafka import TopicPartition, errors
+from aiokafka import errors
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
 from ...schemas.errors import UserError
 from .cluster import Cluster
-from .fetching import fetch
 from .lanes import Batch, Commit, Lane
+from .member import Member
 
 log = logging.getLogger(__name__)
 # Without it, these subclasses would log Faust's chatter under our name.
 _faust_log = logging.getLogger("faust")
-T = TypeVar("T")
 
 # How long the partitions of a worker that was killed wait for another.
 SESSION_TIMEOUT_S = 10
 
 _FETCH_BYTES = 256 * 1024
-_FETCH_WAIT_MS = 100
 # One fetch with the agent and one ready for it. That is all the read-ahead there is.
 _FETCHES_AHEAD = 2
 _HANDOVER_WAIT_S = 3
-_COMMIT_TIMEOUT_S = 5
-_PROBE_TIMEOUT_S = 2
 _DENIED = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
 
 # Where to go on in the lanes for which the group has no offset. The rest start at the beginning.
@@ -80,27 +76,9 @@ class BatchConsumer(driver.Consumer):
         self._ahead = [other for other in self._ahead if other is not batches]
         self._has_room.set()
 
-    async def broker_answers(self) -> bool:
-        async def probe() -> bool:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_PROBE_TIMEOUT_S):
-                    return await self._client._client.force_metadata_update()
-            return False
-
-        return await self._in_thread(probe())
-
     async def check_membership(self) -> None:
-        """After an error aiokafka stays out of the group until someone has taken that error."""
-
-        async def check() -> None:
-            coordinator = self._client._coordinator
-            for task in (coordinator._coordination_task, self._client._fetcher.error_future):
-                if task.done():
-                    raise RuntimeError("The Kafka client has stopped.") from task.exception()
-            coordinator.check_errors()
-
         try:
-            await self._in_thread(check())
+            await self.member.raise_pending_error()
         except errors.KafkaError as error:
             self._survive(error)
 
@@ -124,22 +102,19 @@ class BatchConsumer(driver.Consumer):
         }
         if not due:
             return False
-        offsets = {_kafka_tp(lane): due[lane] for lane in due}
         commits = [Commit(lane.last_finished, due[lane]) for lane in due if lane.last_finished]
         try:
-            async with asyncio.timeout(_COMMIT_TIMEOUT_S):
-                await self._in_thread(self._client.commit(offsets))
+            await self.member.commit(due)
         except (errors.KafkaError, TimeoutError) as error:
             # Stock Faust crashes here. The next commit covers this one.
             log.debug("Offsets were not committed: %s", type(error).__name__)
             return False
         self._committed.update(due)
-        self._app.commits.update((_kafka_tp(one.last.lane), one) for one in commits)
+        for commit in commits:
+            self._app.commits[commit.last.lane.topic_name, commit.last.lane.partition] = commit
         return True
 
     async def _drain_messages(self, fetcher: Any) -> None:
-        # Faust fixes this at 1.5 s, for which a quiet partition would hold up a busy one.
-        self._client._fetcher._fetch_max_wait_ms = _FETCH_WAIT_MS
         while self._taking:
             while len(self._ahead) >= _FETCHES_AHEAD:
                 self._has_room.clear()
@@ -153,42 +128,24 @@ class BatchConsumer(driver.Consumer):
 
     async def _place(self) -> None:
         """aiokafka starts at the committed offsets, and where they have expired, at the first."""
-
-        async def seek(offsets: dict[Lane, int]) -> None:
-            for lane, offset in offsets.items():
-                self._client.seek(_kafka_tp(lane), offset)
-
         lanes = self.lanes
-        wanted = {_kafka_tp(lane): lane for lane in lanes.values()}
-        known = await self._in_thread(self._client._coordinator.fetch_committed_offsets([*wanted]))
-        lost = [lane for tp, lane in wanted.items() if tp not in known or known[tp].offset < 0]
+        lost = await self.member.without_offsets(lanes.values())
         offsets = await self._app.resume(lost) if lost else {}
         async with self._fetching:
             if self.lanes is lanes and self.assigned.is_set():
-                await self._in_thread(seek(offsets))
+                await self.member.seek(offsets)
                 self._placed = True
 
     async def _deliver(self) -> None:
         async with self._fetching:
             may_fetch = self._taking and self.assigned.is_set() and self._placed
-            if may_fetch and (batches := await self._fetch()):
-                lane = batches[0].lane
-                tp = TP(lane.topic_name, lane.partition)
+            if may_fetch and (fetched := await self.member.fetch()):
+                batches = [self.lanes[TP(*tp)].take(records) for tp, records in fetched.items()]
+                tp = TP(*next(iter(fetched)))
                 message = self._to_message(tp, batches[0].records[-1])
                 message.value = batches  # pyright: ignore[reportAttributeAccessIssue]
                 self._ahead.append(batches)
                 await self.callback(message)
-
-    async def _fetch(self) -> list[Batch]:
-        async def briefly() -> Any:
-            # In a rebalance `getmany` waits for the next assignment, which waits for this lock.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(0.25):
-                    return await fetch(self._client, (), timeout_ms=1000)
-            return {}
-
-        fetched = await self._in_thread(briefly())
-        return [self.lanes[TP(*tp)].take(records) for tp, records in fetched.items()]
 
     def _survive(self, error: errors.KafkaError) -> None:
         if isinstance(error, _DENIED):
@@ -207,13 +164,8 @@ class BatchConsumer(driver.Consumer):
         return self.app
 
     @property
-    def _client(self) -> Any:
-        return self._thread._ensure_consumer()
-
-    async def _in_thread(self, call: Coroutine[Any, Any, T]) -> T:
-        """Faust runs aiokafka in a thread, so that heartbeats go on while a role computes."""
-        future = asyncio.run_coroutine_threadsafe(call, self._thread.thread_loop)
-        return await asyncio.wrap_future(future)
+    def member(self) -> Member:
+        return Member(self._thread._ensure_consumer(), self._thread.thread_loop)
 
     def track_message(self, message: Any) -> None:
         """Faust's own acknowledgements count for nothing here."""
@@ -262,7 +214,7 @@ class BatchApp(faust.App):
     ) -> None:
         self.resume = resume
         # The latest for each partition.
-        self.commits: dict[TopicPartition, Commit] = {}
+        self.commits: dict[tuple[str, int], Commit] = {}
         super().__init__(
             group,
             broker=[f"kafka://{address}" for address in cluster.address.split(",")],
@@ -305,10 +257,6 @@ class BatchApp(faust.App):
 
     async def _producer_flush(self, logger: Any) -> None:
         """Faust's producer is not used."""
-
-
-def _kafka_tp(lane: Lane) -> TopicPartition:
-    return TopicPartition(lane.topic_name, lane.partition)
 
 
 def _credentials(login: dict[str, Any]) -> Any:

@@ -20,6 +20,8 @@ class Lane:
     # The role still needs the records from this offset on, to restore its state after a crash.
     floor: int | None = None
     revoked: bool = False
+    # How many records the broker had beyond those taken, when it was last asked.
+    unfetched: int = 0
     # The end of the unbroken run of finished batches, as of the last `committable()`.
     last_finished: "Batch | None" = None
     _unfinished: deque["Batch"] = field(default_factory=deque)
@@ -27,6 +29,7 @@ class Lane:
     def take(self, records: list[KafkaRecord]) -> "Batch":
         batch = Batch(self, records, records[-1].offset + 1, timestamp_ms=records[-1].timestamp)
         self._unfinished.append(batch)
+        self.unfetched = max(0, self.unfetched - len(records))
         return batch
 
     def committable(self) -> int | None:
@@ -37,6 +40,10 @@ class Lane:
             return None
         end = self.last_finished.end
         return end if self.floor is None else min(end, self.floor)
+
+    @property
+    def lag(self) -> int:
+        return self.unfetched + sum(len(batch.records) for batch in self._unfinished)
 
     @property
     def is_idle(self) -> bool:

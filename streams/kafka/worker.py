@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterable, Coroutine, Sequence
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from .batches import BatchApp
 from .cluster import Cluster
@@ -31,6 +31,16 @@ _POSITIONS_INTERVAL_S = 5
 _LEAVE_S = 5
 
 
+class RoleState(NamedTuple):
+    # Unix time at which it last finished some work, or had none waiting.
+    progressed_at: float
+    # The records of its partitions that it has not finished. It is about a second old.
+    lag: int
+    # Only the resolver has any.
+    open_cases: int
+    partitions: int
+
+
 class Worker:
     def __init__(
         self, cluster: Cluster, layout: Layout, role_names: Sequence[str], options: Options
@@ -51,6 +61,18 @@ class Worker:
         self.outage = asyncio.Event()
         self.ready = asyncio.Event()
         self.stopping = self.context.stopping
+        self.counts = self.context.counts
+
+    def states(self) -> dict[str, RoleState]:
+        """By the name of each role. It does no I/O, so it answers in an outage too."""
+        states = {}
+        for role, app in self.apps.items():
+            lanes = app.batch_consumer.lanes.values() if app.started else ()
+            lag = sum(lane.lag for lane in lanes)
+            states[role.name] = RoleState(
+                role.progressed_at, lag, role.open_cases(lanes), len(lanes)
+            )
+        return states
 
     async def run(self, stop: asyncio.Event) -> None:
         """Drains and returns once `stop` is set. Raises what a role raised."""
@@ -89,6 +111,7 @@ class Worker:
                     async with turn:
                         if ours := [batch for batch in batches if not batch.lane.revoked]:
                             await role.handle(ours)
+                            role.progressed_at = time.time()
                 except (Exception, asyncio.CancelledError) as error:
                     if app.should_stop:
                         raise
@@ -109,6 +132,16 @@ class Worker:
         app.agent(app.source, name=role.name)(agent)
         self._spawn(tick())
         self._spawn(watch())
+        self._spawn(self._measure_lag(role, app))
+
+    async def _measure_lag(self, role: Role, app: BatchApp) -> None:
+        while True:
+            await app.batch_consumer.assigned.wait()
+            lanes = list(app.batch_consumer.lanes.values())
+            await app.batch_consumer.member.count_unfetched(lanes)
+            if not (self.outage.is_set() or any(lane.lag for lane in lanes)):
+                role.progressed_at = time.time()
+            await asyncio.sleep(_PROBE_INTERVAL_S)
 
     async def _watch_broker(self) -> None:
         consumers = [app.batch_consumer for app in self.apps.values()]
@@ -117,7 +150,7 @@ class Worker:
             await asyncio.sleep(_PROBE_INTERVAL_S)
             for consumer in consumers:
                 await consumer.check_membership()
-            if await consumers[0].broker_answers():
+            if await consumers[0].member.broker_answers():
                 if self.outage.is_set():
                     log.info("Kafka is back after %.0f s.", time.monotonic() - answered_at)
                     self.outage.clear()

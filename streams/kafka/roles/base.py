@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Coroutine, Sequence
@@ -67,6 +68,8 @@ class Role(ABC):
     def __init__(self, context: Context) -> None:
         self.context = context
         self.publish = context.publisher.publish
+        # Unix time. The worker moves it after each `handle`, and while nothing waits.
+        self.progressed_at = time.time()
 
     @classmethod
     def groups(cls, context: Context) -> list["Role"]:
@@ -88,6 +91,10 @@ class Role(ABC):
 
     async def stop(self) -> None:  # noqa: B027
         """After the last batch."""
+
+    def open_cases(self, lanes: Collection[Lane]) -> int:
+        """How many cases of these lanes it holds that wait for a grade."""
+        return 0
 
     def require_usable(self, record: Any, raw: KafkaRecord) -> None:  # noqa: B027
         """Raises `Unreadable` for a well-formed record that this role could not get past."""

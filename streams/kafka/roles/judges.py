@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -131,6 +132,7 @@ class Judges(Role):
             self._has_ready.clear()
             ready, self._ready = self._ready, []
             await self.publish(Topic.GRADES, [graded for graded, _ in ready])
+            self.progressed_at = time.time()
             for graded, progress in ready:
                 self.context.counts["judge_grades", graded.grade.status] += 1
                 if graded.grade.evidence.get("code") == JUDGE_CAP:

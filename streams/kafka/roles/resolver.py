@@ -49,6 +49,9 @@ class Resolving(Role):
         if raw.serialized_value_size > _RECORD_BYTES_MAX:
             raise Unreadable("past_limit", "it is larger than the limit of 5 MiB for grades")
 
+    def open_cases(self, lanes: Collection[Lane]) -> int:
+        return sum(len(lane.state.resolver.open) for lane in lanes if lane.state)
+
     async def handle(self, batches: list[Batch]) -> None:
         with self._index.deleted_if_damaged():
             await self._resolve(batches)

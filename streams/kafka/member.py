@@ -1,0 +1,104 @@
+"""The aiokafka consumer inside a Faust app, and all that is asked of its private parts.
+
+Faust runs it in a thread, so that heartbeats go on while a role computes.
+"""
+
+import asyncio
+from collections.abc import Collection, Coroutine, Mapping
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from aiokafka import TopicPartition, errors
+
+from .fetching import fetch
+from .lanes import KafkaRecord, Lane
+
+T = TypeVar("T")
+
+_FETCH_WAIT_MS = 100
+_FETCH_TIMEOUT_S = 0.25
+_COMMIT_TIMEOUT_S = 5
+_PROBE_TIMEOUT_S = 2
+
+
+class Member:
+    """One member of a consumer group. Its methods are for the worker's own loop."""
+
+    def __init__(self, consumer: Any, loop: asyncio.AbstractEventLoop) -> None:
+        self._consumer = consumer
+        self._loop = loop
+        # Faust fixes this at 1.5 s, for which a quiet partition would hold up a busy one.
+        consumer._fetcher._fetch_max_wait_ms = _FETCH_WAIT_MS
+
+    async def fetch(self) -> dict[TopicPartition, list[KafkaRecord]]:
+        # In a rebalance `getmany` waits for the next assignment, which waits for our caller.
+        fetching = fetch(self._consumer, (), timeout_ms=1000)
+        return await self._within(_FETCH_TIMEOUT_S, fetching) or {}
+
+    async def commit(self, offsets: Mapping[Lane, int]) -> None:
+        committing = self._consumer.commit({_tp(lane): at for lane, at in offsets.items()})
+        await asyncio.wait_for(self._in_thread(committing), _COMMIT_TIMEOUT_S)
+
+    async def without_offsets(self, lanes: Collection[Lane]) -> list[Lane]:
+        """Those in which the group has never committed, or whose offset has expired."""
+        wanted = {_tp(lane): lane for lane in lanes}
+        known = await self._in_thread(
+            self._consumer._coordinator.fetch_committed_offsets([*wanted])
+        )
+        return [lane for tp, lane in wanted.items() if tp not in known or known[tp].offset < 0]
+
+    async def seek(self, offsets: Mapping[Lane, int]) -> None:
+        async def seek() -> None:
+            for lane, offset in offsets.items():
+                self._consumer.seek(_tp(lane), offset)
+
+        await self._in_thread(seek())
+
+    async def count_unfetched(self, lanes: Collection[Lane]) -> None:
+        """A lane keeps its last count while the broker is away, or in a rebalance."""
+
+        async def count() -> None:
+            with suppress(errors.KafkaError):
+                ends = await self._consumer.end_offsets([*map(_tp, lanes)])
+                for lane in lanes:
+                    position = await self._consumer.position(_tp(lane))
+                    lane.unfetched = max(0, ends[_tp(lane)] - position)
+
+        if lanes:
+            await self._within(_PROBE_TIMEOUT_S, count())
+
+    async def broker_answers(self) -> bool:
+        async def probe() -> bool:
+            return await self._consumer._client.force_metadata_update()
+
+        return bool(await self._within(_PROBE_TIMEOUT_S, probe()))
+
+    async def raise_pending_error(self) -> None:
+        """After an error aiokafka stays out of the group until someone has taken that error."""
+
+        async def check() -> None:
+            coordinator = self._consumer._coordinator
+            for task in (coordinator._coordination_task, self._consumer._fetcher.error_future):
+                if task.done():
+                    raise RuntimeError("The Kafka client has stopped.") from task.exception()
+            coordinator.check_errors()
+
+        await self._in_thread(check())
+
+    async def _within(self, timeout_s: float, call: Coroutine[Any, Any, T]) -> T | None:
+        """Timed in the thread, so that a result is never dropped on its way here."""
+
+        async def timed() -> T | None:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout_s):
+                    return await call
+            return None
+
+        return await self._in_thread(timed())
+
+    async def _in_thread(self, call: Coroutine[Any, Any, T]) -> T:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._loop))
+
+
+def _tp(lane: Lane) -> TopicPartition:
+    return TopicPartition(lane.topic_name, lane.partition)
