@@ -37,6 +37,8 @@ def decide(
         verdict = _overridden(verdict, override)
         routes = [*verdict.routes, *(route for route in routes if route == AUDIT)]
         excerpt, override = excerpt or override.excerpt, replace(override, excerpt={})
+    if about.sentinel:
+        routes = []
     # A later revision can send this case for review, and then needs something to quote.
     keeps_excerpt = routes or verdict.missing or (previous and previous.excerpt)
     supersedes = previous.id if previous else None
@@ -62,6 +64,7 @@ def decide(
         empty_output=about.empty_output,
         excerpt=excerpt if keeps_excerpt else {},
         override=override,
+        sentinel=about.sentinel,
         grades_offset=grades_offset,
     )
 

@@ -1,9 +1,13 @@
 """Alerts, and the freezes that they or people set."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from .jsontext import JsonObject
 from .records import Record
 from .times import Timestamp
+
+# The kind of a person's freeze (it begins) and of a person's lifting of freezes (it ends).
+FREEZE = "freeze"
 
 
 class Alert(Record, frozen=True, kw_only=True):
@@ -16,4 +20,25 @@ class Alert(Record, frozen=True, kw_only=True):
     subject: str
     message: str
     case_ids: list[str] = []
+    # The alert is itself the freeze, so that no crash can leave one without the other.
+    freezes: bool = False
+    # The person who froze or lifted, and the ids of the freezes that they lifted.
+    owner: str | None = None
+    lifts: list[str] = []
+    at: Timestamp
+
+
+class Freeze(NamedTuple):
+    """It shuts the gate until a person lifts it, even if its alert ends first."""
+
+    alert: Alert
+    lift: Alert | None = None
+
+
+class Checkpoint(Record, frozen=True, kw_only=True):
+    """All that the monitor knows, for whichever worker has the role next."""
+
+    # It had seen every decision made before this time. None until it first catches up.
+    watched_to: Timestamp | None
+    state: JsonObject
     at: Timestamp

@@ -50,6 +50,8 @@ class Case(Record, frozen=True, kw_only=True):
     received_at: Timestamp
     # The chance that sampling had of keeping it; rates weigh it by the inverse.
     probability: float = 1.0
+    # The monitor's own test of the graders. It stays out of rates, queues and gates.
+    sentinel: bool = False
 
 
 class JudgeCall(Record, frozen=True, kw_only=True):
@@ -105,6 +107,7 @@ class Plan(Record, frozen=True, kw_only=True):
     excerpt: JsonObject = {}
     # The id of the incomplete decision that this plan tries again.
     retries: str | None = None
+    sentinel: bool = False
     at: Timestamp
 
 
@@ -193,6 +196,7 @@ class Decision(Record, frozen=True, kw_only=True):
     empty_output: bool = False
     excerpt: JsonObject = {}
     override: Override | None = None
+    sentinel: bool = False
     # The offset in `grades` of the record that caused this revision.
     grades_offset: int
 

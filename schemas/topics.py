@@ -16,6 +16,7 @@ class Topic(StrEnum):
     LABELS = "labels"
     SHADOWS = "shadows"
     ALERTS = "alerts"
+    CHECKPOINTS = "checkpoints"
     POLICIES = "policies"
     POSITIONS = "positions"
     TOTALS = "totals"
@@ -40,6 +41,7 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.LABELS: (labels.Label,),
     Topic.SHADOWS: (shadows.Shadow,),
     Topic.ALERTS: (alerts.Alert,),
+    Topic.CHECKPOINTS: (alerts.Checkpoint,),
     Topic.POSITIONS: (positions.Position,),
     Topic.POLICIES: (records.Definition,),
     Topic.TOTALS: (records.Tally,),

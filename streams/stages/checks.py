@@ -41,7 +41,7 @@ async def check_cases(
     for case, view, *grades in zip(cases, views, *columns, strict=True):
         requests: list[JudgeRequest] = []
         if contract.judges:
-            skip = not judge_vetoed and contract.policy.vetoes(grades)
+            skip = not (judge_vetoed or case.sentinel) and contract.policy.vetoes(grades)
             grades, requests = _with_judges(contract, case, view, grades, skip, now)
         awaited = [request.grader for request in requests]
         checked.plans.append(_plan(contract, case, view, grades, awaited, now, deadline))
@@ -116,5 +116,6 @@ def _plan(
         received_at=case.received_at,
         probability=case.probability,
         excerpt=excerpt_of(case, contract.masker) if may_be_reviewed else {},
+        sentinel=case.sentinel,
         at=now,
     )

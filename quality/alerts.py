@@ -1,0 +1,36 @@
+"""What the `alerts` topic amounts to: the alerts that are open, and the freezes that stand."""
+
+from collections.abc import Iterable
+
+from ..schemas.alerts import FREEZE, Alert, Freeze
+
+
+class AlertHistory:
+    def __init__(self) -> None:
+        # By id, oldest first. A repeat has the id of the first, and changes nothing.
+        self.logged: dict[str, Alert] = {}
+        self.freezes: dict[str, Freeze] = {}
+        # By kind and subject.
+        self.open: dict[tuple[str, str], Alert] = {}
+
+    def add(self, alerts: Iterable[Alert]) -> None:
+        for alert in alerts:
+            if alert.id in self.logged:
+                continue
+            self.logged[alert.id] = alert
+            if alert.freezes:
+                self.freezes[alert.id] = Freeze(alert)
+            for freeze in self.standing() if alert.lifts else ():
+                if freeze.id in alert.lifts:
+                    self.freezes[freeze.id] = Freeze(freeze, alert)
+            if alert.state == "end":
+                self.open.pop((alert.kind, alert.subject), None)
+            elif alert.kind != FREEZE:
+                self.open[alert.kind, alert.subject] = alert
+
+    def standing(self) -> list[Alert]:
+        """The freezes that nobody has lifted, oldest first."""
+        return [alert for alert, lift in self.freezes.values() if lift is None]
+
+    def is_lifted(self, alert_id: str) -> bool:
+        return alert_id in self.freezes and self.freezes[alert_id].lift is not None
