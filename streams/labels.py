@@ -9,12 +9,11 @@ from ..schemas.labels import Label, standing, without_repeats
 from ..schemas.records import Case
 from ..schemas.topics import Topic
 from .log import Log, records_of
-from .store import StoreLog
 
 
 def across_runs(log: Log) -> Log:
     """A label is about an output, so it holds in every run that grades that output."""
-    return StoreLog(log.store, None) if isinstance(log, StoreLog) else log
+    return log.across_runs() if log.host == "store" else log
 
 
 async def read_labels(log: Log) -> list[Label]:

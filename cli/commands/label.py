@@ -1,0 +1,52 @@
+import asyncio
+
+import click
+
+from ...schemas.jsontext import JsonObject
+from ...schemas.labels import DISPOSITION, MARKED_AS, Label
+from ...streams.amending import label_for
+from ..one_case import one_case
+from ..options import LOG, Common, common_options
+from ..terminal import print_json, say, styled
+
+
+@click.command()
+@click.argument("case")
+@click.option("--as", "label", required=True, type=click.Choice(["pass", "fail"]))
+@click.option("--by", required=True, metavar="NAME", help="Whose verdict it is.")
+@click.option(
+    "--criterion",
+    default=DISPOSITION,
+    show_default=True,
+    metavar="NAME",
+    help='A grader, or "disposition" for the case as a whole.',
+)
+@click.option("--rationale", default="", help="Why.")
+@click.option(
+    "--mark",
+    type=click.Choice(list(MARKED_AS)),
+    help="A failed output that was good, or a passed one that was bad.",
+)
+@common_options(*LOG, "json")
+def label(case: str, common: Common, **fields: str | None) -> None:
+    """Record a person's verdict on a case, to test the graders against. It changes no decision.
+
+    CASE is its id or its key. The same person's later label corrects the earlier one, and both
+    stay in the log.
+
+    \b
+    Example:
+      vetoline label leaked-key --criterion secret_scan --as fail --by support-lead
+    """
+    case_id, given = asyncio.run(_label(case, fields, common))
+    if common.json:
+        print_json(given)
+    else:
+        say((case_id, "bold"), f": {given.criterion} is ", styled(given.label), f", by {given.by}")
+
+
+async def _label(wanted: str, fields: JsonObject, common: Common) -> tuple[str, Label]:
+    async with one_case(wanted, common) as (history, _, masker, desk):
+        given = label_for(history.decision, masker, fields)
+        await desk.label([given])
+        return history.decision.case_id, given

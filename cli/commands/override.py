@@ -1,0 +1,73 @@
+import asyncio
+import re
+from datetime import UTC, datetime
+
+import click
+
+from ...schemas import times
+from ...schemas.jsontext import JsonObject
+from ...schemas.records import Decision
+from ...streams.amending import override_for
+from ..one_case import one_case
+from ..options import LOG, Common, common_options
+from ..terminal import print_json, say, styled
+
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def _expiry(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    if text is None:
+        return None
+    try:
+        if span := re.fullmatch(r"(\d+)([smhd])", text):
+            return times.after(times.now(), int(span[1]) * _UNITS_S[span[2]])
+        moment = datetime.fromisoformat(text)
+        return times.timestamp(moment.replace(tzinfo=moment.tzinfo or UTC))
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            "give a span such as 30m, 12h or 7d, or a time such as 2030-01-31T09:00Z."
+        ) from None
+
+
+@click.command()
+@click.argument("case")
+@click.option("--to", required=True, type=click.Choice(["pass", "fail", "review"]))
+@click.option("--owner", required=True, help="Who answers for it.")
+@click.option("--reason", required=True, help="Why the policy's disposition should not stand.")
+@click.option("--evidence", required=True, help="What shows it: a ticket, a link, a quotation.")
+@click.option(
+    "--expires",
+    "expires_at",
+    metavar="WHEN",
+    callback=_expiry,
+    help="A span (12h, 7d) or an ISO 8601 time, in UTC unless it names a zone.",
+)
+@common_options(*LOG, "json")
+def override(case: str, common: Common, **fields: str | None) -> None:
+    """Give a case a new revision, with a person's disposition in place of the policy's.
+
+    CASE is its id or its key. It may also be the id of the decision that you looked at, and
+    then the override is refused if the case has changed since.
+
+    \b
+    Example:
+      vetoline override leaked-key --to pass --owner security \\
+        --reason "A revoked test key" --evidence SEC-142 --expires 7d
+    """
+    was, now = asyncio.run(_override(case, fields, common))
+    if common.json:
+        print_json(now)
+        return
+    say(
+        (now.case_id, "bold"),
+        *(": ", styled(now.disposition), f" at revision {now.revision}"),
+        *(" (was ", styled(was.disposition), ")"),
+        f", until {fields['expires_at']}" if fields["expires_at"] else "",
+    )
+
+
+async def _override(wanted: str, fields: JsonObject, common: Common) -> tuple[Decision, Decision]:
+    async with one_case(wanted, common) as (history, known, masker, desk):
+        if any(decision.id == wanted for decision in history.decisions):
+            fields = {**fields, "amends": wanted}
+        return history.decision, await desk.override(override_for(history, masker, fields), known)
