@@ -99,8 +99,11 @@ class Common:
             run = self._run_among([run.number for run in manifest.runs]) if has_runs else None
             yield ArchiveLog(self.store, manifest, None if all_runs else run)
             return
+        from ..streams.store_desk import expire_overrides
+
         with closing(Store(self.store)) as store:
             run = self._run_among([run.number for run in store.runs()])
+            expire_overrides(store)
             yield StoreLog(store, None if all_runs else run)
 
     def _run_among(self, numbers: list[int]) -> int:

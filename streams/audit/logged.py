@@ -7,12 +7,15 @@ from typing import NamedTuple, NoReturn
 import msgspec
 
 from ...graders.base import AnyGrader, Check, Grader, Judge, Settings
+from ...graders.config import SettingError, read_document
 from ...graders.registry import TYPES, grader_class
 from ...graders.view import View
+from ...policy.contract import Contract
 from ...policy.policy import Policy
 from ...schemas.errors import UserError
 from ...schemas.jsontext import JsonObject, as_text, digest
 from ...schemas.records import Definition
+from ..contract_files import policy_file
 
 
 class LoggedPolicies(NamedTuple):
@@ -26,12 +29,23 @@ def logged_policies(definitions: Iterable[Definition]) -> LoggedPolicies:
     altered = {one.digest for one in policies if digest(one.body.get("rules"))[:16] != one.digest}
     try:
         sound = {p.digest: Policy.from_definition(p) for p in policies if p.digest not in altered}
-    except msgspec.ValidationError:
+    except (KeyError, msgspec.ValidationError):
         raise _newer("policy") from None
     return LoggedPolicies(sound, altered)
 
 
-def logged_graders(definitions: Sequence[Definition]) -> list[AnyGrader]:
+def logged_contract(definitions: Sequence[Definition], policy: Path) -> Contract:
+    """This policy file over the logged graders. It can decide, but not grade."""
+    graders = _logged_graders(definitions)
+    try:
+        return Contract(graders, policy_file(read_document(policy), policy.parent))
+    except SettingError as error:
+        is_about_graders = "no grader is named" in str(error)
+        cure = " Those are the logged ones; name others with --graders." if is_about_graders else ""
+        raise UserError(f"{policy}: {error}{cure}") from None
+
+
+def _logged_graders(definitions: Sequence[Definition]) -> list[AnyGrader]:
     """Stand-ins for the graders of the last policy: enough to check a policy file against."""
     policy = next((one for one in reversed(definitions) if one.kind == "policy"), None)
     latest = {one.name: one for one in definitions if one.kind == "grader"}
