@@ -22,7 +22,7 @@ COMMANDS = {
     "console": "Serve the review pages.",
     "override": "Put a person's disposition in place of the policy's.",
     "label": "Record a person's verdict on one criterion of a case.",
-    "labels": "Export people's labels as a cases file.",
+    "labels": "List people's labels, or export them as a cases file.",
     "retry": "Grade incomplete cases again, or send dead letters again.",
     "replay": "Decide again from the log, or shadow another policy.",
     "archive": "Export the log as Avro container files.",

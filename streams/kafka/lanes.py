@@ -1,5 +1,6 @@
 """Which offset of a partition may be committed. This is the rule that loses no record."""
 
+from bisect import bisect_left
 from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -31,6 +32,14 @@ class Lane:
         self._unfinished.append(batch)
         self.unfetched = max(0, self.unfetched - len(records))
         return batch
+
+    def finish_before(self, batch: "Batch", offset: int) -> None:
+        """Finishes the batch's records below `offset`, for a role that takes long over one."""
+        if count := bisect_left(batch.records, offset, key=lambda record: record.offset):
+            last = batch.records[count - 1]
+            done = Batch(self, [], last.offset + 1, finished=True, timestamp_ms=last.timestamp)
+            self._unfinished.insert(self._unfinished.index(batch), done)
+            batch.records = batch.records[count:]
 
     def committable(self) -> int | None:
         """Batches may finish in any order; only an unbroken run of them counts."""

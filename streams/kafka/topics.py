@@ -97,7 +97,7 @@ def settings_of(topic: Topic) -> dict[str, str]:
         "retention.ms": str(_SEVEN_DAYS_MS if topic in _SHORT_LIVED else -1),
         "cleanup.policy": "delete",
     }
-    if topic == Topic.POSITIONS:
+    if topic in (Topic.POSITIONS, Topic.CHECKPOINTS):
         # The segment being written is never compacted, and a starting worker reads it all.
         settings |= {"cleanup.policy": "compact", "segment.ms": str(_TEN_MINUTES_MS)}
     return settings

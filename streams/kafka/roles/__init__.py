@@ -5,4 +5,5 @@ ROLES = {
     "checks": "checks:Checks",
     "judges": "judges:Judges",
     "resolver": "resolver:Resolving",
+    "sinks": "sinks:Feeding",
 }
