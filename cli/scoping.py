@@ -53,4 +53,6 @@ async def scope_in(
                 f'There is no case "{wanted}". Give its id, its key or a decision\'s id.'
             )
         partitions |= found
-    return Scope(partitions or None, since, until)
+    # Of a store's runs, more than one can hold the same case.
+    holding = set(partitions.values()) if cases and log.host == "kafka" else None
+    return Scope(set(partitions) or None, holding, since, until)

@@ -5,8 +5,9 @@ from .times import Timestamp
 
 
 class Resend(Record, frozen=True, kw_only=True):
-    """A dead letter was read after all, and its cases were sent for grading."""
+    """A dead letter was sent again."""
 
     letter_id: str
+    # The cases that were read from it. There are none where it went on as it was.
     case_keys: list[str]
     at: Timestamp

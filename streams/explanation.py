@@ -1,19 +1,20 @@
 """Answers two questions about a case: what did each grader see, and which rule decided?"""
 
 import re
+from typing import NamedTuple
 
 import msgspec
 
+from ..graders.config import SettingError
 from ..graders.errors import GradingError
 from ..graders.judges.questions import prompts
 from ..graders.masking import Masker
 from ..graders.templates import Template
 from ..graders.view import View
-from ..schemas.jsontext import Json, JsonObject, as_text
+from ..schemas.jsontext import Json, JsonObject
 from ..schemas.records import Case, Grade, Reason
 from .history import History, logged_masker
 
-_MARKER = "[MASKED:"
 _HIDDEN = "(not in the case once it is masked)"
 _SENTENCES = {
     "required_grader_error": "{grader} is required, and could not grade the case",
@@ -34,13 +35,19 @@ _SENTENCES = {
 }
 
 
+class _Views(NamedTuple):
+    # Only to learn whether the case has a field.
+    raw: View
+    masked: View
+
+
 def explain(history: History) -> JsonObject:
     """The last decision, with its revisions, the case, and what each grader saw. All masked."""
     decision, case = history.decision, history.case
     masker = logged_masker(history.definitions.values())
     policy = history.definitions.get((decision.policy.id, decision.policy.digest))
     rules = policy.body["rules"] if policy else {}
-    view = View(masked_case(case, masker), masker) if case else None
+    views = _Views(View(case, masker), View(masked_case(case, masker), masker)) if case else None
     return {
         **msgspec.to_builtins(decision),
         "reasons": [
@@ -48,10 +55,10 @@ def explain(history: History) -> JsonObject:
             for reason in decision.reasons
         ],
         "grades": [
-            {**msgspec.to_builtins(grade), **_what_it_saw(grade, history, view, masker)}
+            {**msgspec.to_builtins(grade), **_what_it_saw(grade, history, views, masker)}
             for grade in decision.grades
         ],
-        "case": {"item": view.item, "sample": view.sample} if view else None,
+        "case": {"item": views.masked.item, "sample": views.masked.sample} if views else None,
         "revisions": msgspec.to_builtins(history.decisions),
     }
 
@@ -72,22 +79,30 @@ def meaning_of(reason: Reason, rules: JsonObject) -> str:
     return _SENTENCES.get(reason.code, reason.code).format(grader=reason.grader)
 
 
-def _what_it_saw(grade: Grade, history: History, view: View | None, masker: Masker) -> JsonObject:
+def _what_it_saw(
+    grade: Grade, history: History, views: _Views | None, masker: Masker
+) -> JsonObject:
     request = history.requests.get((grade.grader, grade.version))
     logged = history.definitions.get((grade.grader, grade.version))
-    reads = logged.body["reads"] if logged and view and grade.status != "skipped" else {}
+    reads = logged.body["reads"] if logged and views and grade.status != "skipped" else {}
     return {
-        "saw": {name: _filled(source, view) for name, source in reads.items() if view},
+        "saw": {name: _filled(source, views) for name, source in reads.items() if views},
         "prompts": masker.value(prompts(request.question)) if request else [],
     }
 
 
-def _filled(source: str, view: View) -> Json:
+def _filled(source: str, views: _Views) -> Json:
     """None where the case lacks a field; the grade's error says which."""
-    template = Template(source)
+    try:
+        template = Template(source)
+        template.value(views.raw)
+    except GradingError:
+        return None
+    except SettingError:
+        return _HIDDEN
     try:
         if template.is_one_field:
-            return template.fields[0].masked(view)
-        return template.masked_text(view)
+            return template.fields[0].masked(views.masked)
+        return template.masked_text(views.masked)
     except GradingError:
-        return _HIDDEN if _MARKER in as_text([view.item, view.sample]) else None
+        return _HIDDEN

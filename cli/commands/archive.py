@@ -1,10 +1,12 @@
 import asyncio
+import sys
 from pathlib import Path
 
 import click
 
 from ...console.wording import counted
 from ...streams.audit import archiving
+from ..exits import INCOMPLETE
 from ..options import LOG, Common, common_options
 from ..terminal import Progress, note, print_json, say, table
 
@@ -34,6 +36,9 @@ def archive(folder: Path, common: Common) -> None:
     else:
         say(f"Added {counted(done.added.total(), 'record')} to {folder}.")
         table(["Topic", ">Records"], ([t, f"{n:,}"] for t, n in sorted(done.added.items())))
+        say((f"\nThe manifest's digest is {done.digest}.", "dim"))
+    if done.unreadable:
+        sys.exit(INCOMPLETE)
 
 
 async def _archive(folder: Path, common: Common) -> archiving.Archived:

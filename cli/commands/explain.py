@@ -1,5 +1,7 @@
 import asyncio
+import sys
 import textwrap
+from pathlib import Path
 
 import click
 
@@ -9,8 +11,9 @@ from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.topics import Topic
 from ...streams.explanation import explain as explain_history
 from ...streams.history import History, find_histories
+from ..exits import INCOMPLETE
 from ..options import LOG, Common, common_options
-from ..terminal import print_json, say, styled, table
+from ..terminal import note, print_json, say, styled, table
 
 _SHOWN_CHARS = 600
 
@@ -18,25 +21,73 @@ _SHOWN_CHARS = 600
 @click.command()
 @click.argument("case")
 @click.option("--full", is_flag=True, help="Show long values whole, and the judges' prompts.")
-@common_options(*LOG, "json")
-def explain(case: str, full: bool, common: Common) -> None:
+@click.option(
+    "--export",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Write the case as a folder that another engineer can grade.",
+)
+@click.option(
+    "--rerun",
+    type=click.IntRange(1, 100),
+    metavar="N",
+    help="Ask each judge N times more, to see if it is stable. The calls are paid for.",
+)
+@common_options("graders", *LOG, "json")
+def explain(case: str, full: bool, export: Path | None, rerun: int | None, common: Common) -> None:
     """Show what each grader saw of a case, and which clause decided it. Secrets are masked.
 
     CASE is its id, its key, or the id of one of its decisions.
 
     \b
-    Example:
+    Examples:
       vetoline explain leaked-key
+      vetoline explain unknown-rule --export for-review
+      vetoline explain unknown-rule --rerun 5
     """
     histories = asyncio.run(histories_of(case, common))
+    if export or rerun:
+        if len(histories) > 1:
+            keys = ", ".join(history.decision.case_key for history in histories[:5])
+            raise UserError(f"{len(histories)} cases have this id. Name one by its key: {keys}.")
+        if export:
+            _export(histories[0], export)
+        if rerun:
+            _rerun(histories[0], rerun, full, common)
+            return
     if len(histories) > 1 and not common.json:
         say(f"{len(histories)} different cases have this id.\n")
     for history in histories:
         explanation = explain_history(history)
         if common.json:
             print_json(explanation)
-        else:
+        elif not export:
             _show(explanation, full)
+
+
+def _export(history: History, folder: Path) -> None:
+    from ...streams.audit.bundle import write_bundle
+
+    masked = write_bundle(history, folder)
+    note(f"Wrote {folder}. To grade it again, run there: vetoline grade case.jsonl")
+    if masked:
+        note(f"Masked: {', '.join(masked)}. A grader that objected to that text will now pass.")
+
+
+def _rerun(history: History, count: int, full: bool, common: Common) -> None:
+    from ...streams.audit.rerun import rerun
+    from ...streams.contract_files import load_contract
+    from ..reruns import show_reruns
+
+    contract = load_contract(common.graders_path(), None, common.judge)
+    reruns = asyncio.run(rerun(history, contract, count))
+    if common.json:
+        print_json({**explain_history(history), "reruns": reruns})
+    else:
+        _show(explain_history(history), full)
+        show_reruns(reruns)
+    if any(one.answered < count for one in reruns):
+        sys.exit(INCOMPLETE)
 
 
 async def histories_of(case: str, common: Common) -> list[History]:

@@ -55,6 +55,8 @@ class Archived:
     removed: Counter[str] = field(default_factory=Counter)
     # Not a record of its topic that this release can read.
     unreadable: Counter[str] = field(default_factory=Counter)
+    # The manifest's. Kept elsewhere, it shows up even someone who rewrites files and manifest.
+    digest: str = ""
 
 
 async def archive(
@@ -83,8 +85,8 @@ async def archive(
                     done.removed[topic] += first - had.end
                     done.unreadable[topic] += end - first - sum(s.records for s in segments)
         manifest.runs = [ArchivedRun(*run) for run in runs]
-        write_manifest(folder, manifest)
-    return Archived(done.files, done.added, +done.removed, +done.unreadable)
+        digest = write_manifest(folder, manifest)
+    return Archived(done.files, done.added, +done.removed, +done.unreadable, digest)
 
 
 @dataclass

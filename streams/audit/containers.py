@@ -25,7 +25,7 @@ class ContainerWriter:
 
     def write(self, offset: int, record: Record) -> None:
         fields = {OFFSET_FIELD: offset, **msgspec.to_builtins(record)}
-        named = (f"vetoline.{type(record).__name__}", fields)
+        named: Any = (f"vetoline.{type(record).__name__}", fields)
         self._writer.write(named if self._is_union else fields)
 
     def flush(self) -> None:
@@ -36,8 +36,10 @@ def read_container(
     file: BinaryIO, start: int, containing: str | None
 ) -> Iterator[list[tuple[int, Record]]]:
     """Each block's records from this offset on. An unknown kind of record is a `KeyError`."""
-    blocks = fastavro.block_reader(file, return_record_name=True, return_record_name_override=True)
-    schema: Any = blocks.writer_schema
+    blocks: Any = fastavro.block_reader(
+        file, return_record_name=True, return_record_name_override=True
+    )
+    schema = blocks.writer_schema
     in_avro, in_json = (containing or "").encode(), jsontext.dumps(containing or "")[1:-1]
     for block in blocks:
         if in_avro not in block.bytes_.getvalue():

@@ -81,11 +81,14 @@ def verified_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
+def write_manifest(folder: Path, manifest: Manifest) -> str:
+    """Returns its digest, which covers every file's."""
     body = jsontext.loads(msgspec.json.encode(manifest))
+    digest = jsontext.digest(body)
     with new_file(folder / MANIFEST_NAME) as file:
-        text = jsontext.dumps({**body, "digest": jsontext.digest(body)})
+        text = jsontext.dumps({**body, "digest": digest})
         file.write(msgspec.json.format(text, indent=1) + b"\n")
+    return digest
 
 
 def sha256_of(path: Path) -> str:

@@ -13,6 +13,7 @@ from ...schemas import times
 from ...schemas.records import Decision, Disposition, Plan
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
+from ..kafka.cluster import partition_of
 from ..log import Log
 from .logged import LoggedPolicies, logged_policies
 from .remade import Remade
@@ -58,6 +59,8 @@ class _Bounds(NamedTuple):
     decisions_start: int
     decisions_end: int
     has_lost_policies: bool
+    # On Kafka, how many partitions the cases are spread over.
+    partitions: int | None
 
 
 async def replay(
@@ -82,6 +85,7 @@ async def replay(
             starts[Topic.DISPOSITIONS].get(partition, 0),
             ends[partition],
             Topic.POLICIES in result.removed,
+            len(ends) if log.host == "kafka" else None,
         )
         own = [partition] if log.host == "store" else None
         policies = logged_policies(
@@ -115,6 +119,7 @@ class _Check:
                 (offset, record)
                 for _, offset, record in entries
                 if self.scope.has_case(record.case_key)
+                and self._is_in_place(record.case_key)
                 and (not isinstance(record, Plan) or record.policy.digest in known)
             ]
             decided = self.remade.last_decisions({record.case_key for _, record in records})
@@ -150,6 +155,11 @@ class _Check:
             else:
                 result.pending += 1
         result.pending += sum(not self.remade.is_lost(key) for key in self.open_keys)
+
+    def _is_in_place(self, case_key: str) -> bool:
+        """The resolver makes a dead letter of a record in another partition than its case's."""
+        count = self.bounds.partitions
+        return count is None or partition_of(case_key, count) == self.partition
 
     def _compare(self, logged: Decision, made: Decision | None, horizon: Timestamp) -> bool:
         """Returns whether the log has a cause for it, and so the resolver has come this far."""

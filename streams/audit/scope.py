@@ -1,6 +1,6 @@
-"""Which decisions a replay or a shadow run is about."""
+"""Which decisions a replay, a shadow run or a retry is about."""
 
-from collections.abc import Mapping
+from collections.abc import Set
 from dataclasses import dataclass
 
 from ...schemas.records import Decision
@@ -9,15 +9,12 @@ from ...schemas.times import Timestamp
 
 @dataclass(frozen=True)
 class Scope:
-    # Each case's partition, by its key. None is every case.
-    cases: Mapping[str, int] | None = None
+    # Their keys, and the partitions that hold them. None is all.
+    cases: Set[str] | None = None
+    partitions: Set[int] | None = None
     # When it was decided: from `since`, and before `until`.
     since: Timestamp | None = None
     until: Timestamp | None = None
-
-    @property
-    def partitions(self) -> set[int] | None:
-        return None if self.cases is None else set(self.cases.values())
 
     @property
     def needle(self) -> str | None:

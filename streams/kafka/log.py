@@ -47,6 +47,9 @@ class KafkaLog:
         self.cluster = cluster
         self.layout = layout
 
+    def across_runs(self) -> "KafkaLog":
+        return self
+
     def is_finished(self) -> bool:
         return False
 
@@ -57,7 +60,8 @@ class KafkaLog:
 
     async def ends(self, topic: Topic) -> dict[int, int]:
         async with self._consumer(topic, None) as (consumer, assigned):
-            return {tp.partition: end for tp, end in (await consumer.end_offsets(assigned)).items()}
+            ends = await consumer.end_offsets(assigned) if assigned else {}
+            return {tp.partition: end for tp, end in ends.items()}
 
     async def offsets_at(self, topic: Topic, moment: Timestamp) -> dict[int, int]:
         """For each partition, the first offset written since then; or else its end."""

@@ -1,0 +1,91 @@
+"""One case as a folder that another engineer can grade. All of it is masked."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from ...schemas import jsontext
+from ...schemas.cases import as_output
+from ...schemas.errors import UserError
+from ...schemas.jsontext import Json, JsonObject
+from ...schemas.records import Definition
+from ..explanation import explain
+from ..history import MARKER, History, logged_masker, without_masked_patterns
+from ..sqlite import make_private_folder
+from .manifest import new_file
+
+FORMAT = 1
+
+_README = """\
+# One case from vetoline
+
+| File | Holds |
+|---|---|
+| `case.jsonl` | The case: its item and its sample |
+| `graders.json`, `policy.json` | The graders and the policy, as they were logged |
+| `decision.json` | Each revision; what each grader saw; each judge's prompt and answer; versions |
+
+Read `graders.json` before you run it: it can hold Python code, and says where your API key goes.
+Then, in this folder:
+
+    vetoline grade case.jsonl --out again.jsonl
+
+Secrets and scanned personal data are replaced by markers such as `[MASKED:email]`. A grader that
+objected to what a marker stands for will now pass, and one whose definition was masked has
+another version. `masked` in `decision.json` lists the markers.
+"""
+# What else a policy file has shapes no decision, and could leave the case out or name a file.
+_DECIDING = (
+    *("policyId", "requiredGraders", "vetoes", "reviewRules"),
+    *("aggregate", "routes", "timeoutSeconds"),
+)
+
+
+def write_bundle(history: History, folder: Path) -> list[str]:
+    """Returns the kinds of text that are masked in what it runs."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(f"{folder} is taken. Name a new or empty folder.")
+    decision, masker = history.decision, logged_masker(history.definitions.values())
+    if history.case is None:
+        raise UserError("Retention has removed this case. Export it from an archive, with --store.")
+    graders = [
+        {**_logged(history, g.grader, g.version).body["settings"], "severity": g.severity}
+        for g in decision.grades
+    ]
+    policy = _deciding(_logged(history, decision.policy.id, decision.policy.digest).body["file"])
+    case, graders, policy = masker.value([as_output(history.case), graders, policy])
+    written = jsontext.as_text([case, graders, policy])
+    masked = sorted(set(re.findall(rf"{re.escape(MARKER)}([\w-]+)\]", written)))
+    about = {"format": FORMAT, "vetoline": version("vetoline"), "masked": masked}
+    files = {
+        "README.md": _README.encode(),
+        "case.jsonl": jsontext.dumps(case) + b"\n",
+        "graders.json": _indented([without_masked_patterns(one) for one in graders]),
+        "policy.json": _indented(policy),
+        "decision.json": _indented({**about, **explain(history)}),
+    }
+    make_private_folder(folder)
+    for name, content in files.items():
+        with new_file(folder / name) as file:
+            file.write(content)
+    return masked
+
+
+def _logged(history: History, name: str, digest: str) -> Definition:
+    if (name, digest) not in history.definitions:
+        raise UserError(
+            f"The log no longer has the definition of {name}. Export from an archive, with --store."
+        )
+    return history.definitions[name, digest]
+
+
+def _deciding(file: JsonObject) -> JsonObject:
+    audit_rate = file.get("sampling", {}).get("auditRate")
+    sampling = {"sampling": {"auditRate": audit_rate}} if audit_rate else {}
+    return {key: file[key] for key in _DECIDING if key in file} | sampling
+
+
+def _indented(value: Json) -> bytes:
+    return msgspec.json.format(jsontext.dumps(value), indent=2) + b"\n"
