@@ -25,6 +25,15 @@ _PRIMITIVES = {
     shapes.BoolType: "boolean",
 }
 
+# In the records that every case has, these fields tend to have the same values from one case to
+# the next. They come last in Avro, so that the codec can reuse its work on them.
+_OF_EVERY_CASE = ("Case", "Plan", "Decision")
+_RECURRING = {
+    *("policy", "grades", "awaited", "retries", "empty_output", "excerpt", "override"),
+    *("revision", "supersedes", "disposition", "vetoed", "reasons", "missing", "routes"),
+    *("slices", "probability", "sentinel", "received_at", "deadline", "at", "decided_at"),
+}
+
 
 def versions(name: str) -> list[JsonObject]:
     """A record's schemas, oldest first."""
@@ -33,7 +42,20 @@ def versions(name: str) -> list[JsonObject]:
 
 
 def derive(kind: type) -> JsonObject:
-    return {"namespace": "vetoline", **_avro(shapes.type_info(kind))}
+    schema = {"namespace": "vetoline", **_avro(shapes.type_info(kind))}
+    schema["fields"].sort(key=lambda field: _recurs(schema, field))
+    return schema
+
+
+def halves(schema: JsonObject) -> tuple[JsonObject, JsonObject]:
+    """Its own fields, and the recurring ones at its end. A record's bytes are those of both."""
+    fields = schema["fields"]
+    cut = 1 + max(n for n, field in enumerate(fields) if not _recurs(schema, field))
+    return {**schema, "fields": fields[:cut]}, {**schema, "fields": fields[cut:]}
+
+
+def _recurs(schema: JsonObject, field: JsonObject) -> bool:
+    return schema["name"] in _OF_EVERY_CASE and field["name"] in _RECURRING
 
 
 def _avro(shape: shapes.Type) -> Json:

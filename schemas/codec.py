@@ -1,7 +1,9 @@
 """Records as Avro, in single-object encoding: a marker, the schema's fingerprint, the body."""
 
 import re
+from collections.abc import Callable
 from datetime import datetime
+from functools import lru_cache
 from io import BytesIO
 from typing import Any
 
@@ -13,6 +15,7 @@ from fastavro.write import LOGICAL_WRITERS
 
 from . import avsc, jsontext
 from .errors import Unreadable
+from .jsontext import JsonObject
 from .records import Record
 from .topics import RECORD_TYPES, RECORDS, Topic
 
@@ -34,44 +37,87 @@ LOGICAL_READERS["string-json"] = lambda text, *_: (
     {} if text == "{}" else jsontext.loads(text.encode())
 )
 
-_readers: dict[bytes, tuple[Any, type[Record]]] = {}
-_writers: dict[type[Record], tuple[bytes, Any]] = {}
-for _name, _kind in RECORD_TYPES.items():
-    for _schema in map(fastavro.parse_schema, avsc.versions(_name)):
-        _print = fingerprint(to_parsing_canonical_form(_schema), "CRC-64-AVRO")
-        _header = MARKER + bytes.fromhex(_print)
-        _readers[_header] = (_schema, _kind)
-        _writers[_kind] = (_header, _schema)
+_REMEMBERED_MAX = 512
+_REMEMBERED_BYTES_MAX = 4096
+
+_to_json = msgspec.json.Encoder().encode
+
+
+class _Version:
+    """One schema of a record. fastavro takes a microsecond a field, and most fields of most
+    records are as in some record just before, so its work on those is remembered."""
+
+    def __init__(self, kind: type[Record], schema: JsonObject) -> None:
+        self.kind = kind
+        canonical = to_parsing_canonical_form(schema)
+        self.header = MARKER + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
+        own, recurring = avsc.halves(schema)
+        self._own, self._recurring = map(fastavro.parse_schema, (own, recurring))
+        self._own_names = [field["name"] for field in own["fields"]]
+        self._recurring_names = [field["name"] for field in recurring["fields"]]
+        self._ending_of = _remembered(self._write_ending)
+        self._fields_in = _remembered(self._read_ending)
+
+    def write(self, record: Record) -> bytes:
+        own = msgspec.to_builtins({name: getattr(record, name) for name in self._own_names})
+        recurring = _to_json([getattr(record, name) for name in self._recurring_names])
+        buffer = BytesIO()
+        fastavro.schemaless_writer(buffer, self._own, own)
+        return b"".join((self.header, buffer.getvalue(), self._ending_of(recurring)))
+
+    def read(self, data: bytes) -> Record:
+        buffer = BytesIO(data)
+        buffer.seek(_HEADER_BYTES)
+        fields: Any = fastavro.schemaless_reader(buffer, self._own)
+        return msgspec.convert(fields | self._fields_in(buffer.read()), self.kind)
+
+    def _write_ending(self, values: bytes) -> bytes:
+        fields = dict(zip(self._recurring_names, msgspec.json.decode(values), strict=True))
+        buffer = BytesIO()
+        fastavro.schemaless_writer(buffer, self._recurring, fields)
+        return buffer.getvalue()
+
+    def _read_ending(self, data: bytes) -> Any:
+        buffer = BytesIO(data)
+        fields = fastavro.schemaless_reader(buffer, self._recurring)
+        if buffer.read(1):
+            raise ValueError("bytes follow the record")
+        return fields
+
+
+def _remembered(work: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
+    cached = lru_cache(_REMEMBERED_MAX)(work)
+    return lambda data: (cached if len(data) <= _REMEMBERED_BYTES_MAX else work)(data)
+
+
+_READERS = {
+    version.header: version
+    for name, kind in RECORD_TYPES.items()
+    for version in (_Version(kind, schema) for schema in avsc.versions(name))
+}
+# The last of each kind, which is its newest.
+_WRITERS = {version.kind: version for version in _READERS.values()}
 
 
 def encode(record: Record) -> bytes:
-    header, schema = _writers[type(record)]
-    buffer = BytesIO()
-    buffer.write(header)
-    fastavro.schemaless_writer(buffer, schema, msgspec.to_builtins(record))
-    return buffer.getvalue()
+    return _WRITERS[type(record)].write(record)
 
 
 def decode(data: bytes) -> Record:
     """Read a record of any version. Fields added since take their defaults."""
-    known = _readers.get(data[:_HEADER_BYTES])
-    if known is None:
+    version = _READERS.get(data[:_HEADER_BYTES])
+    if version is None:
         if not data.startswith(MARKER):
             raise Unreadable("not_avro", "it does not begin with Avro's single-object marker")
         raise Unreadable(
             "unknown_schema",
             f"its Avro schema, {data[2:_HEADER_BYTES].hex()}, is not one of this release's",
         )
-    schema, kind = known
-    buffer = BytesIO(data)
-    buffer.seek(_HEADER_BYTES)
     try:
-        record = msgspec.convert(fastavro.schemaless_reader(buffer, schema), kind)
+        return version.read(data)
     except Exception:  # fastavro has no one class for damaged input.
-        record = None
-    if record is None or buffer.tell() != len(data):
-        raise Unreadable("bad_avro", f"its body is not a whole {kind.__name__} record")
-    return record
+        name = version.kind.__name__
+        raise Unreadable("bad_avro", f"its body is not a whole {name} record") from None
 
 
 def decode_from(topic: Topic, data: bytes) -> Any:

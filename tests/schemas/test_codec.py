@@ -2,13 +2,15 @@ import json
 from io import BytesIO
 
 import fastavro
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.grading import case
+from support.grading import NOW, case
 from vetoline.schemas import avsc, codec
 from vetoline.schemas.errors import Unreadable
+from vetoline.schemas.records import Grade, Plan, PolicyRef
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | st.text(),
@@ -47,3 +49,28 @@ def test_a_damaged_record_is_refused_and_never_half_read(damage, cause):
     with pytest.raises(Unreadable) as raised:
         codec.decode(damage(codec.encode(case("Hello."))))
     assert raised.value.cause == cause
+
+
+def plain(record):
+    """Its body as any Avro writer makes it, with nothing remembered."""
+    buffer = BytesIO()
+    schema = avsc.versions(type(record).__name__)[-1]
+    fastavro.schemaless_writer(buffer, schema, msgspec.to_builtins(record))
+    return buffer.getvalue()
+
+
+@given(st.lists(st.sampled_from([0, 0.0, 1, 1.0, True, "1", None, 2**70, "x" * 5000]), min_size=2))
+def test_records_that_are_nearly_alike_keep_their_own_values(values):
+    for value in values:
+        plan = Plan(
+            case_id="a",
+            case_key="0" * 32,
+            policy=PolicyRef("p", "d"),
+            grades=[Grade("g", "v", "fail", "fail", None, "major", {"actual": value})],
+            deadline=NOW,
+            received_at=NOW,
+            at=NOW,
+        )
+        data = codec.encode(plan)
+        assert data[10:] == plain(plan)
+        assert repr(codec.decode(data)) == repr(plan)
