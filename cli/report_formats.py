@@ -22,7 +22,7 @@ def show(report: Report) -> None:
     say((report.headline, "bold"))
     for one in report.tables:
         if one.rows and not one.detail:
-            rows, rest = one.first(_TERMINAL_ROWS_MAX)
+            rows, rest = one.first(len(one.rows) if one.whole else _TERMINAL_ROWS_MAX)
             table(one.headers, rows, title=one.title)
             if rest:
                 say((rest, "dim"))
@@ -68,7 +68,7 @@ def markdown(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    yield f"## vetoline {report.command}: {MARKS[report.result]}"
+    yield f"## vetoline {report.command}" + (f": {MARKS[report.result]}" if report.checks else "")
     yield f"**{_escaped(report.headline)}**"
     rows = [[MARKS[check.result], check.name, check.detail] for check in report.checks]
     checks = Table("Checks", ["Result", "Check", "Detail"], rows)

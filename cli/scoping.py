@@ -30,22 +30,27 @@ class _Moment(click.ParamType):
             self.fail("write 2026-01-31, 2026-01-31T12:00 (UTC unless it says), or 30m, 24h, 7d.")
 
 
+def time_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `since` and `until`."""
+    click.option("--until", type=_Moment(), help="Only what is before this time.")(command)
+    since = click.option("--since", type=_Moment(), help="From this time, or so long ago: 24h.")
+    return since(command)
+
+
 def scope_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add `cases`, `since` and `until`."""
-    for add in (
-        click.option("--until", type=_Moment(), help="Only what is before this time."),
-        click.option("--since", type=_Moment(), help="From this time, or so long ago: 24h."),
-        click.argument("cases", nargs=-1, metavar="[CASE]..."),
-    ):
-        command = add(command)
-    return command
+    return click.argument("cases", nargs=-1, metavar="[CASE]...")(time_options(command))
+
+
+def require_order(since: Timestamp | None, until: Timestamp | None) -> None:
+    if since and until and since >= until:
+        raise UserError(f"--since ({since}) must be before --until ({until}).")
 
 
 async def scope_in(
     log: Log, cases: Sequence[str], since: Timestamp | None, until: Timestamp | None
 ) -> Scope:
-    if since and until and since >= until:
-        raise UserError(f"--since ({since}) must be before --until ({until}).")
+    require_order(since, until)
     partitions: dict[str, int] = {}
     for wanted in cases:
         if not (found := await find_cases(log, wanted)):

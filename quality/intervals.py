@@ -26,7 +26,7 @@ def rate(k: int, n: int, why_empty: str = "no cases", confidence: float = 0.95) 
     if n == 0:
         return Rate(0, 0, None, 0.0, 1.0, "wilson", why_empty)
     z = NormalDist().inv_cdf((1 + confidence) / 2)
-    return Rate(k, n, k / n, *_wilson(k / n, n, z), "wilson")
+    return Rate(k, n, k / n, *wilson(k / n, n, z), "wilson")
 
 
 def clustered_rate(
@@ -48,7 +48,7 @@ def clustered_rate(
     effective = min(max(p * (1 - p) / variance, 1), n) if variance else count
     t = float(stdtrit(count - 1, (1 + confidence) / 2))
     why = f"only {count} conversations" if count < 30 else None
-    return Rate(k, n, p, *_wilson(p, effective, t), "clustered", why)
+    return Rate(k, n, p, *wilson(p, effective, t), "clustered", why)
 
 
 def upper_bound(k: int, n: int, alpha: float = 0.05) -> float:
@@ -71,7 +71,7 @@ def mcnemar(b: int, c: int) -> float:
     return min(1.0, 2 * float(bdtr(min(b, c), b + c, 0.5)))
 
 
-def _wilson(p: float, n: float, z: float) -> tuple[float, float]:
+def wilson(p: float, n: float, z: float) -> tuple[float, float]:
     centre, scale = p + z * z / (2 * n), 1 + z * z / n
     half = z * sqrt(p * (1 - p) / n + z * z / (4 * n * n))
     return 0.0 if p == 0 else (centre - half) / scale, 1.0 if p == 1 else (centre + half) / scale

@@ -35,6 +35,8 @@ def policy_file(document: Json, folder: Path) -> PolicyFile:
             document["aggregate"] = {**aggregate, "table": read_document(folder / name)}
     if isinstance(document.get("routes"), list):
         document["routes"] = [_with_slice_lists(route) for route in document["routes"]]
+    if "gate" in document:
+        document["gate"] = _with_slice_lists(document["gate"])
     return convert(document, PolicyFile)
 
 

@@ -67,6 +67,10 @@ class Engine:
         window: deque[tuple[Batch, Checked, asyncio.Future[list[JudgeGrade]]]] = deque()
         try:
             for batch in self._batches(records):
+                if self.run is None and not self._testing:
+                    # Before any wait: if this run is killed, the last must not pass for it.
+                    with self._store.transaction():
+                        self._begin_run()
                 checked = await self._check(batch)
                 window.append((batch, checked, self._ask(checked)))
                 await asyncio.sleep(0)

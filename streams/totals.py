@@ -1,7 +1,7 @@
 """The outputs that sampling left out: how they are logged, and how to count each once."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 
 from ..schemas.jsontext import digest
@@ -25,7 +25,9 @@ def tallies_of(case_keys: Sequence[str], policy: PolicyRef, at: Timestamp) -> li
     ]
 
 
-async def screened_total(log: Log, policy_digest: str | None = None) -> int:
+async def screened_total(
+    log: Log, policy_digest: str | None = None, has_time: Callable[[Timestamp], bool] = bool
+) -> int:
     """How many outputs were screened and left out, under one policy or under any."""
     total = 0
     # An empty name is a private file, so memory does not grow with the traffic.
@@ -35,7 +37,7 @@ async def screened_total(log: Log, policy_digest: str | None = None) -> int:
             tallies: list[Tally] = [
                 entry.record
                 for entry in entries
-                if policy_digest in (None, entry.record.policy.digest)
+                if policy_digest in (None, entry.record.policy.digest) and has_time(entry.record.at)
             ]
             # An embedded run drops repeats before it samples, so its tallies name nothing.
             total += sum(tally.screened for tally in tallies if not tally.keys)

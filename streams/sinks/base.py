@@ -84,6 +84,8 @@ class Sink(ABC, Generic[S]):
         return None
 
     def takes(self, record: Sent) -> bool:
+        if isinstance(record, Decision):
+            return not record.sentinel
         return not isinstance(record, Review) or record.route in self.routes
 
     def read_secrets(self) -> None:
