@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from ...graders.config import SettingError
 from ...graders.judges.remote import is_http_url
@@ -59,7 +60,7 @@ class HttpSink(Sink[F]):
         )
         try:
             async with self._session.request(
-                method, url, data=body, headers=headers, allow_redirects=False
+                method, url, data=body, headers=headers, allow_redirects=False, proxy=_proxy(url)
             ) as response:
                 reply = bytearray()
                 async for chunk in response.content.iter_any():
@@ -92,3 +93,12 @@ def checked_url(url: str, example: str, secret_key: str) -> str:
             "url", f'it holds a login. Keep that out of the file, with "{secret_key}".'
         )
     return url.strip()
+
+
+def _proxy(url: str) -> str | None:
+    """aiohttp's `trust_env` would also send the logins in ~/.netrc."""
+    parts = urlsplit(url)
+    proxy = getproxies().get(parts.scheme)
+    if not proxy or proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -1,4 +1,4 @@
-"""Slack's incoming webhooks. Whatever comes from a case is `plain_text`, which Slack never parses."""
+"""Slack's incoming webhooks. What comes from a case is `plain_text`, which Slack never parses."""
 
 import asyncio
 from collections.abc import Sequence

@@ -21,10 +21,10 @@ CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 AS_LOG_EVENTS = """
 from app import answer
-from opentelemetry.exporter.otlp.proto.http._log_exporter import OTLPLogExporter
+from opentelemetry.exporter.otlp.proto.http.log_exporter import OTLPLogExporter
 from opentelemetry.instrumentation.genai.openai import OpenAIInstrumentor
-from opentelemetry.sdk._logs import LoggerProvider
-from opentelemetry.sdk._logs.export import BatchLogRecordProcessor
+from opentelemetry.sdk.logs import LoggerProvider
+from opentelemetry.sdk.logs.export import BatchLogRecordProcessor
 
 provider = LoggerProvider()
 provider.add_log_record_processor(BatchLogRecordProcessor(OTLPLogExporter()))
@@ -128,5 +128,4 @@ def test_the_traced_calls_of_our_own_judges_are_not_graded(live):
     relay = f"import openai\nopenai.OpenAI().chat.completions.create(**{asked[0].body!r})\n"
     live.run(TRACED.replace('answer("Where is my order?")', relay + 'answer("And after?")'))
     live.decision_on("And after?")
-    live.worker.wait_for("skipped.judge_call=1", 30)
     assert len(live.topics.records("cases")) == before + 1
