@@ -5,7 +5,8 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from . import charts, wording
+from ..schemas.jsontext import as_text
+from . import charts, marking, wording
 
 STATIC = Path(__file__).parent / "static"
 
@@ -27,12 +28,16 @@ def environment() -> Environment:
         auto_reload=False,
     )
     made.filters.update(
+        age=wording.age,
+        duration=wording.duration,
+        text=as_text,
         counted=wording.counted,
         dollars=wording.dollars,
         percent=wording.percent,
         number="{:,.0f}".format,
     )
     made.globals.update(Part=charts.Part, stack=charts.stack, column_chart=charts.column_chart)
+    made.globals.update(arranged=marking.arranged)
     return made
 
 

@@ -1,0 +1,139 @@
+"""What the forms of a case's page do: agree, label and override."""
+
+from collections.abc import Mapping
+
+from aiohttp import web
+
+from ..schemas import times
+from ..schemas.errors import UserError
+from ..schemas.jsontext import JsonObject
+from ..schemas.labels import DISPOSITION
+from ..schemas.requests import signature
+from ..schemas.topics import Topic
+from ..streams.amending import label_for, override_for
+from ..streams.desk import Desk, Known, Refused
+from .case_page import Opened, case_page, neighbour, open_case
+from .standing import agreeing_label
+from .totals import DAY_S
+from .visit import Problem, Visit
+
+Form = Mapping[str, str]
+
+_EXPIRIES_S = {"day": DAY_S, "week": 7 * DAY_S, "month": 30 * DAY_S}
+
+
+async def act(visit: Visit) -> web.Response:
+    sent = await visit.request.post()
+    form = {name: value.replace("\r\n", "\n") for name, value in sent.items() if type(value) is str}
+    if not visit.site.access.sent_this_form(visit.request, form.get("form_token", "")):
+        raise Problem(403, "This form did not come from the console. Open the case again.")
+    opened, action = await open_case(visit), form.get("do", "")
+    if action not in _ACTIONS:
+        raise Problem(400, f"do is one of {', '.join(_ACTIONS)}.")
+    try:
+        await _ACTIONS[action](visit, opened, form)
+    except (Problem, UserError) as error:
+        status = getattr(error, "status", 409 if isinstance(error, Refused) else 400)
+        return case_page(visit, await open_case(visit), Problem(status, str(error)), form)
+    # A queue moves on. After a label the case stays, since its verdict may just have been shown.
+    row = opened.row
+    if visit.selection.queue and action != "label":
+        row = neighbour(visit, row) or neighbour(visit, None)
+    path = f"/case/{row.case_key}" if row else "/cases"
+    raise web.HTTPSeeOther(visit.selection.href(path, done=action, of=opened.row.case_key))
+
+
+async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
+    _require_as_seen(visit, opened, form)
+    verdict = agreeing_label(opened.row.standing)
+    if verdict is None:
+        raise Problem(400, "The policy gave no verdict to agree with. Override it instead.")
+    await _give(visit, opened, {"label": verdict})
+
+
+async def _label(visit: Visit, opened: Opened, form: Form) -> None:
+    """A label is its giver's own and replaces nobody else's, so a change does not refuse it."""
+    by = signature(_reviewer(visit), visit.source.masker.value)
+    has_seen = visit.index.was_shown(opened.row.case_key, _reviewer(visit)) or any(
+        label.by == by and label.criterion == DISPOSITION for label in opened.labels
+    )
+    fields = {
+        "criterion": form.get("criterion", DISPOSITION),
+        "label": form.get("label"),
+        "rationale": form.get("rationale", ""),
+        "mark": form.get("mark") or None,
+        "decision_id": form.get("decision"),
+        # By the page that they had, as another reviewer may have unsealed the case meanwhile.
+        "blind": "blind" in form and opened.row.standing.is_audited and not has_seen,
+    }
+    await _give(visit, opened, fields)
+
+
+async def _override(visit: Visit, opened: Opened, form: Form) -> None:
+    _require_as_seen(visit, opened, form)
+    row, expiry_s = opened.row, _EXPIRIES_S.get(form.get("expires", ""))
+    fields = {name: form.get(name, "") for name in ("to", "reason", "evidence")} | {
+        "owner": _reviewer(visit),
+        "expires_at": times.after(times.now(), expiry_s) if expiry_s else None,
+    }
+    override = override_for(opened.history, visit.source.masker, fields)
+    known = Known(opened.history.decision, row.partition, _read_to(visit, opened))
+    try:
+        await _desk(visit).override(override, known)
+    except Refused:
+        await visit.follower.wait_for(lambda: visit.index.row(row.case_key) != row, timeout_s=2)
+        raise
+    await visit.follower.wait_for(lambda: visit.index.row(row.case_key) != row)
+
+
+_ACTIONS = {"agree": _agree, "label": _label, "override": _override}
+
+
+async def _give(visit: Visit, opened: Opened, fields: JsonObject) -> None:
+    decision, key = opened.history.decision, opened.row.case_key
+    label = label_for(decision, visit.source.masker, {**fields, "by": _reviewer(visit)})
+    await _desk(visit).label([label])
+
+    def stands() -> bool:
+        own = [x for x in visit.index.labels([key]).get(key, []) if x.by == label.by]
+        return [x.id for x in own if x.criterion == label.criterion][-1:] == [label.id]
+
+    await visit.follower.wait_for(stands)
+
+
+def _require_as_seen(visit: Visit, opened: Opened, form: Form) -> None:
+    """The resolver checks the revision too, which settles a race that this cannot see."""
+    decision = opened.history.decision
+    if opened.hidden:
+        raise Problem(409, "This case awaits its audit. Give your own verdict first.")
+    if form.get("decision") != decision.id:
+        by = f", by {decision.override.owner}" if decision.override else ""
+        change = f"It is now {decision.disposition}, at revision {decision.revision}{by}."
+    elif form.get("seen") != str(len(opened.labels)) and opened.labels:
+        last = opened.labels[-1]
+        change = f"{last.by} has labelled its {last.criterion} {last.label}."
+    else:
+        return
+    raise Problem(409, f"Nothing was saved: this case changed while you had it open. {change}")
+
+
+def _read_to(visit: Visit, opened: Opened) -> int:
+    """The index has read this far; but if the case has moved on meanwhile, that is too far."""
+    row = opened.row
+    if visit.index.row(row.case_key) != row:
+        return row.offsets[-1] + 1
+    return visit.index.marks(Topic.DISPOSITIONS)[row.partition]
+
+
+def _reviewer(visit: Visit) -> str:
+    if visit.reviewer:
+        return visit.reviewer
+    if header := visit.site.access.reviewer_header:
+        raise Problem(403, f"The proxy did not send your name in {header}, so nothing was saved.")
+    raise Problem(400, "Give your name first, so that this can be signed.")
+
+
+def _desk(visit: Visit) -> Desk:
+    if desk := visit.source.desk:
+        return desk
+    raise Problem(403, "An archive is read-only.")

@@ -1,0 +1,86 @@
+"""The page of one case: what was said, what each grader saw, and which clause decided."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from ..schemas.jsontext import JsonObject
+from ..schemas.labels import DISPOSITION, Label, standing
+from ..streams.amending import criteria_of
+from ..streams.explanation import explain
+from ..streams.history import History
+from .conversation import Conversation
+from .fetching import history_at
+from .marking import Evidence
+from .rows import Row
+from .standing import agreeing_label
+from .visit import Problem, Visit
+
+
+@dataclass(frozen=True)
+class Opened:
+    row: Row
+    history: History
+    labels: list[Label]
+    # The verdict is withheld until the reviewer has given theirs.
+    hidden: bool
+
+
+async def open_case(visit: Visit) -> Opened:
+    """By its key; or, for links from other tools, by its id, which gives the latest."""
+    index, wanted = visit.index, visit.request.match_info["case"]
+    row = index.row(wanted) or max(index.named(wanted), key=lambda one: one.number, default=None)
+    if row is None:
+        raise Problem(404, "There is no decision for this case. It may still be being graded.")
+    history = await history_at(visit.source, index, row, "whole" in visit.request.query)
+    if not history.decisions:
+        raise Problem(404, "Retention has removed this case's decisions.")
+    labels = index.labels([row.case_key]).get(row.case_key, [])
+    return Opened(row, history, labels, row.standing.is_hidden_in(visit.selection.queue))
+
+
+async def case(visit: Visit) -> web.Response:
+    return case_page(visit, await open_case(visit))
+
+
+def case_page(
+    visit: Visit, opened: Opened, refusal: Problem | None = None, form: Mapping[str, str] = {}
+) -> web.Response:
+    """With a `refusal`, the form that was refused is open again with what was typed."""
+    row, history, decision = opened.row, opened.history, opened.history.decision
+    if row.standing.sealed and not opened.hidden:
+        visit.index.note_shown([row.case_key], visit.reviewer)
+    explained, whole = explain(history), "whole" in visit.request.query
+    shown = explained["case"] or _readable_excerpt(decision.excerpt)
+    evidence = Evidence(() if opened.hidden else decision.grades)
+    labels = [label for label in opened.labels if label.blind or not opened.hidden]
+    return visit.page(
+        "case.html",
+        refusal.status if refusal else 200,
+        row=row,
+        about=explained,
+        hidden=opened.hidden,
+        whole=whole,
+        conversation=Conversation(shown["item"], shown["sample"], evidence, whole),
+        labels=labels,
+        standing_labels=standing(opened.labels),
+        audit=next((x for x in reversed(labels) if x.blind and x.criterion == DISPOSITION), None),
+        seen=len(opened.labels),
+        criteria={name: name for name in criteria_of(decision)} | {DISPOSITION: "The whole case"},
+        agreeing=agreeing_label(row.standing),
+        neighbours=[neighbour(visit, row, back) for back in (True, False)],
+        writable=visit.source.desk is not None and not decision.sentinel,
+        refusal=refusal,
+        form=form,
+    )
+
+
+def neighbour(visit: Visit, row: Row | None, back: bool = False) -> Row | None:
+    """The next in the list that the reviewer came from; with no row, its first."""
+    number = next(visit.selection.numbers(visit.index, row.number if row else None, back), None)
+    return visit.index.rows([number])[number] if number else None
+
+
+def _readable_excerpt(excerpt: JsonObject) -> JsonObject:
+    return {"item": excerpt.get("item", {}), "sample": excerpt.get("sample", {})}

@@ -1,0 +1,43 @@
+"""What the index keeps of a case's text, which is masked by now: two lines, and words to search."""
+
+from ..graders.transcript import text_of_part
+from ..graders.view import read_tool_call
+from ..schemas.jsontext import Json, JsonObject
+
+SEARCHED_CHARS_MAX = 32_000
+_LINE_CHARS = 160
+ASKING_FIELDS = ("question", "prompt", "input", "query")
+
+
+def preview_of(item: JsonObject, sample: JsonObject) -> tuple[str, str]:
+    """What was asked, and what the model answered."""
+    calls = (f"{read_tool_call(call).name}(…)" for call in sample.get("output_tools", ()))
+    return _line(_asked(item)), _line(sample.get("output_text") or ", ".join(calls))
+
+
+def searchable(value: Json) -> str:
+    texts: list[str] = []
+    _gather(value, texts)
+    return "\n".join(texts)[:SEARCHED_CHARS_MAX]
+
+
+def _asked(item: JsonObject) -> str:
+    messages = item.get("messages")
+    for message in messages if isinstance(messages, list) else ():
+        if isinstance(message, dict) and message.get("role") == "user":
+            content = message.get("content")
+            return " ".join(map(text_of_part, content if isinstance(content, list) else [content]))
+    values = (*map(item.get, ASKING_FIELDS), *item.values())
+    return next((value for value in values if isinstance(value, str)), "")
+
+
+def _line(text: str) -> str:
+    return text[:_LINE_CHARS].replace("\n", " ")
+
+
+def _gather(value: Json, texts: list[str]) -> None:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _gather(inner, texts)
+    elif value is not None:
+        texts.append(str(value))

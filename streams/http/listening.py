@@ -1,0 +1,34 @@
+"""Serves an application on a port, for as long as a block lasts."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from yarl import URL
+
+from ...schemas.errors import UserError
+
+# On a stop, requests in hand get this long. Those left were never acknowledged.
+_DRAIN_S = 3
+
+
+@asynccontextmanager
+async def listening_on(
+    app: web.Application, host: str, port: int, options: str
+) -> AsyncIterator[str]:
+    """Gives the server's address. `options` are those by which the user chose it."""
+    # aiohttp would unpack a body as it arrives, even one that is refused.
+    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_S)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port, backlog=1024).start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            raise UserError(
+                f"Cannot listen on {host}, port {port}: {cause}. Check {options}."
+            ) from None
+        yield str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
+    finally:
+        await runner.cleanup()
