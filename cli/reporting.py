@@ -1,7 +1,7 @@
 """The options and the ending of every command that gives a report."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 
 import click
 
-from ..console.wording import percent
+from ..console.wording import counted, dollars, percent
 from ..quality.agreement import Figure
 from ..quality.intervals import Rate
-from ..quality.report import Report
+from ..quality.report import Report, Table
+from ..quality.summary import Spending
 from ..schemas.errors import UserError
 from . import report_formats
 from .exits import DOES_NOT_HOLD, INCOMPLETE
@@ -31,10 +32,10 @@ class ReportFiles:
     # By format.
     paths: dict[str, Path]
 
-    def protect(self, inputs: Iterable[Path | None]) -> None:
-        """Call it before the work starts."""
+    def protect(self, inputs: Iterable[Path | None], out: Path | None = None) -> None:
+        """Call it before the work starts. `out` is the command's own `--out`."""
         taken = {path.resolve() for path in inputs if path}
-        for name, path in self.paths.items():
+        for name, path in {**self.paths, **({"out": out} if out else {})}.items():
             if path.resolve() in taken:
                 raise UserError(f"--{name} would overwrite {path}. Choose another name.")
             taken.add(path.resolve())
@@ -77,6 +78,27 @@ def shown_rate(rate: Rate) -> str:
 
 def shown_figure(figure: Figure) -> str:
     return f"undefined: {figure.why}" if figure.value is None else f"{figure.value:.3f}"
+
+
+def shown_p(p: float) -> str:
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
+
+
+def shown_slices(slices: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in slices.items())
+
+
+def shown_spending(spent: Spending) -> str:
+    cost = f", cost {dollars(spent.cost_usd)}" if spent.requests else ""
+    return (
+        f"Judges: {counted(spent.requests, 'call')}{cost}; {spent.reused:,} reused from the store."
+    )
+
+
+def filled_table(title: str, columns: Mapping[str, Sequence[str]]) -> Table:
+    """A table of these columns, less those that are empty throughout."""
+    filled = {header: cells for header, cells in columns.items() if any(cells)}
+    return Table(title, list(filled), list(zip(*filled.values(), strict=True)))
 
 
 def _drawn(name: str, report: Report) -> str:

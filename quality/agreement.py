@@ -49,7 +49,7 @@ def krippendorff_alpha(cases: Iterable[Sequence[Hashable]]) -> Figure:
 def auc(passing: Sequence[float], failing: Sequence[float]) -> Figure:
     """The share of (pass, fail) pairs that the scores order rightly; a tie counts half."""
     if not passing or not failing:
-        return Figure(None, "it needs scored cases that people passed and that they failed")
+        return Figure(None, "it needs scored cases labelled pass and labelled fail")
     ordered = sorted(failing)
     doubled = sum(bisect_left(ordered, s) + bisect_right(ordered, s) for s in passing)
     return Figure(doubled / (2 * len(passing) * len(failing)))
@@ -57,10 +57,9 @@ def auc(passing: Sequence[float], failing: Sequence[float]) -> Figure:
 
 def rank_correlations(first: Sequence[float], second: Sequence[float]) -> tuple[Figure, Figure]:
     """Kendall's tau-b and Spearman's rho."""
-    if len(first) < 2:
-        return (Figure(None, "fewer than two cases have a score from people"),) * 2
-    if len(set(first)) == 1 or len(set(second)) == 1:
-        return (Figure(None, "one side gave the same score throughout"),) * 2
+    if len(set(first)) < 2 or len(set(second)) < 2:
+        why = "a side has one score throughout" if len(first) > 1 else "it needs labels with scores"
+        return Figure(None, why), Figure(None, why)
     from scipy.stats import kendalltau, spearmanr
 
     tau, rho = kendalltau(first, second)[0], spearmanr(first, second)[0]

@@ -27,8 +27,8 @@ _NOUNS = {
     "probe": "probes that pass",
 }
 _UNTESTED = {
-    "false-accept": "no case is labelled fail",
-    "false-reject": "no case is labelled pass",
+    "false-accept": "no case labelled fail was decided",
+    "false-reject": "no case labelled pass was decided",
     "broken-pair": "no pair was decided",
     "probe": "no probe was decided",
 }
@@ -38,17 +38,17 @@ class BlockingRules:
     """The policy's rules, with those of `--fail-on KIND` or `--fail-on KIND:GRADER`."""
 
     def __init__(self, contract: Contract, fail_on: Iterable[str] = ()) -> None:
-        self._criteria = [*(grader.name for grader in contract.graders), DISPOSITION]
+        criteria = [*(grader.name for grader in contract.graders), DISPOSITION]
         self._own = dict(contract.file.calibration.blocking)
         self._for_all: list[str] = []
         for name in self._own:
-            _require("calibration.blocking", name, self._criteria)
+            _require("calibration.blocking", name, criteria)
         for given in fail_on:
             kind, _, name = given.partition(":")
             kind = kind.strip().lower().replace("_", "-").removesuffix("s")
             _require("--fail-on", kind, list(FAIL_ON))
             if name:
-                _require("--fail-on", name, self._criteria)
+                _require("--fail-on", name, criteria)
                 self._own[name] = replace(self._own.get(name, Blocking()), **{FAIL_ON[kind]: 0})
             else:
                 self._for_all.append(kind)
@@ -58,10 +58,12 @@ class BlockingRules:
         own = any(rule.max_probe_passes is not None for rule in self._own.values())
         return own or "probe" in self._for_all
 
-    def checks(self, found: Calibration) -> Iterator[tuple[str | None, Check]]:
+    def checks(
+        self, found: Calibration, criteria: Sequence[str]
+    ) -> Iterator[tuple[str | None, Check]]:
         """Each check with its criterion. A rule for all passes over those it cannot test."""
         untested = dict.fromkeys(self._for_all)
-        for name in self._criteria:
+        for name in criteria:
             rule = self._own.get(name, Blocking())
             for kind, key in FAIL_ON.items():
                 limit = getattr(rule, key)
@@ -102,13 +104,13 @@ def _counted(found: Calibration, name: str, kind: str, limit: int | None) -> Che
         accepts = kind == "false-accept"
         parts = [_of(part, name) for part in (found, found.holdout) if part]
         sides = [p.confusion.human_fail if accepts else p.confusion.human_pass for p in parts]
-        tested = sum(sum(side.values()) for side in sides)
+        tested = sum(side.get("pass", 0) + side.get("fail", 0) for side in sides)
         ids = (parts[0].false_accepts if accepts else parts[0].false_rejects) or []
         hidden = sum(side.get("pass" if accepts else "fail", 0) for side in sides[1:])
     title = f"{name}: {f'at most {limit:,}' if limit else 'no'} {_NOUNS[kind]}"
     if not tested:
         return Check(title, "incomplete", _UNTESTED[kind])
-    detail = "; ".join(filter(None, [listed(ids), hidden and f"{hidden:,} in the holdout"]))
+    detail = "; ".join(filter(None, [listed(ids), f"{hidden:,} in the holdout" if hidden else ""]))
     return Check(title, "fail" if len(ids) + hidden > (limit or 0) else "pass", detail)
 
 

@@ -2,20 +2,23 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec import Struct
 
+from ..graders.base import AnyGrader
 from ..policy.contract import Contract
-from ..policy.file import Table
+from ..policy.file import Cell, Table
 from ..schemas.records import DISPOSITIONS
 from . import raters
 from .challenges import CanaryFault, Pair, Probed, pairs
 from .confusion import DISPOSITION
-from .human_labels import CAUSES
+from .human_labels import CAUSES, MODEL
 from .intervals import Rate, rate
 from .measures import Measure, by_slice, measure
 from .report import Check
 from .rows import Row
+from .summary import Spending
 from .tuning import Threshold, data_digest, propose_threshold
 
 
@@ -35,9 +38,13 @@ class Measures(Struct, kw_only=True):
     cases: int
     graders: dict[str, Measure]
     policy: Measure
+    # Cases, each counted once however many graders were wrong about it.
+    falsely_accepted: int
+    falsely_rejected: int
     # Of all cases, labelled or not.
     dispositions: dict[str, int]
     review_volume: Rate
+    slices_left_out: list[str] = []
 
     def by_criterion(self) -> dict[str, Measure]:
         """Those that have labels."""
@@ -53,6 +60,11 @@ class Holdout(Measures, kw_only=True):
     looks: int = 1
 
 
+class Saved(Struct, frozen=True):
+    file: str
+    criteria: list[str]
+
+
 class Calibration(Measures, kw_only=True):
     """With a holdout, every field but `holdout` is of the tuning part."""
 
@@ -60,6 +72,7 @@ class Calibration(Measures, kw_only=True):
     disagreements: list[Disagreement] = []
     causes: dict[str, int] = {}
     references: dict[str, int] = {}
+    model_labelled: int = 0
     reviewers: dict[str, raters.Reviewers] = {}
     position_bias: dict[str, raters.PositionBias] = {}
     stability: dict[str, raters.Stability] = {}
@@ -70,9 +83,19 @@ class Calibration(Measures, kw_only=True):
     probes: list[Probed] = []
     thresholds: dict[str, Threshold] = {}
     table: Table | None = None
+    # Each cell of it that passes, with a better one that does not.
+    inversions: list[tuple[Cell, Cell]] = []
     checks: list[Check] = []
     unreadable: int = 0
-    saved: str | None = None
+    judges: Spending | None = None
+    saved: Saved | None = None
+
+    def without_policy(self) -> None:
+        """Where only some graders ran, the dispositions are not the policy's."""
+        self.pairs = [pair for pair in self.pairs if pair.criterion != DISPOSITION]
+        self.stability.pop(DISPOSITION, None)
+        for part in filter(None, (self, self.holdout)):
+            part.dispositions, part.review_volume = {}, rate(0, 0, "the policy was not run")
 
 
 def calibration_of(
@@ -97,32 +120,48 @@ def calibration_of(
             if name != DISPOSITION and found.graders[name].ranks
         }
     found.disagreements = sorted(
-        (_disagreement(row, name) for row in tuning for name in row.truths if row.is_wrong(name)),
+        (_disagreement(row, name) for row in tuning for name in row.wrong),
         key=lambda one: one.human,
     )
     given = Counter(one.cause for one in found.disagreements)
     found.causes = {cause or "not_given": given[cause] for cause in (*CAUSES, None)}
     found.references = dict(Counter(r.marks.reference for r in tuning if r.marks.reference))
+    found.model_labelled = sum(map(_is_model_labelled, (*tuning, *(holdout or ()))))
     found.reviewers = {name: one for name in labelled if (one := raters.reviewers(name, tuning))}
     found.position_bias = {name: b for name in judges if (b := raters.position_bias(name, tuning))}
     found.shared_errors = list(raters.shared_errors([j for j in judges if j in labelled], tuning))
     found.pairs = list(pairs(tuning, {row.id: row for row in (*canaries, *tuning)}))
     if repeats:
-        criteria = [*found.graders, DISPOSITION]
+        criteria = [*(judges or found.graders), DISPOSITION]
         found.stability = {name: raters.stability(name, tuning, repeats) for name in criteria}
     return found
 
 
-def _measures(contract: Contract, rows: Sequence[Row], ids: bool) -> dict:
-    sliced = by_slice(rows)
+def _measures(contract: Contract, rows: Sequence[Row], ids: bool) -> dict[str, Any]:
+    sliced, too_fine = by_slice(rows)
     counts = Counter(row.disposition for row in rows)
+    wrong = Counter(label for row in rows if row.wrong for label in {*map(row.truth, row.wrong)})
     return {
         "cases": len(rows),
-        "graders": {g.name: measure(g.name, rows, sliced, ids=ids) for g in contract.graders},
+        "graders": {
+            g.name: measure(g.name, rows, sliced, ids=ids, scored=_has_threshold(g))
+            for g in contract.graders
+        },
         "policy": measure(DISPOSITION, rows, sliced, ids=ids),
+        "falsely_accepted": wrong["fail"],
+        "falsely_rejected": wrong["pass"],
         "dispositions": {name: counts[name] for name in DISPOSITIONS},
         "review_volume": rate(counts["review"], len(rows)),
+        "slices_left_out": too_fine,
     }
+
+
+def _has_threshold(grader: AnyGrader) -> bool:
+    return hasattr(grader.settings, "pass_threshold")
+
+
+def _is_model_labelled(row: Row) -> bool:
+    return any(vote.by == MODEL for truth in row.truths.values() for vote in truth.votes)
 
 
 def _disagreement(row: Row, criterion: str) -> Disagreement:

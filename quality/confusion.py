@@ -14,8 +14,8 @@ DISPOSITION = "disposition"
 # `error` is a call or a template that failed, and `invalid` a reply that held no verdict.
 Outcome = Literal["pass", "fail", "abstain", "invalid", "error", "skipped"]
 
-NO_FAILS = "it decided no case that people failed"
-NO_PASSES = "it decided no case that people passed"
+NO_FAILS = "it decided no case labelled fail"
+NO_PASSES = "it decided no case labelled pass"
 
 
 class Confusion(Struct, frozen=True):

@@ -24,6 +24,8 @@ CAUSES = (
     "output_exploits_judge",
     "policy_misread_result",
 )
+# The `by` of a label that no person gave.
+MODEL = "model"
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("pass", "passed", "yes", "y", "true", "1", "1.0"), "pass"),
     **dict.fromkeys(("fail", "failed", "no", "n", "false", "0", "0.0"), "fail"),
@@ -59,6 +61,10 @@ class Truth(NamedTuple):
         lead = sum((vote.label == "pass") - (vote.label == "fail") for vote in kept)
         return cls("pass" if lead > 0 else "fail" if lead < 0 else None, kept)
 
+    def joined(self, later: "Truth") -> "Truth":
+        """With the votes of another row for the same case. A row given twice counts once."""
+        return Truth.of([*self.votes, *(vote for vote in later.votes if vote not in self.votes)])
+
     @property
     def is_tie(self) -> bool:
         return self.label is None and any(vote.label for vote in self.votes)
@@ -90,7 +96,7 @@ class LabelReader:
         self._criteria = dict.fromkeys([*names, DISPOSITION])
         self._ignored = {_folded(name) for name in ignored}
         self._masker = masker
-        self._ambiguous = {grader.name: _ambiguous_words(grader) for grader in graders}
+        self._ambiguous = {g.name: words for g in graders if (words := _ambiguous_words(g))}
         self._keys: dict[str, tuple[str | None, str | None]] = {}
 
     def read(self, labels: JsonObject) -> dict[str, Truth]:

@@ -10,6 +10,9 @@ from .confusion import NO_FAILS, NO_PASSES, Confusion, Outcome
 from .intervals import Rate, clustered_rate
 from .rows import Row
 
+# A slice with more values, such as a user's id, is not one that rates can be given for.
+SLICE_VALUES_MAX = 200
+
 
 class Errors(Struct, frozen=True, kw_only=True):
     """On the cases that people failed, or on those that they passed."""
@@ -52,7 +55,8 @@ class Measure(Struct, kw_only=True):
 Sliced = dict[str, dict[str, list[Row]]]
 
 
-def by_slice(rows: Sequence[Row]) -> Sliced:
+def by_slice(rows: Sequence[Row]) -> tuple[Sliced, list[str]]:
+    """The rows of each slice, and the names of the slices that have too many values."""
     groups: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
     for row in rows:
         for pair in row.slices.items():
@@ -60,13 +64,17 @@ def by_slice(rows: Sequence[Row]) -> Sliced:
     sliced: Sliced = {}
     for name, value in sorted(groups):
         sliced.setdefault(name, {})[value] = groups[name, value]
-    return sliced
+    too_fine = [name for name, values in sliced.items() if len(values) > SLICE_VALUES_MAX]
+    return {name: values for name, values in sliced.items() if name not in too_fine}, too_fine
 
 
-def measure(criterion: str, rows: Sequence[Row], sliced: Sliced, *, ids: bool = True) -> Measure:
+def measure(
+    criterion: str, rows: Sequence[Row], sliced: Sliced, *, ids: bool, scored: bool = False
+) -> Measure:
     labelled = [row for row in rows if criterion in row.truths]
     whole = _measure(criterion, labelled, len(rows), ids)
-    _add_ranks(whole, criterion, labelled)
+    if scored:
+        _add_ranks(whole, criterion, labelled)
     for name, groups in sliced.items() if labelled else ():
         for value, group in groups.items():
             if own := [row for row in group if criterion in row.truths]:

@@ -138,7 +138,7 @@ def stability(
 def shared_errors(judges: Sequence[str], rows: Sequence[Row]) -> Iterator[SharedErrors]:
     for pair in combinations(judges, 2):
         wrong = Counter(
-            (row.is_wrong(pair[0]), row.is_wrong(pair[1]))
+            (pair[0] in row.wrong, pair[1] in row.wrong)
             for row in rows
             if all(row.truth(judge) and row.readings[judge].is_decided for judge in pair)
         )

@@ -31,6 +31,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     # A detail is left out of the terminal, and folded away in a pull request.
     detail: bool = False
+    # It is short by nature, as with a row for each grader, so a terminal shows all of it.
+    whole: bool = False
 
     def first(self, rows_max: int) -> tuple[Sequence[Sequence[str]], str]:
         """So many rows, and a sentence on the rest if there are any."""

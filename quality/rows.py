@@ -1,12 +1,14 @@
 """A graded case beside its labels, cut down to what testing the graders needs. It is masked."""
 
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from ..graders.masking import Masker
 from ..policy.contract import Contract
-from ..schemas.jsontext import as_text
+from ..schemas.jsontext import JsonObject, as_text
 from ..schemas.records import Case, Decision, Disposition, Grade, Reason, Status
 from .confusion import DISPOSITION, Outcome
 from .human_labels import BadLabel, Truth, is_yes
@@ -16,12 +18,13 @@ _INVALID = {
     *("refusal", "cut_off", "content_filter", "empty_reply", "broken_json"),
     *("no_verdict", "conflicting_verdicts", "unknown_label", "bad_score"),
 }
-_OUTCOMES: dict[Disposition, Outcome] = {
+OUTCOMES: dict[Disposition, Outcome] = {
     "pass": "pass",
     "fail": "fail",
     "review": "abstain",
     "incomplete": "error",
 }
+_OPPOSITE = {"pass": "fail", "fail": "pass", None: None}
 _MARKS = ("canary", "counterfactual_of", "restyle_of", "reference", "reference_version")
 
 
@@ -32,6 +35,15 @@ class Marks(NamedTuple):
     counterfactual_of: str | None = None
     restyle_of: str | None = None
     reference: str | None = None
+
+
+class Labelled(NamedTuple):
+    """What is known of a case before it is graded. Its ids are raw, and never shown."""
+
+    id: str
+    conversation_id: str | None
+    marks: Marks
+    truths: dict[str, Truth]
 
 
 class Reading(NamedTuple):
@@ -50,29 +62,35 @@ class Reading(NamedTuple):
         return "error" if self.outcome == "invalid" else self.outcome
 
 
-@dataclass(slots=True)
-class Row:
+class Row(Struct, gc=False):
     id: str
     case_key: str
+    # Neither is shown, so neither is masked: masking can make different ids the same.
     conversation_id: str | None
+    raw_id: str
     slices: dict[str, str]
     marks: Marks
     # These three are by criterion. A grader's own words are kept only if they may be shown.
     truths: dict[str, Truth]
     readings: dict[str, Reading]
-    said: dict[str, str] = field(default_factory=dict)
+    said: dict[str, str] = {}
     disposition: Disposition = "incomplete"
     vetoed: bool = False
-    reasons: list[Reason] = field(default_factory=list)
+    reasons: list[Reason] = []
     empty_output: bool = False
+    # The criteria that were decided against their label.
+    wrong: tuple[str, ...] = ()
 
     def truth(self, criterion: str) -> str | None:
         truth = self.truths.get(criterion)
         return truth.label if truth else None
 
-    def is_wrong(self, criterion: str) -> bool:
-        reading = self.readings[criterion]
-        return reading.is_decided and self.truth(criterion) not in (None, reading.outcome)
+    def is_unmeasured(self, criterion: str) -> bool:
+        """Whether a call or a template failed. An invalid reply is a judge's own trait."""
+        if self.readings[criterion].outcome != "error":
+            return False
+        graders = (one for name, one in self.readings.items() if name != DISPOSITION)
+        return any(reading.outcome == "error" for reading in graders)
 
 
 _UNMARKED = Marks()
@@ -93,22 +111,24 @@ def marks_of(case: Case, masker: Masker) -> Marks:
     return Marks(is_canary, counterfactual_of or None, restyle_of or None, named or None)
 
 
-def row_of(decision: Decision, marks: Marks, truths: dict[str, Truth]) -> Row:
+def row_of(decision: Decision, labelled: Labelled) -> Row:
     row = Row(
         decision.case_id,
         decision.case_key,
-        decision.conversation_id,
+        labelled.conversation_id,
+        labelled.id,
         decision.slices,
-        marks,
-        truths,
+        labelled.marks,
+        labelled.truths,
         {grade.grader: _reading_of(grade) for grade in decision.grades},
         empty_output=decision.empty_output,
     )
+    _decided(row, decision.disposition, decision.vetoed, decision.reasons)
     for grade in decision.grades:
-        if grade.evidence and (grade.status == "error" or row.is_wrong(grade.grader)):
+        if grade.evidence and (grade.call or grade.status == "error" or grade.grader in row.wrong):
             said = grade.evidence.get("reason") or grade.evidence.get("message") or grade.evidence
             row.said[grade.grader] = as_text(said)
-    return _decided(row, decision.disposition, decision.vetoed, decision.reasons)
+    return row
 
 
 def decided_again(row: Row, contract: Contract) -> Row:
@@ -123,9 +143,36 @@ def decided_again(row: Row, contract: Contract) -> Row:
     return _decided(copy, verdict.disposition, verdict.vetoed, verdict.reasons)
 
 
+def published(row: Row, with_policy: bool) -> JsonObject:
+    grades = {
+        name: {
+            "outcome": reading.outcome,
+            "label": reading.label,
+            "score": reading.score,
+            "said": row.said.get(name),
+        }
+        for name, reading in row.readings.items()
+        if name != DISPOSITION
+    }
+    decision = {"disposition": row.disposition, "vetoed": row.vetoed, "reasons": row.reasons}
+    return {
+        "id": row.id,
+        "slices": row.slices,
+        "labels": {name: truth.label for name, truth in row.truths.items()},
+        "wrong": row.wrong,
+        "grades": grades,
+        **(decision if with_policy else {}),
+    }
+
+
 def _decided(row: Row, disposition: Disposition, vetoed: bool, reasons: list[Reason]) -> Row:
     row.disposition, row.vetoed, row.reasons = disposition, vetoed, reasons
-    row.readings[DISPOSITION] = _reading(_OUTCOMES[disposition], disposition)
+    row.readings[DISPOSITION] = _reading(OUTCOMES[disposition], disposition)
+    row.wrong = tuple(
+        name
+        for name, truth in row.truths.items()
+        if name in row.readings and row.readings[name].outcome == _OPPOSITE[truth.label]
+    )
     return row
 
 

@@ -4,6 +4,8 @@ This is a stored format. A new field needs a default, and a new meaning needs a 
 """
 
 import hashlib
+import json
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,6 +15,7 @@ from msgspec import Struct
 
 from ..graders.base import AnyGrader
 from ..policy.contract import Contract
+from ..policy.file import Blocking
 from ..schemas.errors import UserError
 from ..schemas.jsontext import digest
 from ..schemas.times import Timestamp
@@ -30,11 +33,13 @@ class Calibrated(Struct, frozen=True, kw_only=True):
     # The labelled files, relative to the saved one, with the digest of each.
     files: dict[str, str] = {}
     references: list[str] = []
+    model_labelled: bool = False
     on_holdout: bool = False
     confusion: Confusion
     # By slice name, then value.
     slices: dict[str, dict[str, Confusion]] = {}
-    # The blocking rules that it broke.
+    # The policy's blocking rules for it, and the rules that it broke.
+    blocking: Blocking = Blocking()
     broken: list[str] = []
     at: Timestamp
 
@@ -62,17 +67,22 @@ def read_calibration(path: Path) -> SavedCalibration:
     """An empty one, if there is no such file."""
     if not path.exists():
         return SavedCalibration()
-    from ..graders.config import read_document
-
     try:
-        document = read_document(path)
+        document = json.loads(path.read_bytes())
         if document["format"] <= FORMAT:
             return msgspec.convert(document, SavedCalibration)
-    except (UserError, KeyError, TypeError, msgspec.ValidationError):
+    except (ValueError, RecursionError, KeyError, TypeError, msgspec.ValidationError):
         raise UserError(
             f'{path} is not a saved calibration. Remove it, and run "vetoline calibrate" again.'
         ) from None
     raise UserError(f"{path} is from a newer release. Upgrade vetoline.")
+
+
+def write_json(path: Path, value: Struct) -> None:
+    """Whole or not at all, since a worker or a gate may read it at any moment."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+    partial.replace(path)
 
 
 def standings(
@@ -84,8 +94,11 @@ def standings(
     # A file that is not here proves nothing: labels are often kept out of a deployment.
     files = {name: file_digest(file) for name in names if (file := path.parent / name).is_file()}
     models = {grader.name: models_of(grader) for grader in contract.graders}
+    rules = contract.file.calibration.blocking
     return {
-        name: _standing(saved.get(name), version, models.get(name, []), files, slices or {})
+        name: _standing(
+            saved.get(name), version, models.get(name, []), rules.get(name), files, slices or {}
+        )
         for name, version in versions_of(contract).items()
     }
 
@@ -115,6 +128,7 @@ def _standing(
     saved: Calibrated | None,
     version: str,
     models: list[str],
+    blocking: Blocking | None,
     files: Mapping[str, str],
     slices: Mapping[str, Iterable[str]],
 ) -> Standing:
@@ -125,6 +139,8 @@ def _standing(
         return Standing("stale", f"it was calibrated with {change}", saved)
     if saved.version != version:
         return Standing("stale", "it has changed since it was calibrated", saved)
+    if blocking and blocking != saved.blocking:
+        return Standing("stale", "its blocking rules have changed since it was calibrated", saved)
     for name, was in saved.files.items():
         if files.get(name, was) != was:
             return Standing("stale", f"{name} has changed since it was calibrated", saved)

@@ -45,7 +45,7 @@ def split(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
                 break
             met.add(base)
             root = by_id[base or ""]
-        hashed = digest_bytes(f"holdout:{root.conversation_id or root.id}".encode())
+        hashed = digest_bytes(f"holdout:{root.conversation_id or root.raw_id}".encode())
         parts[int(hashed[:12], 16) < share * 16**12].append(row)
     return parts
 
@@ -70,10 +70,10 @@ def propose_threshold(
     allowed = bisect_right(range(n), tolerance, key=lambda k: upper_bound(k, n, _ALPHA)) - 1
     if allowed < 0:
         needed = 1 + bisect_right(range(1, 10**9), -tolerance, key=lambda m: -upper_bound(0, m))
-        return Threshold(None, f"it needs {needed:,} failed cases in the tuning part, and has {n}")
+        return Threshold(None, f"the tuning part has {n} cases labelled fail, of {needed:,} needed")
     above = [score for _, score in _scores(grader, tuning) if score > scores[allowed]]
     if not above:
-        return Threshold(None, "too many cases that people failed have the highest score")
+        return Threshold(None, "too many cases labelled fail have the highest score")
     lowest = min(above)
     tried = Confusion.of(
         Counter(

@@ -12,6 +12,8 @@ from ...graders.base import NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader
 from ...graders.judges.panel import Panel
 from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
+from ...quality.saved_calibration import Standing, calibration_path
+from ...quality.trust import calibration_warnings, fit_standings
 from ...schemas.errors import UserError
 from ...schemas.jsontext import JsonObject
 from ...schemas.readers import Mapping, read_files
@@ -39,7 +41,8 @@ from ..terminal import Progress, print_json, say, table
 @mapping_options
 @common_options(*CONTRACT, "json")
 def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Common) -> None:
-    """Validate the graders and the policy, and show what each grader can do to a case.
+    """Validate the graders and the policy, and show what each grader can do to a case
+    and whether its calibration is current.
 
     With FILE it also runs the checks and fills the judges' prompts on those cases, and estimates
     what the judges would cost. It calls no judge and stores nothing. It exits 2 if a grader can
@@ -50,10 +53,12 @@ def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Comm
       vetoline check traffic.jsonl --per-hour 50000
     """
     contract = common.contract()
+    calibrations = fit_standings(contract, calibration_path(common.graders_path()))
     result: JsonObject = {
         "policy": contract.policy.ref,
         "graders": [_described(contract, grader) for grader in contract.graders],
-        "warnings": warnings(contract),
+        "calibration": {name: _calibration(one) for name, one in calibrations.items()},
+        "warnings": [*warnings(contract), *calibration_warnings(contract, calibrations)],
     }
     try:
         Panel(contract.graders, contract.masker).require_keys()
@@ -119,6 +124,17 @@ def _described(contract: Contract, grader: AnyGrader) -> JsonObject:
     }
 
 
+def _calibration(standing: Standing) -> JsonObject:
+    saved = standing.calibrated
+    return {
+        "state": standing.state,
+        "why": standing.why,
+        "cases": saved and saved.confusion.decided,
+        "model_labelled": saved and saved.model_labelled,
+        "at": saved and saved.at,
+    }
+
+
 def _never_applied(trial: Trial) -> list[str]:
     causes = {NOT_APPLICABLE: '"applies" is false for', UNSUPPORTED_SLICE: '"slices" leaves out'}
     return [
@@ -157,6 +173,7 @@ def _show(result: JsonObject) -> None:
             for g in result["graders"]
         ),
     )
+    _show_calibrations(result["calibration"])
     if "cases" in result:
         errors = "These would be errors:" if result["problems"] else "No grader would err."
         say(f"\nTried on {counted(result['cases'], 'case')}. {errors}")
@@ -178,6 +195,18 @@ def _show(result: JsonObject) -> None:
             say(f"The highest sampling.rate within the cap is {math.floor(rate * 1e5) / 1e5:g}.")
     for warning in result["warnings"]:
         say(("\nWarning: ", "yellow"), warning)
+
+
+def _show_calibrations(calibrations: JsonObject) -> None:
+    def detail(one: JsonObject) -> str:
+        kind = "model-labelled case" if one["model_labelled"] else "case"
+        return one["why"] or f"on {counted(one['cases'], kind)}, {one['at'][:10]}"
+
+    if any(one["at"] for one in calibrations.values()):
+        rows = ([name, one["state"], detail(one)] for name, one in calibrations.items())
+        table(["Calibration of", "State", "Detail"], rows)
+    else:
+        say('\nNothing is calibrated yet. "vetoline calibrate FILE" tests it against labels.')
 
 
 def _scope(grader: JsonObject) -> str:

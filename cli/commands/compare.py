@@ -1,0 +1,111 @@
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ...graders.masking import Masker
+from ...quality.approvals import Approvals, read_approvals
+from ...quality.comparison import Comparison
+from ...schemas.errors import UserError
+from ...schemas.readers import Mapping
+from ...schemas.topics import Topic
+from ...streams.audit.logged import logged_contract
+from ...streams.comparing import compare_contracts, compare_shadow
+from ...streams.contract_files import load_contract
+from ...streams.log import records_of
+from ..comparison_report import comparison_report
+from ..labelled_files import examiner_of, ignore_label_option
+from ..options import CONTRACT, LOG, Common, common_options
+from ..reading import mapping_options
+from ..reporting import ReportFiles, report_options
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=_PATH, metavar="[FILE]...")
+@click.option("--new-graders", type=_PATH, metavar="FILE", envvar="VETOLINE_NEW_GRADERS")
+@click.option("--new-policy", type=_PATH, metavar="FILE", envvar="VETOLINE_NEW_POLICY")
+@click.option(
+    "--new-judge",
+    metavar="MODEL",
+    envvar="VETOLINE_NEW_JUDGE",
+    help="Use this model for every judge of the new side.",
+)
+@click.option(
+    "--shadow",
+    is_flag=True,
+    help="In place of FILE, take the shadow run of --new-policy, or else the latest.",
+)
+@click.option(
+    "--approved",
+    type=_PATH,
+    metavar="FILE",
+    envvar="VETOLINE_APPROVED",
+    help="The changes that are meant, each with a rationale.",
+)
+@ignore_label_option
+@report_options
+@mapping_options
+@common_options(*CONTRACT, *LOG, "json")
+def compare(
+    files: Sequence[Path],
+    new_graders: Path | None,
+    new_policy: Path | None,
+    new_judge: str | None,
+    shadow: bool,
+    approved: Path | None,
+    ignored: Sequence[str],
+    reports: ReportFiles,
+    mapping: Mapping,
+    common: Common,
+) -> None:
+    """Set old graders and policy beside new ones, on the same cases.
+
+    A case is the same, an intentional change or an unexplained one. It exits 1 if any is
+    unexplained, and 3 if a case is incomplete or unreadable. An unchanged grader runs once.
+
+    \b
+    The file of approvals is a list. Each selects by "cases", "reason" or "grader":
+      - {cases: [t-17], was: pass, now: fail, rationale: It invents a deadline.}
+
+    \b
+    Example:
+      vetoline compare calibration.jsonl --new-policy next.json --approved approved-changes.yaml
+    """
+    if bool(files) == shadow:
+        raise UserError("Name the files of cases to compare on, or give --shadow; not both.")
+    if files and not (new_graders or new_policy or new_judge):
+        raise UserError(
+            "Say what is new: --new-graders FILE, --new-policy FILE or --new-judge MODEL."
+        )
+    if shadow and (new_graders or new_judge):
+        raise UserError("A shadow run tries a policy alone. To try graders, compare on files.")
+    approvals = read_approvals(approved) if approved else Approvals()
+    old_files = (common.graders_path(), common.policy_path()) if files else ()
+    reports.protect([*files, *old_files, new_graders, new_policy, approved])
+    if shadow:
+        found, masker = asyncio.run(_of_shadow(common, new_policy, approvals)), Masker()
+    else:
+        old = common.contract()
+        paths = new_graders or common.graders_path(), new_policy or common.policy_path()
+        new = load_contract(*paths, new_judge or common.judge)
+        graders = [*old.graders, *new.graders]
+        with examiner_of(files, mapping, graders, ignored, common.store) as examiner:
+            found = asyncio.run(compare_contracts(old, new, examiner, approvals))
+        masker = examiner.cases.masker
+    for change in found.changes:
+        change.rationale = change.rationale and masker.text(change.rationale)
+    reports.finish(comparison_report(found), found if common.json else None)
+
+
+async def _of_shadow(common: Common, policy: Path | None, approvals: Approvals) -> Comparison:
+    async with common.log() as log:
+        contract = None
+        # Against the same graders as `replay` takes, since they are part of a policy's digest.
+        if policy and common.graders:
+            contract = load_contract(common.graders, policy, common.judge)
+        elif policy:
+            contract = logged_contract(await records_of(log, Topic.POLICIES), policy)
+        return await compare_shadow(log, contract.policy.ref if contract else None, approvals)
