@@ -32,6 +32,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     owner: str | None = None
     slices: dict[str, list[str]] = {}
     applies: str | None = None
+    # What it measures. A check and a judge that name the same one should agree.
+    criterion: Annotated[str, msgspec.Meta(pattern=r"\S", max_length=200)] | None = None
 
 
 class TextSettings(Settings, frozen=True, kw_only=True):
@@ -68,7 +70,7 @@ class Grader(ABC, Generic[S]):
     # Settings that may name a JSON or YAML file. The loader puts its content in their place.
     file_settings: ClassVar[tuple[str, ...]] = ()
     # Settings that do not shape the measurement, and so are not part of the version.
-    unversioned: ClassVar[tuple[str, ...]] = ("name", "severity", "owner")
+    unversioned: ClassVar[tuple[str, ...]] = ("name", "severity", "owner", "criterion")
 
     labels: Sequence[str] = ("pass", "fail")
     can_abstain: bool = False

@@ -8,7 +8,7 @@ import msgspec
 from ..graders.base import AnyGrader, Check, IsolatedCheck, Judge
 from ..graders.loading import masker_for
 from ..graders.masking import Masker
-from ..schemas.records import Definition
+from ..schemas.records import Case, Definition
 from ..schemas.times import Timestamp
 from .file import PolicyFile
 from .policy import Policy
@@ -33,6 +33,8 @@ class Contract:
             if check.name in by_rule or check.settings.severity == "critical"
         ]
         self.reads_sample = any(grader.reads_sample for grader in graders)
+        # The cases in the policy's sentinels file, which whoever reads files puts here.
+        self.sentinels: list[Case] = []
 
     def definitions(self, at: Timestamp) -> list[Definition]:
         """What must be in the log before any plan that names these versions."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..graders.base import AFTER_VETO
 from ..schemas.records import Disposition, Grade, Reason
 from .file import Rule
-from .rules import Rules, is_stale
+from .rules import DISAGREEMENT, Rules, is_stale
 
 # The evidence code of the error that stands in for a judge that has not reported.
 NOT_REPORTED = "not_reported"
@@ -21,6 +21,14 @@ class Match(NamedTuple):
     disposition: Disposition
     reason: Reason
     route: str | None = None
+
+
+class Dispute(NamedTuple):
+    """A judge that disagrees with the checks of its criterion."""
+
+    reason: Reason
+    # Its failure does not count. A veto or review rule that names it still does.
+    overruled: bool
 
 
 class Verdict(NamedTuple):
@@ -38,7 +46,9 @@ def judge_grades(rules: Rules, listed: Sequence[Grade], empty_output: bool) -> V
     gaps = list(_gaps(rules, grades))
     vetoes = list(_vetoes(rules, grades))
     doubts = list(_doubts(rules, grades))
+    disputes = list(_disputes(rules, grades))
     accounted_for = {match.reason.grader for match in (*vetoes, *doubts)}
+    accounted_for |= {dispute.reason.grader for dispute in disputes if dispute.overruled}
     matches = [*gaps, *vetoes, *doubts, *_failures(rules, grades, accounted_for)]
     if empty_output:
         matches.append(Match("review", Reason("empty_output", "emptyOutput")))
@@ -49,6 +59,7 @@ def judge_grades(rules: Rules, listed: Sequence[Grade], empty_output: bool) -> V
         matches.append(cell)
     matches = matches or [Match("pass", Reason("no_objection", "otherwise"))]
     disposition = matches[0].disposition
+    matches += (Match(disposition, dispute.reason, "disagreements") for dispute in disputes)
     routes = [
         match.route or "uncertain"
         for match in matches
@@ -65,6 +76,10 @@ def judge_grades(rules: Rules, listed: Sequence[Grade], empty_output: bool) -> V
 
 def is_veto(reason: Reason) -> bool:
     return reason.clause == "critical" or reason.clause.startswith("vetoes[")
+
+
+def criterion_of(disagreement: Reason) -> str:
+    return disagreement.clause.removeprefix("criterion[").removesuffix("]")
 
 
 def is_unreported(grade: Grade) -> bool:
@@ -99,6 +114,20 @@ def _doubts(rules: Rules, grades: Grades) -> Iterator[Match]:
     for name in rules.required:
         if name in grades and grades[name].status == "abstain" and name not in by_rule:
             yield Match("review", Reason("required_grader_abstained", "requiredGraders", name))
+
+
+def _disputes(rules: Rules, grades: Grades) -> Iterator[Dispute]:
+    for name, criterion in rules.criteria.items():
+        checks = {n: grades[n].status for n in criterion.checks if n in grades}
+        said = set(checks.values()) - {"skipped"}
+        if "fail" not in said and said != {"pass"}:
+            continue
+        contrary = "pass" if "fail" in said else "fail"
+        # An `info` check is only reported, so it cannot take a failure away either.
+        overrules = any(s == "pass" and rules.severities[n] != "info" for n, s in checks.items())
+        for judge in criterion.judges:
+            if judge in grades and grades[judge].status == contrary:
+                yield Dispute(Reason(DISAGREEMENT, f"criterion[{name}]", judge), overrules)
 
 
 def _failures(rules: Rules, grades: Grades, accounted_for: set[str | None]) -> Iterator[Match]:

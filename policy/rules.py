@@ -10,6 +10,8 @@ from ..schemas.errors import did_you_mean, quoted
 from ..schemas.records import Severity
 from .file import Aggregate, PolicyFile, RouteRule, Rule, Section
 
+DISAGREEMENT = "criterion_disagreement"
+
 # The reasons that the precedence table gives by itself; a rule's reason is the user's own.
 BUILT_IN_REASONS = (
     "required_grader_error",
@@ -25,9 +27,17 @@ BUILT_IN_REASONS = (
     "aggregate_cell_absent",
     "aggregate_cell_thin",
     "aggregate_table_stale",
+    DISAGREEMENT,
     "no_objection",
     "override",
 )
+
+
+class Criterion(Section, frozen=True):
+    """The graders that say they measure the same thing."""
+
+    checks: list[str]
+    judges: list[str]
 
 
 class Rules(Section, frozen=True):
@@ -41,6 +51,8 @@ class Rules(Section, frozen=True):
     aggregate: Aggregate | None = None
     routes: list[RouteRule] = []
     audit_rate: float = 0.0
+    # Only those that both a check and a judge name.
+    criteria: dict[str, Criterion] = {}
 
 
 def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
@@ -68,6 +80,7 @@ def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
         aggregate=file.aggregate,
         routes=file.routes,
         audit_rate=file.sampling.audit_rate,
+        criteria=_shared_criteria(graders),
     )
 
 
@@ -83,6 +96,15 @@ def outcomes(grader: AnyGrader) -> list[str]:
     if isinstance(grader, Judge):
         found += "skipped", AFTER_VETO
     return list(dict.fromkeys(found))
+
+
+def _shared_criteria(graders: Sequence[AnyGrader]) -> dict[str, Criterion]:
+    criteria: dict[str, Criterion] = {}
+    for grader in graders:
+        if name := grader.settings.criterion:
+            named = criteria.setdefault(name, Criterion([], []))
+            (named.judges if isinstance(grader, Judge) else named.checks).append(grader.name)
+    return {name: named for name, named in criteria.items() if named.checks and named.judges}
 
 
 def _check_names(key: str, names: Sequence[str], graders: Mapping[str, AnyGrader]) -> None:

@@ -12,12 +12,14 @@ class AlertHistory:
         self.freezes: dict[str, Freeze] = {}
         # By kind and subject.
         self.open: dict[tuple[str, str], Alert] = {}
+        self.last_ids: dict[tuple[str, str], str] = {}
 
     def add(self, alerts: Iterable[Alert]) -> None:
         for alert in alerts:
             if alert.id in self.logged:
                 continue
             self.logged[alert.id] = alert
+            self.last_ids[alert.kind, alert.subject] = alert.id
             if alert.freezes:
                 self.freezes[alert.id] = Freeze(alert)
             for freeze in self.standing() if alert.lifts else ():

@@ -22,7 +22,12 @@ def load_contract(
     if policy is None:
         return Contract(built)
     with _document(policy, "policy") as (document, folder):
-        return Contract(built, policy_file(document, folder))
+        contract = Contract(built, policy_file(document, folder))
+    if sentinels := contract.file.sentinels:
+        from .monitor.sentinels import load_sentinels
+
+        contract.sentinels = load_sentinels(folder / sentinels.file, contract)
+    return contract
 
 
 def policy_file(document: Json, folder: Path) -> PolicyFile:

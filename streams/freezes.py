@@ -12,7 +12,6 @@ from ..schemas.alerts import Alert, Checkpoint, Freeze
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from .current import current_policy
-from .labels import across_runs
 from .log import Log, records_of
 
 # A monitor may miss three rounds. The bounds allow for a restart, and for rare rounds.
@@ -55,7 +54,7 @@ async def freezes_of(log: Log) -> list[Freeze]:
 async def alert_history(log: Log) -> AlertHistory:
     history = AlertHistory()
     # A new run in a store lifts nothing.
-    history.add(await records_of(across_runs(log), Topic.ALERTS))
+    history.add(await records_of(log.across_runs(), Topic.ALERTS))
     return history
 
 

@@ -5,5 +5,6 @@ ROLES = {
     "checks": "checks:Checks",
     "judges": "judges:Judges",
     "resolver": "resolver:Resolving",
+    "monitor": "monitor:Monitor",
     "sinks": "sinks:Feeding",
 }

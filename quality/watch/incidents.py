@@ -1,0 +1,79 @@
+"""What is worth an alert when it happens often enough: disagreements, overrides, the cap."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ...policy.precedence import criterion_of
+from ...policy.rules import DISAGREEMENT
+from ...schemas import times
+from ...schemas.records import Decision, Reason
+from ...schemas.times import Timestamp
+from .findings import CASES_MAX, Finding, Kind, short_id
+
+_HOUR_S = 3600
+_NO_OBJECTIONS = ("override", "no_objection", "aggregate_pass", DISAGREEMENT)
+
+
+class _Often(NamedTuple):
+    cases: int
+    within_s: float
+
+
+_OFTEN = {
+    Kind.CRITERION_DISAGREEMENT: _Often(1, _HOUR_S),
+    Kind.JUDGE_CAP: _Often(1, _HOUR_S),
+    Kind.RULE_OVERRIDDEN: _Often(3, 7 * 24 * _HOUR_S),
+}
+
+
+class _Series(Struct):
+    kind: Kind
+    subject: str
+    message: str
+    # When it last happened to each of the latest cases.
+    cases: dict[str, Timestamp] = {}
+
+
+class Incidents(Struct):
+    series: dict[str, _Series] = {}
+
+    def add_disagreement(self, decision: Decision, reason: Reason) -> None:
+        name = criterion_of(reason)
+        message = f"The judge {reason.grader} and a check disagree on {name}."
+        self._add(Kind.CRITERION_DISAGREEMENT, name, message, decision, decision.decided_at)
+
+    def add_refusal(self, decision: Decision) -> None:
+        message = "Judge calls are refused at the cap. Raise it, or lower sampling.rate."
+        self._add(Kind.JUDGE_CAP, "judges", message, decision, decision.decided_at)
+
+    def add_override(self, decision: Decision) -> None:
+        """An override to `fail` bears out the rules that objected."""
+        override = decision.override
+        if override is None or override.to == "fail":
+            return
+        for reason in decision.reasons:
+            if reason.code not in _NO_OBJECTIONS:
+                rule = " ".join(filter(None, [reason.clause, reason.grader]))
+                message = f"People keep overriding {rule} ({reason.code}). It may be wrong."
+                self._add(Kind.RULE_OVERRIDDEN, rule, message, decision, override.at)
+
+    def review(self, now: Timestamp | None) -> Iterator[Finding]:
+        """`now` is None until the monitor has caught up, and nothing expires before that."""
+        for key, series in list(self.series.items()):
+            often = _OFTEN[series.kind]
+            if len(series.cases) >= often.cases:
+                yield Finding(series.kind, series.subject, series.message, list(series.cases))
+            since = times.after(now, -often.within_s) if now else ""
+            series.cases = {case: at for case, at in series.cases.items() if at >= since}
+            if not series.cases:
+                del self.series[key]
+
+    def _add(
+        self, kind: Kind, subject: str, message: str, decision: Decision, at: Timestamp
+    ) -> None:
+        cases = self.series.setdefault(f"{kind} {subject}", _Series(kind, subject, message)).cases
+        cases[short_id(decision)] = at
+        if len(cases) > CASES_MAX:
+            del cases[next(iter(cases))]

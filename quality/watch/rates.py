@@ -1,0 +1,71 @@
+"""Each grader's rate of vetoes, and of cases outside the slices that it is fit for."""
+
+from collections.abc import Iterator
+from zlib import crc32
+
+from msgspec import Struct, field
+
+from ...schemas.records import Decision
+from ..drift import BASELINE_CASES, Drift
+from .findings import CASES_MAX, Finding, Kind, Lifted, short_id
+
+_CONVERSATIONS_MAX = 500
+
+
+class RateWatch(Struct):
+    drift: Drift = field(default_factory=Drift)
+    counted: int = 0
+    # The latest hits: each one's place in the count, and its case.
+    hits: list[tuple[int, str]] = []
+    # Turns are alike, so a conversation is counted up to its first hit and no further.
+    spent: dict[int, bool] = {}
+    finding: Finding | None = None
+    found_at: int = 0
+
+    def add(self, decision: Decision, hit: bool, grader: str, vetoes: bool) -> None:
+        if decision.conversation_id is not None:
+            conversation = crc32(decision.conversation_id.encode())
+            if conversation in self.spent:
+                return
+            if hit:
+                self.spent[conversation] = True
+                if len(self.spent) > _CONVERSATIONS_MAX:
+                    del self.spent[next(iter(self.spent))]
+        self.counted += 1
+        if hit:
+            self.hits = [*self.hits[1 - CASES_MAX :], (self.counted, short_id(decision))]
+        self.drift.add(hit)
+        if self.drift.change and not self.finding and (vetoes or self.drift.change == "rose"):
+            self.finding, self.found_at = self._finding(decision, grader, vetoes), self.counted
+
+    def review(self, lifted: Lifted) -> Iterator[Finding]:
+        finding = self.finding
+        # A rate that has lasted, or that a person has accepted, is learned as the new baseline.
+        has_lasted = self.counted - self.found_at >= BASELINE_CASES
+        if finding:
+            yield finding
+            if self.drift.change and (has_lasted or (finding.kind, finding.subject) in lifted):
+                self.drift = Drift()
+            if not self.drift.change:
+                self.finding = None
+        elif self.drift.change:  # Fewer unsupported cases are no fault.
+            self.drift = Drift()
+
+    def _finding(self, decision: Decision, grader: str, vetoes: bool) -> Finding:
+        usual = f"Its baseline is {self.drift.baseline:.2%} of {self.drift.cases:,} cases."
+        place = self.hits[-1][0]
+        if self.drift.change == "fell":
+            message = (
+                f"{grader} vetoes far fewer cases than it did, and none of the last "
+                f"{self.counted - place:,}. {usual}"
+            )
+            return Finding(Kind.VETO_RATE_FELL, grader, message, [short_id(decision)])
+        share = f"{len(self.hits)} of the last {place - self.hits[0][0] + 1:,} cases"
+        case_ids = [case_id for _, case_id in self.hits]
+        if vetoes:
+            message = f"{grader} vetoed {share}. {usual}"
+            return Finding(Kind.VETO_RATE_ROSE, grader, message, case_ids)
+        seen = next(grade.evidence for grade in decision.grades if grade.grader == grader)
+        latest = f"{seen.get('slice')}={seen.get('found')}"[:100]
+        message = f"{share} are outside the slices of {grader}, the latest in {latest}. {usual}"
+        return Finding(Kind.UNSUPPORTED_SLICE_GREW, grader, message, case_ids)

@@ -1,0 +1,1 @@
+"""What the role `monitor` does on Kafka, and the metrics that workers give."""

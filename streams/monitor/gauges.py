@@ -1,0 +1,58 @@
+"""Prometheus gauges of what the monitor knows. Only the worker that is the monitor has them."""
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime
+
+from prometheus_client.core import GaugeMetricFamily
+
+from ...quality.watch.findings import Kind
+from ...schemas.labels import DISPOSITION, MARKED_AS
+from .queues import Queues
+from .shift import Shift
+
+
+def gauge(name: str, meaning: str, value: float) -> GaugeMetricFamily:
+    return GaugeMetricFamily(f"vetoline_{name}", meaning, value)
+
+
+def gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"vetoline_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family
+
+
+def shift_gauges(shift: Shift) -> Iterator[GaugeMetricFamily]:
+    kinds = Counter(kind for kind, _ in shift.history.open)
+    yield gauges("open_alerts", "Alerts that have not ended.", "kind", {k: kinds[k] for k in Kind})
+    yield gauge("freezes", "Freezes that nobody has lifted.", len(shift.history.standing()))
+    yield gauge("monitor_lag_records", "Decisions that the monitor has yet to read.", shift.lag())
+    if shift.watched_to:
+        meaning = "The monitor has seen every decision made before this time."
+        yield gauge("monitor_watched_timestamp_seconds", meaning, _seconds(shift.watched_to))
+    age_s = shift.oldest_request.age_s if shift.oldest_request else 0
+    yield gauge("judge_backlog_age_seconds", "Of the oldest unfinished judge request.", age_s)
+    baselines = {name: rate.drift.baseline for name, rate in shift.state.watch.vetoes.items()}
+    learned = {name: value for name, value in baselines.items() if value is not None}
+    yield gauges("veto_baseline_ratio", "The learned veto rate, once warm.", "grader", learned)
+
+
+def queue_gauges(queues: Queues, graders: Collection[str]) -> Iterator[GaugeMetricFamily]:
+    cases = {queue.route: queue.cases for queue in queues.queues}
+    ages_s = {queue.route: time.time() - _seconds(queue.oldest) for queue in queues.queues}
+    yield gauges("queue_cases", "Routed cases with no label or override yet.", "route", cases)
+    yield gauges("queue_age_seconds", "Of the oldest such case.", "route", ages_s)
+    known = (*graders, DISPOSITION)
+    for mark, name in zip(MARKED_AS, ("appeals", "confirmed_misses"), strict=True):
+        counts = dict.fromkeys(known, 0)
+        for criterion, marked, count in queues.marks:
+            # A client chooses a label's criterion, and must not choose a metric's label.
+            if marked == mark and criterion in known:
+                counts[criterion] = count
+        yield gauges(name, f"Cases that a person has marked {mark}.", "grader", counts)
+
+
+def _seconds(moment: str) -> float:
+    return datetime.fromisoformat(moment).timestamp()
