@@ -81,6 +81,8 @@ def main() -> None:
         _fail(str(error), BAD_USAGE)
     except sqlite3.OperationalError as error:
         _fail(f"The store failed: {error}. Mend that and run it again; it resumes.", BAD_USAGE)
+    except sqlite3.DatabaseError as error:
+        _fail(f"The store is damaged: {error}. Restore it from a copy.", BAD_USAGE)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
         _fail(f"{where}{error.strerror or error}.", BAD_USAGE)

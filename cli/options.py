@@ -47,8 +47,11 @@ class Common:
     prefix: str
     json: bool
 
+    def graders_path_if_any(self) -> Path | None:
+        return self.graders or _found_here("graders")
+
     def graders_path(self) -> Path:
-        path = self.graders or _found_here("graders")
+        path = self.graders_path_if_any()
         if path is None:
             raise UserError(
                 "There is no graders.yaml or graders.json here. "

@@ -10,6 +10,14 @@ from ..schemas.times import Timestamp
 from ..streams.audit.scope import Scope
 from ..streams.history import find_cases
 from ..streams.log import Log
+from .moments import Moment
+
+
+def time_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `since` and `until`."""
+    click.option("--until", type=Moment(), help="Only what is before this time.")(command)
+    since = click.option("--since", type=Moment(), help="From this time, or so long ago: 24h.")
+    return since(command)
 
 
 def scope_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -106,7 +106,7 @@ def _as_part(entry: JsonObject, key: str, any_scale: bool) -> JsonObject:
     """Inside a `multi` only the score counts, so a part needs no name or threshold."""
     if entry.get("type") == "multi":
         raise SettingError("type", "a multi cannot hold a multi. Write one formula over all parts.")
-    for outer in ("applies", "slices", "severity"):
+    for outer in ("applies", "slices", "severity", "criterion"):
         if entry.get(outer):
             raise SettingError(outer, "it has no effect on a part. Put it on the multi.")
     entry = {**entry, "name": entry.get("name") or key}

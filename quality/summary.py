@@ -51,6 +51,8 @@ class Summary:
     """Give it one decision for each case."""
 
     def __init__(self) -> None:
+        # False where sampling left out outputs for which no case stands.
+        self.stands_for_all = True
         self.total = Count()
         self.vetoed = Count()
         self.dispositions = {disposition: Count() for disposition in DISPOSITIONS}
@@ -76,7 +78,8 @@ class Summary:
 
     def share(self, count: Count) -> float | None:
         """Of all outputs, so that an error lowers the pass rate instead of leaving it."""
-        return count.weight / self.total.weight if self.total.weight else None
+        is_known = self.stands_for_all and self.total.weight
+        return count.weight / self.total.weight if is_known else None
 
     def plumbing(self) -> str | None:
         """A sentence, if nearly every case fails or errs for one cause."""

@@ -76,4 +76,5 @@ async def grade_files(
                     outcome.reused_id_example = contract.masker.text(batch.reused_ids[0])
                 progress.update(outcome.summary.total.cases + outcome.screened)
     outcome.run = engine.run
+    outcome.allow_for(contract.file.sampling)
     return outcome

@@ -1,32 +1,14 @@
 import asyncio
-import re
-from datetime import UTC, datetime
 
 import click
 
-from ...schemas import times
 from ...schemas.jsontext import JsonObject
 from ...schemas.records import Decision
 from ...streams.amending import override_for
+from ..moments import Moment
 from ..one_case import one_case
 from ..options import LOG, Common, common_options
 from ..terminal import print_json, say, styled
-
-_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
-
-
-def _expiry(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
-    if text is None:
-        return None
-    try:
-        if span := re.fullmatch(r"(\d+)([smhd])", text):
-            return times.after(times.now(), int(span[1]) * _UNITS_S[span[2]])
-        moment = datetime.fromisoformat(text)
-        return times.timestamp(moment.replace(tzinfo=moment.tzinfo or UTC))
-    except (ValueError, OverflowError):
-        raise click.BadParameter(
-            "give a span such as 30m, 12h or 7d, or a time such as 2030-01-31T09:00Z."
-        ) from None
 
 
 @click.command()
@@ -39,7 +21,7 @@ def _expiry(_context: click.Context, _option: click.Parameter, text: str | None)
     "--expires",
     "expires_at",
     metavar="WHEN",
-    callback=_expiry,
+    type=Moment(ahead=True),
     help="A span (12h, 7d) or an ISO 8601 time, in UTC unless it names a zone.",
 )
 @common_options(*LOG, "json")

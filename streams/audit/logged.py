@@ -36,7 +36,7 @@ def logged_policies(definitions: Iterable[Definition]) -> LoggedPolicies:
 
 def logged_contract(definitions: Sequence[Definition], policy: Path) -> Contract:
     """This policy file over the logged graders. It can decide, but not grade."""
-    graders = _logged_graders(definitions)
+    graders = logged_graders(definitions)
     try:
         return Contract(graders, policy_file(read_document(policy), policy.parent))
     except SettingError as error:
@@ -45,7 +45,7 @@ def logged_contract(definitions: Sequence[Definition], policy: Path) -> Contract
         raise UserError(f"{policy}: {error}{cure}") from None
 
 
-def _logged_graders(definitions: Sequence[Definition]) -> list[AnyGrader]:
+def logged_graders(definitions: Sequence[Definition]) -> list[AnyGrader]:
     """Stand-ins for the graders of the last policy: enough to check a policy file against."""
     policy = next((one for one in reversed(definitions) if one.kind == "policy"), None)
     latest = {one.name: one for one in definitions if one.kind == "grader"}

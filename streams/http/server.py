@@ -1,25 +1,20 @@
 """The HTTP server of `serve --http`."""
 
-import os
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
-from yarl import URL
 
-from ...schemas.errors import UserError
 from ..kafka.publisher import Publisher
 from ..kafka.worker import Worker
 from ..notices import Notices
 from .access import Access
 from .health import health_routes
 from .ingest import Ingest
+from .listening import listening_on
 from .replies import Refusal, refused
-
-# On a stop, requests in hand get this long. Those left were never acknowledged.
-_DRAIN_S = 3
 
 
 @asynccontextmanager
@@ -51,17 +46,5 @@ async def listening(
 
     app = web.Application(middlewares=[guard])
     app.add_routes(routes)
-    # aiohttp would unpack a body as it arrives, even one that is refused.
-    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_S)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, access.host, port, backlog=1024).start()
-        except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
-            raise UserError(
-                f"Cannot listen on {access.host}, port {port}: {cause}. Check --http and --host."
-            ) from None
-        yield str(URL.build(scheme="http", host=access.host, port=runner.addresses[0][1]))
-    finally:
-        await runner.cleanup()
+    async with listening_on(app, access.host, port, "--http and --host") as address:
+        yield address

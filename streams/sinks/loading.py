@@ -15,7 +15,7 @@ from ...schemas.topics import Topic
 from .base import Sink
 from .registry import TYPES, sink_class
 
-_DEFAULT_ROUTES = ("vetoes", "uncertain", "incomplete", AUDIT)
+_DEFAULT_ROUTES = ("vetoes", "uncertain", "incomplete", "disagreements", AUDIT)
 # It becomes part of a consumer group's name.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 

@@ -4,13 +4,16 @@ import asyncio
 import logging
 import time
 from collections import Counter, OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+
+from prometheus_client import Metric
 
 from ....graders.judges.panel import Panel
 from ....policy.cap import JUDGE_CAP, Allowance, is_capped, require_prices
 from ....schemas.records import Grade, JudgeGrade, JudgeRequest
 from ....schemas.topics import Topic
+from ...monitor.counters import CallCounters
 from ...notices import Notices
 from ...stages.cap import CappedPanel, window_start
 from ...stages.judges import judge
@@ -56,6 +59,7 @@ class Judges(Role):
         require_prices(contract)
         self._sampling = contract.file.sampling
         self._notices = Notices(context.counts)
+        self._calls = CallCounters(contract)
         self._answers = RecentAnswers()
         self._room = asyncio.Semaphore(max(1, self._panel.capacity))
         self._asking: dict[str, asyncio.Event] = {}
@@ -83,6 +87,9 @@ class Judges(Role):
             else:
                 self._in_hand_by_partition[progress.batch.lane.partition] += 1
                 self.context.spawn(self._judge(request, progress))
+
+    def metrics(self) -> Iterable[Metric]:
+        return self._calls.registry.collect()
 
     async def stop(self) -> None:
         await self._panel.close()
@@ -135,6 +142,7 @@ class Judges(Role):
             self.progressed_at = time.time()
             for graded, progress in ready:
                 self.context.counts["judge_grades", graded.grade.status] += 1
+                self._calls.add(graded.grade)
                 if graded.grade.evidence.get("code") == JUDGE_CAP:
                     self._notices.capped(graded.grade.evidence["message"])
                 self._in_hand_by_partition[progress.batch.lane.partition] -= 1
