@@ -1,0 +1,150 @@
+"""Replay, archives, retries and dead letters on a real broker."""
+
+import asyncio
+import json
+
+from aiokafka import TopicPartition
+from aiokafka.admin import RecordsToDelete
+from msgspec.structs import replace
+
+from support.auditing import all_records
+from support.commands import wait_until
+from support.contracts import CHECKS, JUDGES, output, policy, write_contract
+from support.grading import NOW, PLANTED_KEY
+from support.judge_server import failure
+from support.receiver import Receiver
+from support.sinks import SECRET
+from vetoline.schemas import codec
+from vetoline.schemas.cases import dead_letter
+from vetoline.schemas.errors import Unreadable
+from vetoline.schemas.records import Output
+from vetoline.schemas.topics import Topic
+from vetoline.streams.kafka.topics import admin_client
+
+OK = {"output_text": "Hello.", "output_tools": []}
+
+
+def put(topics, *rows):
+    topics.put("outputs", [json.dumps(row).encode() for row in rows])
+
+
+def ends(topics, topic):
+    return asyncio.run(topics.log.ends(Topic(topic)))
+
+
+def remove_before(topics, topic, offsets):
+    """What retention does."""
+
+    async def remove():
+        name = topics.cluster.name(Topic(topic))
+        wanted = {TopicPartition(name, p): RecordsToDelete(o) for p, o in offsets.items()}
+        async with admin_client(topics.cluster) as admin:
+            await admin.delete_records(wanted)
+
+    asyncio.run(remove())
+
+
+def test_an_outage_is_retried_shadowed_and_proved_beside_running_workers(project, topics, judge):
+    judge.script = lambda request: failure(400) if "helpful" in request.text else None
+    write_contract(project, CHECKS + JUDGES)
+    project.serve()
+    put(topics, *(output(f"c{n}") for n in range(6)), output("leak", PLANTED_KEY))
+    topics.wait_for_decisions(7)
+    rule = {"grader": "helpful", "when": "pass", "reason": "too_good"}
+    project.write("new.json", policy(CHECKS + JUDGES, reviewRules=[rule]))
+    following = project.start("replay", "--policy", "new.json", "--follow")
+
+    judge.reset()
+    assert project.json("retry")["retried"] == 6
+    topics.wait_for("dispositions", 13)
+    revised = [(d.revision, d.disposition) for d in topics.decisions().values() if not d.vetoed]
+    assert revised == [(2, "pass")] * 6
+    assert ["The output is helpful" in request.text for request in judge.requests] == [True] * 6
+
+    shadows = topics.wait_for("shadows", 13)
+    assert following.stop() == 0
+    assert [(s.was, s.now) for s in shadows if s.revision == 2] == [("pass", "review")] * 6
+    assert "uncertain" not in {review.route for review in topics.records("reviews")}
+    proof = project.json("replay")
+    assert (proof["checked"], proof["differences"]) == (13, [])
+
+    leak = topics.decisions()["leak"]
+    topics.put("dispositions", [codec.encode(leak)], leak.case_key)
+    assert project.json("replay", "leak")["checked"] == 1
+    topics.put("dispositions", [codec.encode(replace(leak, disposition="pass"))], leak.case_key)
+    (difference,) = project.json("replay", exits=1)["differences"]
+    assert (difference["case_id"], difference["fields"]) == ("leak", ["disposition"])
+
+
+def test_an_archive_keeps_within_reach_what_retention_takes(project, topics):
+    write_contract(project, CHECKS)
+    worker = project.serve()
+    put(topics, *(output(f"old{n}") for n in range(8)))
+    topics.wait_for_decisions(8)
+    project.run("archive", "kept")
+    old = {topic: ends(topics, topic) for topic in ("cases", "grades", "dispositions")}
+    signed = ("--owner", "support-lead", "--reason", "Wrong", "--evidence", "T-1")
+    project.run("override", "old0", "--to", "fail", *signed)
+    put(topics, output("old1"), *(output(f"new{n}") for n in range(4)))
+    topics.wait_for_decisions(12)
+    topics.wait_for("grades", 14)
+    assert worker.stop() == 0
+
+    remove_before(topics, "grades", old["grades"])
+    proof = project.json("replay")
+    assert (proof["checked"], proof["out_of_reach"], proof["removed"]) == (4, 9, {"grades": 8})
+    assert "out of reach" in project.run("replay", "old2", exits=3).stdout
+    for topic in ("cases", "dispositions"):
+        remove_before(topics, topic, old[topic])
+    proof = project.json("replay")
+    assert (proof["checked"], proof["differences"]) == (4, [])
+
+    assert project.json("archive", "kept")["removed"] == {}
+    assert project.json("replay", "--store", "kept")["checked"] == 13
+    assert project.json("explain", "old0", "--store", "kept")["revision"] == 2
+    assert project.json("archive", "late")["removed"] == dict.fromkeys(old, 8)
+    assert project.json("replay", "--store", "late") == proof
+    kept = [entry.record for entry in all_records(project.folder / "late")["dispositions"]]
+    assert sorted(kept, key=str) == sorted(topics.records("dispositions"), key=str)
+
+
+def test_a_resolver_that_is_behind_is_no_difference(project, topics):
+    write_contract(project, CHECKS)
+    project.serve("--role", "intake", "--role", "checks")
+    put(topics, output("a"), output("b"))
+    topics.wait_for("grades", 2)
+    proof = project.json("replay")
+    assert (proof["checked"], proof["pending"], proof["differences"]) == (0, 2, [])
+
+
+def test_each_kind_of_dead_letter_is_sent_again_once(project, topics):
+    write_contract(project, CHECKS)
+    project.env["HOOK_SECRET"] = SECRET
+    with Receiver(lambda request: 200 if request.json["type"] == "ping" else 422) as hook:
+        sink = {"type": "webhook", "name": "hook", "url": hook.url, "secret_env": "HOOK_SECRET"}
+        project.write("sinks.json", [{**sink, "routes": ["vetoes"]}])
+        project.serve("--sinks", "sinks.json")
+        put(topics, {"id": "strange", "reply": "Yes."}, output("leak", PLANTED_KEY))
+        topics.put("overrides", [b'{"reply": "This is no output."}'])
+        topics.wait_for("dead-letters", 3)
+        # As older workers would have left them.
+        problem = Unreadable("unknown_schema", "not one of this release's")
+        (case,) = topics.records("cases")
+        newer = [
+            ("intake", "outputs", Output(id="avro", sample={"output_text": "Hello."})),
+            ("checks", "cases", replace(case, id="newer", case_key="a" * 32, sample=OK)),
+        ]
+        letters = (
+            dead_letter(problem, codec.encode(one), f"{topics.cluster.prefix}.{t}:0:9", stage, NOW)
+            for stage, t, one in newer
+        )
+        topics.put("dead-letters", [codec.encode(letter) for letter in letters])
+
+        hook.script, hook.requests = lambda request: 200, []
+        resending = ("retry", "--dead-letters", "--map", "output=reply", "--sinks", "sinks.json")
+        first, second = project.json(*resending, exits=3), project.json(*resending, exits=3)
+        assert [(one["sent"], one["left"]) for one in (first, second)] == [(4, 1), (0, 1)]
+        assert [request.json["data"]["case_id"] for request in hook.requests] == ["leak"]
+    wait_until(lambda: set(topics.decisions()) == {"leak", "strange", "avro", "newer"})
+    (left,) = project.json("retry", "--dead-letters", "--list")["dead_letters"]
+    assert left["cause"] == "bad_override"
