@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
@@ -25,7 +25,12 @@ from .terminal import note
 _ROLES = ["intake", "checks", "judges", "resolver"]
 
 
-async def grade_on_local_kafka(contract: Contract, files: Sequence[Path]) -> Outcome:
+async def grade_on_local_kafka(
+    contract: Contract,
+    files: Sequence[Path],
+    then: Callable[[Outcome, KafkaLog, Path], Awaitable[None]],
+) -> None:
+    """`then` runs while the worker still does, and is given a folder that goes with the broker."""
     from ..graders.judges.panel import Panel
 
     Panel(contract.graders, contract.masker).require_keys()
@@ -41,13 +46,17 @@ async def grade_on_local_kafka(contract: Contract, files: Sequence[Path]) -> Out
             worker = Worker(cluster, layout, _ROLES, Options(lambda: contract, Path(folder)))
             note(f"Sending {len(cases)} outputs through {', '.join(_ROLES)} at {broker.address}.")
             await send_records(worker.context.publisher, cases)
-            collecting = asyncio.create_task(_decisions(worker.context.log, len(cases)))
+
+            async def collect() -> None:
+                outcome.summary.add(await _decisions(worker.context.log, len(cases)))
+                await then(outcome, worker.context.log, Path(folder))
+
+            collecting = asyncio.create_task(collect())
             collecting.add_done_callback(lambda _: stop.set())
             await worker.run(stop)
             if collecting.cancel():
                 raise KeyboardInterrupt
-            outcome.summary.add(collecting.result())
-    return outcome
+            collecting.result()
 
 
 async def _decisions(log: KafkaLog, count: int) -> list[Decision]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION, Label, standing
 from ..streams.amending import criteria_of
 from ..streams.explanation import explain
@@ -52,7 +51,7 @@ def case_page(
     if row.standing.sealed and not opened.hidden:
         visit.index.note_shown([row.case_key], visit.reviewer)
     explained, whole = explain(history), "whole" in visit.request.query
-    shown = explained["case"] or _readable_excerpt(decision.excerpt)
+    shown = explained["case"] or decision.excerpt
     evidence = Evidence(() if opened.hidden else decision.grades)
     labels = [label for label in opened.labels if label.blind or not opened.hidden]
     return visit.page(
@@ -62,7 +61,7 @@ def case_page(
         about=explained,
         hidden=opened.hidden,
         whole=whole,
-        conversation=Conversation(shown["item"], shown["sample"], evidence, whole),
+        conversation=Conversation(shown, evidence, visit.source.masker, whole),
         labels=labels,
         standing_labels=standing(opened.labels),
         audit=next((x for x in reversed(labels) if x.blind and x.criterion == DISPOSITION), None),
@@ -80,7 +79,3 @@ def neighbour(visit: Visit, row: Row | None, back: bool = False) -> Row | None:
     """The next in the list that the reviewer came from; with no row, its first."""
     number = next(visit.selection.numbers(visit.index, row.number if row else None, back), None)
     return visit.index.rows([number])[number] if number else None
-
-
-def _readable_excerpt(excerpt: JsonObject) -> JsonObject:
-    return {"item": excerpt.get("item", {}), "sample": excerpt.get("sample", {})}

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 PLOT_HEIGHT = 168
 _LABELS_MAX = 4
-_SLOTS_MIN = 12
+SLOTS_MIN = 12
 
 
 class Part(NamedTuple):
@@ -64,11 +64,11 @@ def column_chart(columns: Sequence[Column]) -> ColumnChart:
     tallest = max((sum(part.value for part in column.parts) for column in columns), default=0)
     step = _round_step(tallest / 4)
     top = step * max(1, math.ceil(tallest / step))
-    slots = max(len(columns), _SLOTS_MIN)
+    slots = max(len(columns), SLOTS_MIN)
     slot, every = 100 / slots, math.ceil(slots / _LABELS_MAX)
     placed = [
         PlacedColumn(
-            label=column.label if back % every == 0 else "",
+            label=column.label if back % every == every // 2 else "",
             x=round(100 - (back + 0.86) * slot, 2),
             width=round(slot * 0.72, 2),
             parts=[

@@ -1,15 +1,16 @@
 """Lays a masked case out for reading: its context, its turns, and the output that was graded."""
 
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-import msgspec
-
+from ..graders.masking import Masker
 from ..graders.transcript import calls_of, speaker_of, text_of_part
-from ..graders.view import NotJson, parse_json, read_tool_call
+from ..graders.view import parse_json, read_tool_call
 from ..schemas.jsontext import Json, JsonObject, as_text, dumps
-from .marking import Evidence, Piece, pieces_of
+from .json_layout import fields_of, indented
+from .marking import Evidence, Piece, Quote, pieces_of
 from .previews import ASKING_FIELDS
 
 # What a page shows unless the whole is asked for.
@@ -18,12 +19,18 @@ _PAGE_CHARS_MAX = 400_000
 _ENTRIES_MAX = 400
 _LAST_TURNS_SHOWN = 2
 _FOLDED_TURNS_MIN = 3
-_ONE_LINE_CHARS = 72
 
 
 class Text(NamedTuple):
     pieces: list[Piece]
     is_json: bool
+    # A JSON object has these in place of pieces.
+    fields: list[tuple[str, "Text"]] = []
+
+    @property
+    def chars(self) -> int:
+        own = sum(len(piece.text) for piece in self.pieces)
+        return own + sum(len(name) + value.chars for name, value in self.fields)
 
 
 class ToolCall(NamedTuple):
@@ -49,10 +56,9 @@ class Stretch(NamedTuple):
 
 
 class Conversation:
-    def __init__(
-        self, item: JsonObject, sample: JsonObject, evidence: Evidence, whole: bool
-    ) -> None:
-        self._evidence, self._whole = evidence, whole
+    def __init__(self, case: JsonObject, evidence: Evidence, masker: Masker, whole: bool) -> None:
+        item, sample = case.get("item", {}), case.get("sample", {})
+        self._evidence, self._masker, self._whole = evidence, masker, whole
         self.is_cut = False
         self._chars_left = _PAGE_CHARS_MAX
         # An agent's log may hold its calls in both places. They are shown where they were made.
@@ -92,10 +98,24 @@ class Conversation:
         quotes = self._evidence.call_quotes[index]
         return ToolCall(name, self._text(arguments, quotes), self._evidence.calls[index])
 
-    def _text(self, value: Json, quotes: dict[str, str] | None = None) -> Text:
-        text, is_json = readable(as_text(value))
+    def _text(self, value: Json, quotes: Sequence[Quote] = ()) -> Text:
+        text = as_text(value)
+        as_json = indented(text)
+        if as_json and (fields := fields_of(text)):
+            return Text([], True, [self._field(*field, quotes) for field in fields.items()])
+        return self._marked(as_json or text, bool(as_json), quotes)
+
+    def _field(self, name: str, written: str, quotes: Sequence[Quote]) -> tuple[str, Text]:
+        """Masked again, since taking the escapes out could bring a secret to light."""
+        mask, said = self._masker.text, parse_json(written)
+        is_text = isinstance(said, str) and said.strip()
+        shown = mask(said) if is_text else indented(written) or written
+        own = [quote for quote in quotes if quote.field in (None, name)]
+        return mask(name), self._marked(shown, not is_text, own)
+
+    def _marked(self, text: str, is_json: bool, quotes: Sequence[Quote]) -> Text:
         chars_max = None if self._whole else min(_TEXT_CHARS_MAX, max(self._chars_left, 0))
-        pieces = pieces_of(text, quotes or {}, chars_max)
+        pieces = pieces_of(text, quotes, chars_max)
         self._chars_left -= sum(len(piece.text) for piece in pieces)
         self.is_cut |= any(piece.kind == "cut" for piece in pieces)
         return Text(pieces, is_json)
@@ -105,18 +125,6 @@ class Conversation:
             return entries
         self.is_cut = True
         return entries[:_ENTRIES_MAX]
-
-
-def readable(text: str) -> tuple[str, bool]:
-    """JSON is indented but not rewritten, so its numbers and repeated keys stay as they were."""
-    if not text.lstrip().startswith(("{", "[")) or len(text) > _PAGE_CHARS_MAX:
-        return text, False
-    if isinstance(parse_json(text), NotJson):
-        return text, False
-    try:
-        return msgspec.json.format(text, indent=2 * (len(text) > _ONE_LINE_CHARS)), True
-    except (msgspec.DecodeError, RecursionError):
-        return text, False
 
 
 def _messages_of(item: JsonObject) -> tuple[str | None, list[JsonObject]]:

@@ -24,12 +24,21 @@ class Piece(NamedTuple):
     grader: str = ""
 
 
+class Quote(NamedTuple):
+    text: str
+    grader: str
+    # In a JSON object, the one field that it is about.
+    field: str | None = None
+    # A pattern can match a part of a word. Nothing else does: evidence of "8" is not in "48".
+    in_word: bool = False
+
+
 class Evidence:
     def __init__(self, grades: Iterable[Grade] = ()) -> None:
-        # The grader of each quotation from the text; and, by a call's index, who objects and why.
-        self.quotes: dict[str, str] = {}
+        self.quotes: list[Quote] = []
+        # By a call's index: which graders object and why, and what they point to.
         self.calls: dict[int, dict[str, str]] = defaultdict(dict)
-        self.call_quotes: dict[int, dict[str, str]] = defaultdict(dict)
+        self.call_quotes: dict[int, list[Quote]] = defaultdict(list)
         for grade in grades:
             if grade.status in ("fail", "abstain"):
                 self._take(grade.grader, grade.evidence)
@@ -37,18 +46,20 @@ class Evidence:
     def _take(self, grader: str, evidence: JsonObject) -> None:
         """A `python` grader's evidence can have any shape, so nothing here is assumed."""
         for found in _objects(evidence.get("findings")):
-            marker = f"[MASKED:{found.get('rule')}]"
+            marker = Quote(f"[MASKED:{found.get('rule')}]", grader, in_word=True)
             if call := _CALL.match(as_text(found.get("where"))):
                 self.calls[int(call[1])][grader] = f"found {found.get('rule')}"
-                self.call_quotes[int(call[1])][marker] = grader
+                self.call_quotes[int(call[1])].append(marker)
             else:
-                self.quotes[marker] = grader
+                self.quotes.append(marker)
         for violation in _objects(evidence.get("violations")):
             if isinstance(index := violation.get("call"), int):
                 self.calls[index].setdefault(grader, _in_words(violation))
-                if "value" in violation:
-                    self.call_quotes[index][as_text(violation["value"])] = grader
-        self.quotes |= dict.fromkeys(filter(str.strip, _quotations(evidence)), grader)
+                self.call_quotes[index] += _values([violation], grader)
+        self.quotes += _values(_objects(evidence.get("errors")), grader)
+        self.quotes += (Quote(text, grader) for text in _quotations(evidence))
+        if isinstance(match := evidence.get("match"), str):
+            self.quotes.append(Quote(match, grader, in_word=True))
 
 
 def arranged(evidence: JsonObject) -> tuple[str, list[JsonObject]]:
@@ -59,14 +70,15 @@ def arranged(evidence: JsonObject) -> tuple[str, list[JsonObject]]:
     findings = [finding for name in listed for finding in facts.pop(name)]
     if facts.get("count") == len(findings):
         del facts["count"]
-    return said, [*findings, *filter(None, [facts])]
+    known = ({k: v for k, v in one.items() if v is not None} for one in [*findings, facts])
+    return said, list(filter(None, known))
 
 
-def pieces_of(text: str, quotes: dict[str, str], chars_max: int | None) -> list[Piece]:
+def pieces_of(text: str, quotes: Iterable[Quote], chars_max: int | None) -> list[Piece]:
     """End to end, they are the text. Past `chars_max` a stretch with no mark loses its middle."""
     spans = [
-        (*found.span(), "evidence", grader)
-        for quote, grader in islice(quotes.items(), _QUOTES_MAX)
+        (*found.span(), "evidence", quote.grader)
+        for quote in islice(dict.fromkeys(quotes), _QUOTES_MAX)
         for found in _occurrences(quote, text)
     ]
     spans += [(*found.span(), "masked", "") for found in islice(_MARKER.finditer(text), _MARKS_MAX)]
@@ -90,30 +102,42 @@ def _shortened(piece: Piece, chars: int) -> list[Piece]:
     return [Piece(text[:half]), cut, Piece(text[-half:])]
 
 
-def _occurrences(quote: str, text: str) -> list[re.Match[str]]:
-    """As a whole word where it is one: evidence of "8" is not in "48"."""
-    plain = re.escape(quote)
-    for pattern in (rf"(?<!\w){plain}(?!\w)", plain) if quote in text else ():
-        if found := list(islice(re.finditer(pattern, text), _MARKS_MAX)):
-            return found
-    return []
+def _occurrences(quote: Quote, text: str) -> list[re.Match[str]]:
+    if not quote.text.strip() or quote.text not in text:
+        return []
+    plain = re.escape(quote.text)
+    # Only letters that are written with spaces between words have edges to look for.
+    alone = rf"(?<!\w)(?<!\d[.,]){plain}(?!\w|[.,]\d)"
+    found = list(islice(re.finditer(alone, text, re.ASCII), _MARKS_MAX))
+    return found or list(islice(re.finditer(plain, text), _MARKS_MAX * quote.in_word))
+
+
+def _values(problems: list[JsonObject], grader: str) -> Iterator[Quote]:
+    for problem in problems:
+        if "value" in problem:
+            field = re.split(r"[.\[]", as_text(problem.get("path", "")).removeprefix("$."))[0]
+            yield Quote(as_text(problem["value"]), grader, field or None)
 
 
 def _quotations(evidence: JsonObject) -> Iterator[str]:
-    for key in ("match", "actual", "unknown", "numbers"):
+    for key in ("actual", "unknown", "numbers"):
         value = evidence.get(key)
         yield from (v for v in (value if isinstance(value, list) else [value]) if type(v) is str)
-    yield from (as_text(e["value"]) for e in _objects(evidence.get("errors")) if "value" in e)
     for found in _QUOTATION.finditer(as_text(evidence.get("reason", ""))):
         yield "".join(found.groups("")).strip(" .,…")
 
 
 def _in_words(violation: JsonObject) -> str:
-    if before := violation.get("not_yet_called"):
+    if isinstance(before := violation.get("not_yet_called"), list):
         return f"called before {', '.join(map(as_text, before))}"
     if violation.get("rule") in ("forbidden", "allowed"):
         return "this tool is not allowed"
-    problem = violation.get("message") or "is out of bounds"
+    bounds = (
+        f"at {word} {violation[key]}"
+        for key, word in (("min", "least"), ("max", "most"))
+        if violation.get(key) is not None
+    )
+    problem = violation.get("message") or f"must be {' and '.join(bounds)}"
     return f"{violation.get('path', '')} {problem}".strip()
 
 

@@ -8,7 +8,7 @@ from ..quality.summary import Count
 from ..schemas.labels import MARKED_AS
 from ..schemas.records import DISPOSITIONS, STATUSES
 from .calls import Spent
-from .charts import Column, Part
+from .charts import SLOTS_MIN, Column, Part
 from .index import Index
 from .rows import received_s
 from .selection import Selection, moment
@@ -82,13 +82,16 @@ class Overview:
             first_s, last_s = self._since_s, max(last_s, self._now_s)
         fitting = (w for w in _WIDTHS_S if last_s - first_s < _COLUMNS_MAX * w)
         width_s = next(fitting, _WIDTHS_S[-1])
+        first_s = min(first_s, last_s - (SLOTS_MIN - 1) * width_s)
         counts = self._index.totals.over_time(width_s, self._since_s)
-        shape = "%H:%M" if last_s - first_s < DAY_S else "%b %d" + " %H:%M" * (width_s < DAY_S)
+        days = (last_s - first_s) / DAY_S
+        shape = "%H:%M" if days < 1 else "%a %H:%M" if days < 7 else "%b %d"
         columns = []
         for start in range(period_start(first_s, width_s), last_s + 1, width_s):
-            label = f"{datetime.fromtimestamp(start, UTC):{shape}}"
+            at = datetime.fromtimestamp(start, UTC)
             within = {"since": moment(max(start, self._since_s)), "until": moment(start + width_s)}
-            columns.append(Column(label, self._parts(counts.get(start, {}), f", {label}", within)))
+            parts = self._parts(counts.get(start, {}), f" from {at:%Y-%m-%d %H:%M}", within)
+            columns.append(Column(f"{at:{shape}}", parts))
         return columns
 
     def reasons(self) -> list[Line]:
@@ -98,13 +101,14 @@ class Overview:
     def slices(self) -> list[tuple[Line, Figure]]:
         """With each one's passes. Those with the most cases that did not pass come first."""
         counts = self._of("slice")
+        lines = sorted(self._lines("slice"), key=lambda line: -_not_passed(counts[line.name]))
         rated = []
-        for line in self._lines("slice"):
+        for line in lines[:_ROWS_MAX]:
             own = counts[line.name]
             passed, weight = own.get("pass", Count()), whole(own, but=HIDDEN).weight
             href = self.selection.href(slice=line.name, disposition="pass")
             rated.append((line, Figure(passed.cases, _share(passed, weight), href)))
-        return sorted(rated, key=lambda pair: pair[1].cases - pair[0].figure.cases)[:_ROWS_MAX]
+        return rated
 
     def graders(self) -> dict[str, dict[str, Figure]]:
         """By status, each a share of the cases that the grader was not skipped for."""
@@ -142,9 +146,9 @@ class Overview:
     def spent(self) -> dict[str, Spent]:
         return self._index.calls.by_grader(self._span, self._since_s)
 
-    def queues(self) -> list[Queue]:
+    def queues(self, sizes: dict[str, int]) -> list[Queue]:
         """As they stand now, whatever the period."""
-        return [self._queue(*one) for one in self._index.totals.cases("queue").items()]
+        return [self._queue(route, cases) for route, cases in sizes.items() if cases]
 
     def _queue(self, route: str, cases: int) -> Queue:
         parts, within = [], {"queue": route}
@@ -184,6 +188,10 @@ class Overview:
             for tone in _TONES
             if tone in counts
         ]
+
+
+def _not_passed(counts: ByDisposition) -> int:
+    return sum(count.cases for name, count in counts.items() if name not in ("pass", HIDDEN))
 
 
 def _share(count: Count, weight: float) -> float | None:

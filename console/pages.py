@@ -56,8 +56,9 @@ async def cases(visit: Visit) -> web.Response:
 
 
 async def alerts(visit: Visit) -> web.Response:
-    logged = reversed(visit.follower.alerts.logged.values())
-    return visit.page("alerts.html", history=list(islice(logged, _ALERTS_LISTED_MAX)))
+    known = visit.follower.alerts
+    past = (one for one in reversed(known.logged.values()) if one not in known.open.values())
+    return visit.page("alerts.html", history=list(islice(past, _ALERTS_LISTED_MAX)))
 
 
 async def dead_letters(visit: Visit) -> web.Response:

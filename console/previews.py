@@ -1,18 +1,21 @@
 """What the index keeps of a case's text, which is masked by now: two lines, and words to search."""
 
+import re
+
 from ..graders.transcript import text_of_part
 from ..graders.view import read_tool_call
 from ..schemas.jsontext import Json, JsonObject
 
 SEARCHED_CHARS_MAX = 32_000
 _LINE_CHARS = 160
+_FIRST_KEY, _LATER_KEY = re.compile(r'\{\s*"\w+":\s*"'), re.compile(r'"?,\s*"(\w+)":\s*"?')
 ASKING_FIELDS = ("question", "prompt", "input", "query")
 
 
 def preview_of(item: JsonObject, sample: JsonObject) -> tuple[str, str]:
     """What was asked, and what the model answered."""
     calls = (f"{read_tool_call(call).name}(…)" for call in sample.get("output_tools", ()))
-    return _line(_asked(item)), _line(sample.get("output_text") or ", ".join(calls))
+    return _line(_asked(item)), _line(_said(sample.get("output_text", "")) or ", ".join(calls))
 
 
 def searchable(value: Json) -> str:
@@ -29,6 +32,13 @@ def _asked(item: JsonObject) -> str:
             return " ".join(map(text_of_part, content if isinstance(content, list) else [content]))
     values = (*map(item.get, ASKING_FIELDS), *item.values())
     return next((value for value in values if isinstance(value, str)), "")
+
+
+def _said(text: str) -> str:
+    """An answer in JSON loses the punctuation that would crowd its one line."""
+    if opening := _FIRST_KEY.match(text):
+        return _LATER_KEY.sub(r" · \1: ", text[opening.end() :][:_LINE_CHARS]).removesuffix('"}')
+    return text
 
 
 def _line(text: str) -> str:

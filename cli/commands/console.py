@@ -11,7 +11,7 @@ import click
 from yarl import URL
 
 from ...console.access import Access
-from ...console.following import Follower
+from ...console.following import Follower, OpenLog
 from ...console.index import Index
 from ...console.server import application
 from ...console.visit import Site
@@ -23,7 +23,6 @@ from ..options import LOG, Common, common_options
 from ..signals import stop_event
 from ..terminal import note, print_json
 
-PORT = 8340
 _TOKEN_VARIABLE = "VETOLINE_CONSOLE_TOKEN"
 _TOKEN_CHARS_MIN = 16
 # A small log is indexed by then, so that the first page is whole.
@@ -33,7 +32,7 @@ _HEAD_START_S = 3
 @click.command()
 @click.option(
     "--port",
-    default=PORT,
+    default=8340,
     show_default=True,
     type=click.IntRange(0, 65535),
     metavar="N",
@@ -61,19 +60,26 @@ def console(port: int, host: str, reviewer_header: str | None, common: Common) -
       vetoline console --kafka 127.0.0.1:9092
     """
     log_to_stderr(as_json=common.json)
-    asyncio.run(serve_console(common, host, port, reviewer_header))
+    asyncio.run(serve_console(common, common.log, host, port, reviewer_header))
 
 
-async def serve_console(common: Common, host: str, port: int, header: str | None = None) -> None:
+async def serve_console(
+    common: Common,
+    open_log: OpenLog,
+    host: str = "127.0.0.1",
+    port: int = 0,
+    header: str | None = None,
+) -> None:
+    """Until SIGTERM or Ctrl-C."""
     own_token = os.environ.get(_TOKEN_VARIABLE, "").strip()
     if 0 < len(own_token) < _TOKEN_CHARS_MIN:
         raise UserError(f"{_TOKEN_VARIABLE} could be guessed. Give it 16 characters or more.")
     access = Access(own_token or secrets.token_urlsafe(24), header)
-    async with common.log() as log:
+    async with open_log() as log:
         is_archive = log.is_archive
     stop = stop_event()
     with _index(common, is_archive) as index:
-        follower = Follower(common.log, index)
+        follower = Follower(open_log, index)
         where = f"{common.prefix} on {common.kafka}" if common.kafka else str(common.store)
         app = application(Site(follower, access, where))
         async with listening_on(app, host, port, "--port and --host") as address:

@@ -1,14 +1,22 @@
 import asyncio
 import shlex
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from ...schemas.readers import Mapping
 from ...streams.contract_files import load_contract
 from ..options import Common, common_options
+from ..outcome import Outcome
 from ..terminal import print_json, say
 from .grade import grade_files
 from .init import STARTER
+
+if TYPE_CHECKING:
+    from ...streams.kafka.log import KafkaLog
 
 
 @click.command()
@@ -18,8 +26,9 @@ from .init import STARTER
     is_flag=True,
     help="Go through a real broker, started and removed for the purpose (Java and Maven).",
 )
+@click.option("--console", is_flag=True, help="Then serve the review pages, until Ctrl-C.")
 @common_options("judge", "store", "json", without="kafka")
-def demo(on_kafka: bool, common: Common) -> None:
+def demo(on_kafka: bool, console: bool, common: Common) -> None:
     """Grade the traffic of a support assistant that handles refunds.
 
     It uses checks alone and calls nobody. With --judge, two model judges take part, at
@@ -34,23 +43,38 @@ def demo(on_kafka: bool, common: Common) -> None:
         STARTER / f"graders{variant}.yaml", STARTER / f"policy{variant}.json", common.judge
     )
     traffic = [STARTER / "traffic.jsonl"]
+
+    async def with_broker(outcome: Outcome, log: "KafkaLog", folder: Path) -> None:
+        _show(outcome, common, console, ["demo --kafka --console    # review them in a browser"])
+        if console:
+            from .console import serve_console
+
+            there = replace(common, kafka=log.cluster.address, prefix="vetoline", store=folder)
+            await serve_console(there, lambda: nullcontext(log))
+
     if on_kafka:
         from ..kafka_demo import grade_on_local_kafka
 
-        outcome = asyncio.run(grade_on_local_kafka(contract, traffic))
-    else:
-        outcome = asyncio.run(grade_files(contract, traffic, Mapping(), common.store, None))
+        asyncio.run(grade_on_local_kafka(contract, traffic, with_broker))
+        return
+    outcome = asyncio.run(grade_files(contract, traffic, Mapping(), common.store, None))
+    store = f" --store {shlex.quote(str(common.store))}" * (common.store != Path(".vetoline"))
+    steps = [
+        f"console{store}    # review them in a browser",
+        f"explain leaked-key{store}    # a friendly answer, and why it failed",
+    ]
+    _show(outcome, common, console, steps)
+    if console:
+        from .console import serve_console
+
+        asyncio.run(serve_console(common, common.log))
+
+
+def _show(outcome: Outcome, common: Common, console: bool, steps: list[str]) -> None:
     if common.json:
         print_json(outcome.as_json())
         return
     outcome.show()
-    say("\nNext:")
-    if not on_kafka:
-        store = (
-            ""
-            if common.store.name == str(common.store) == ".vetoline"
-            else f" --store {shlex.quote(str(common.store))}"
-        )
-        say(f"  vetoline explain leaked-key{store}    # a friendly answer, and why it failed")
-        say(f"  vetoline console{store}    # review them in a browser")
-    say("  vetoline init my-project    # these files, to make your own")
+    say("" if console else "\nNext:")
+    for step in () if console else [*steps, "init my-project    # these files, to make your own"]:
+        say(f"  vetoline {step}")

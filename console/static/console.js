@@ -60,13 +60,7 @@ if (location.hash.startsWith("#case-")) document.getElementById(location.hash.sl
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || document.body.inert) return;
   const typing = event.target.matches("input, textarea, select");
-  if (one("dialog[open]")) {
-    if (event.key === "Enter" && event.target.matches("[type=radio]")) {
-      event.preventDefault();
-      event.target.form.requestSubmit();
-    }
-    return;
-  }
+  if (one("dialog[open]")) return event.target.matches("[type=radio]") && choose(event);
   if (typing) return event.key === "Escape" && event.target.blur();
   const target = all("[data-key]").find((element) => element.dataset.key === event.key);
   if (target) {
@@ -80,6 +74,16 @@ document.addEventListener("keydown", (event) => {
     rows[at < 0 ? 0 : at + (event.key === "j" ? 1 : -1)]?.focus();
   }
 });
+
+// Among a dialog's choices, a first letter picks one and moves on to the text.
+function choose(event) {
+  const { form, name } = event.target;
+  const picked = [...form.elements[name]].find((radio) => radio.value[0] === event.key);
+  if (!picked) return;
+  event.preventDefault();
+  picked.checked = true;
+  one("label:not(.dot) > input", form).focus();
+}
 
 // Live updates. A case is never redrawn under its reader; the page only says that it has changed.
 
