@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass, field
 
 from ..console.wording import counted, dollars, percent
 from ..graders.masking import Masker
+from ..policy.file import Sampling
+from ..policy.sampling import lowest_rate
 from ..quality.summary import Count, Summary
 from ..schemas.jsontext import JsonObject
 from ..schemas.readers import describe_skipped
@@ -56,6 +58,12 @@ class Outcome:
     def is_incomplete(self) -> bool:
         return bool(self.rejects.unreadable or self.summary.dispositions["incomplete"].cases)
 
+    def allow_for(self, sampling: Sampling) -> None:
+        """Rates from the vetoes alone, which are always kept, would say that everything fails."""
+        total = self.summary.total
+        is_represented = lowest_rate(sampling) > 0 and total.weight > total.cases
+        self.summary.stands_for_all = is_represented or not self.screened
+
     def plumbing(self) -> str | None:
         unreadable = self.rejects.unreadable
         read = self.summary.total.cases + self.screened + self.repeats
@@ -84,9 +92,12 @@ class Outcome:
         run = f", run {self.run}" if self.run else ""
         say((counted(summary.total.cases, "case"), "bold"), f" under {self.policy_id}{run}")
         if self.screened:
+            more = counted(self.screened, "more output")
+            say(f"{more} screened for vetoes and left out by sampling.")
             say(
-                f"{counted(self.screened, 'more output')} screened for vetoes and left out by "
-                "sampling. Rates are weighted to stand for all outputs."
+                "Rates are weighted to stand for all outputs."
+                if summary.stands_for_all
+                else "No rates: a sampling rate is 0, or too low for so few outputs."
             )
         if self.repeats:
             say(f"{counted(self.repeats, 'repeated record')} counted once.")
@@ -105,18 +116,22 @@ def show_summary(summary: Summary) -> None:
         return [f"{count.cases:,} of {summary.total.cases:,}", percent(summary.share(count))]
 
     def cell(count: Count) -> Cell:
-        return f"{count.cases:,} ({percent(summary.share(count))})" if count.cases else ("0", "dim")
+        if not count.cases:
+            return "0", "dim"
+        share = summary.share(count)
+        return f"{count.cases:,}" + ("" if share is None else f" ({percent(share)})")
 
     if not summary.total.cases:
         return
+    rate = ">Weighted rate" if summary.total.weight > summary.total.cases else ">Rate"
     table(
-        ["Disposition", ">Cases", ">Rate"],
+        ["Disposition", ">Cases", rate],
         ([styled(name), *both(count)] for name, count in summary.dispositions.items()),
     )
     reasons = sorted(summary.reasons.items(), key=lambda pair: -pair[1].cases)
     if objections := [pair for pair in reasons if pair[0].code != "no_objection"]:
         table(
-            ["Reason", "Grader", ">Cases", ">Rate", "Example"],
+            ["Reason", "Grader", ">Cases", rate, "Example"],
             (
                 [r.code, r.grader or "", *both(count), summary.examples[r]]
                 for r, count in objections

@@ -8,8 +8,12 @@ from .file import Sampling
 
 
 def keeps_all(sampling: Sampling) -> bool:
+    return lowest_rate(sampling) == 1
+
+
+def lowest_rate(sampling: Sampling) -> float:
     rates = (rate for by_value in sampling.by_slice.values() for rate in by_value.values())
-    return sampling.rate == 1 and all(rate == 1 for rate in rates)
+    return min([sampling.rate, *rates])
 
 
 def rate_for(sampling: Sampling, slices: Mapping[str, str]) -> float:

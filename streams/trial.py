@@ -11,6 +11,7 @@ from ..policy.sampling import rate_for
 from ..schemas import times
 from ..schemas.records import Case
 from .stages.checks import check_cases
+from .stages.intake import is_always_kept
 
 
 @dataclass
@@ -42,10 +43,11 @@ class Trial:
     # By (grader, error code).
     problems: dict[tuple[str, str], Problem] = field(default_factory=dict)
     outcomes: Counter[tuple[str, str | None]] = field(default_factory=Counter)
-    # At the policy's sampling rates; and, unsampled, apart by whether a slice has its own rate.
+    # At the policy's sampling rates.
     sampled: Demand = field(default_factory=Demand)
+    # Of the cases that `sampling.rate` decides, as if it were 1; and of the rest, as they are.
     at_general_rate: Demand = field(default_factory=Demand)
-    at_slice_rates: Demand = field(default_factory=Demand)
+    at_fixed_rates: Demand = field(default_factory=Demand)
 
     async def add(self, cases: Sequence[Case]) -> None:
         plans, requests = await check_cases(self.contract, cases, times.now())
@@ -61,14 +63,20 @@ class Trial:
         panel = Panel(self.contract.graders, self.contract.masker)
         sampling = self.contract.file.sampling
         slices = {case.case_key: case.slices for case in cases}
+        vetoing = {check.name for check in self.contract.vetoing_checks}
+        always_kept = {
+            plan.case_key
+            for plan in plans
+            if is_always_kept(self.contract, [g for g in plan.grades if g.grader in vetoing])
+        }
         for request in requests:
             calls, tokens_in, tokens_out, cost_usd = panel.estimate(request)
             asked = calls, tokens_in + tokens_out, cost_usd
-            own = slices[request.case_key]
-            rate = rate_for(sampling, own)
+            own, is_kept = slices[request.case_key], request.case_key in always_kept
+            rate = 1 if is_kept else rate_for(sampling, own)
             self.sampled.add(*asked, rate)
-            if any(own.get(name) in rates for name, rates in sampling.by_slice.items()):
-                self.at_slice_rates.add(*asked, rate)
+            if is_kept or any(own.get(name) in rates for name, rates in sampling.by_slice.items()):
+                self.at_fixed_rates.add(*asked, rate)
             else:
                 self.at_general_rate.add(*asked, 1)
 
@@ -78,7 +86,7 @@ class Trial:
         None if there is no cap, or it is on a cost that is not known.
         """
         sampling, scale = self.contract.file.sampling, outputs_per_hour / self.cases
-        general, fixed = self.at_general_rate, self.at_slice_rates
+        general, fixed = self.at_general_rate, self.at_fixed_rates
         rates = []
         for cap, full, taken in (
             (sampling.max_judge_calls_per_hour, general.calls, fixed.calls),

@@ -8,7 +8,7 @@ from ...graders.running import run_check
 from ...graders.view import View
 from ...policy import sampling
 from ...policy.contract import Contract
-from ...schemas.records import Case
+from ...schemas.records import Case, Grade
 
 
 async def sample(contract: Contract, cases: Sequence[Case]) -> list[Case]:
@@ -25,9 +25,13 @@ async def sample(contract: Contract, cases: Sequence[Case]) -> list[Case]:
     kept = []
     for case, *grades in zip(cases, *columns, strict=True):
         rate = sampling.rate_for(settings, case.slices)
-        erred = any(grade.status == "error" for grade in grades)
-        if erred or contract.policy.vetoes(grades):
+        if is_always_kept(contract, grades):
             kept.append(case)
         elif sampling.is_sampled(case, rate):
             kept.append(replace(case, probability=rate))
     return kept
+
+
+def is_always_kept(contract: Contract, screening: Sequence[Grade]) -> bool:
+    """`screening` holds the grades of the checks that can veto."""
+    return any(grade.status == "error" for grade in screening) or contract.policy.vetoes(screening)
