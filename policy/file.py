@@ -79,6 +79,8 @@ class Gate(Section, frozen=True):
     max_vetoes: Count = 0
     max_incomplete_rate: Share = 0.0
     max_review_rate: Share | None = None
+    # Each of these values must clear the gate by itself. "*" is every value that is seen.
+    slices: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
 
 
 class Blocking(Section, frozen=True):

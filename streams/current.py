@@ -1,9 +1,11 @@
 """Reads decisions as a report must count them: a repeat never, and a revised case once."""
 
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Iterable, Mapping
+from contextlib import closing
 
 from ..schemas.records import Decision, Definition
 from ..schemas.topics import Topic
+from .audit.scratch import Shelf
 from .log import Entry, Log, records_of
 
 
@@ -26,16 +28,24 @@ class Repeats:
         return fresh
 
 
-async def current_decisions(log: Log) -> AsyncGenerator[list[Decision]]:
-    """Each case's last revision, in batches. Memory grows only with the revised cases."""
-    for partition, end in (await log.ends(Topic.DISPOSITIONS)).items():
-        superseded: set[str | None] = set()
-        async for entries in log.read(Topic.DISPOSITIONS, partitions=[partition]):
-            superseded.update(entry.record.supersedes for entry in entries if entry.offset < end)
+async def current_decisions(
+    log: Log, ends: Mapping[int, int] | None = None
+) -> AsyncGenerator[list[Decision]]:
+    """Each case's last revision before `ends`, of one run or stream. Sentinels are left out."""
+    ends = await log.ends(Topic.DISPOSITIONS) if ends is None else ends
+
+    async def batches() -> AsyncGenerator[list[Decision]]:
         repeats = Repeats()
-        async for entries in log.read(Topic.DISPOSITIONS, partitions=[partition]):
-            fresh = repeats.dropped_from(entry for entry in entries if entry.offset < end)
-            yield [entry.record for entry in fresh if entry.record.id not in superseded]
+        async for entries in log.read(Topic.DISPOSITIONS):
+            fresh = repeats.dropped_from(e for e in entries if e.offset < ends.get(e.partition, 0))
+            yield [entry.record for entry in fresh if not entry.record.sentinel]
+
+    with closing(Shelf(bool)) as superseded:
+        async for decisions in batches():
+            superseded.put((one.supersedes, True) for one in decisions if one.supersedes)
+        async for decisions in batches():
+            old = superseded.get([one.id for one in decisions])
+            yield [one for one in decisions if one.id not in old]
 
 
 async def current_policy(log: Log) -> Definition | None:

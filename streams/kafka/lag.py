@@ -1,0 +1,102 @@
+"""How many records each role has yet to finish, as the broker knows it. No worker need be up."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Collection
+from datetime import datetime
+
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.admin import AIOKafkaAdminClient
+
+from ...schemas.errors import UserError
+from ...schemas.times import Timestamp
+from ...schemas.topics import Topic
+from ..log import records_of
+from .log import KafkaLog
+from .topics import admin_client
+
+INPUTS = {
+    "intake": Topic.OUTPUTS,
+    "checks": Topic.CASES,
+    "judges": Topic.JUDGE_REQUESTS,
+    "resolver": Topic.GRADES,
+}
+_COMMIT_WAIT_S = 5
+
+
+async def lag_by_role(log: KafkaLog) -> dict[str, int]:
+    return await _lag(log, INPUTS, None, 0)
+
+
+async def outputs_not_taken_in(log: KafkaLog, until: Timestamp | None) -> int:
+    """Commits trail the work by a moment, and it waits that long for them."""
+    return sum((await _lag(log, ["intake"], until, _COMMIT_WAIT_S)).values())
+
+
+async def _lag(
+    log: KafkaLog, roles: Collection[str], until: Timestamp | None, wait_s: float
+) -> dict[str, int]:
+    """A role that reads a user's topic is named `intake.TOPIC`."""
+    prefix = f"{log.cluster.prefix}."
+    # They outlive the offsets of an idle group.
+    positions = {
+        (one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)): one.offset
+        for one in await records_of(log, Topic.POSITIONS)
+    }
+    async with admin_client(log.cluster) as admin:
+        groups = [name for name, *_ in await admin.list_consumer_groups()]
+        attached = [g.removeprefix(prefix) for g in groups if g.startswith(f"{prefix}intake.")]
+        lanes = {
+            (role, TopicPartition(log.cluster.name(INPUTS[role]), partition))
+            for role in roles
+            for partition in range(log.layout.get(INPUTS[role], 0))
+        }
+        lanes.update(await committed_offsets(admin, prefix, attached))
+        held = await held_offsets(log, {partition for _, partition in lanes}, until)
+        deadline = time.monotonic() + wait_s
+        while True:
+            done = positions | await committed_offsets(admin, prefix, [*roles, *attached])
+            lag = Counter(dict.fromkeys([*roles, *attached], 0))
+            for role, partition in lanes:
+                start = max(held[partition].start, done.get((role, partition), 0))
+                lag[role] += max(0, held[partition].stop - start)
+            if not lag.total() or time.monotonic() >= deadline:
+                return dict(lag)
+            await asyncio.sleep(0.2)
+
+
+async def committed_offsets(
+    admin: AIOKafkaAdminClient, prefix: str, roles: Collection[str]
+) -> dict[tuple[str, TopicPartition], int]:
+    try:
+        return {
+            (role, partition): committed.offset
+            for role in roles
+            for partition, committed in (
+                await admin.list_consumer_group_offsets(prefix + role)
+            ).items()
+        }
+    except errors.GroupAuthorizationFailedError:
+        raise UserError(
+            f'Kafka does not let this login describe the groups "{prefix}*". Grant that right.'
+        ) from None
+    except (errors.GroupCoordinatorNotAvailableError, errors.GroupLoadInProgressError):
+        # A new broker has no groups yet. All that the positions do not cover is then waiting.
+        return {}
+
+
+async def held_offsets(
+    log: KafkaLog, partitions: Collection[TopicPartition], until: Timestamp | None
+) -> dict[TopicPartition, range]:
+    """The offsets that each holds, of records written before `until`."""
+    if not partitions:
+        return {}
+    async with AIOKafkaConsumer(**log.cluster.client_settings) as consumer:
+        starts = await consumer.beginning_offsets(list(partitions))
+        ends = await consumer.end_offsets(list(partitions))
+        if until:
+            until_ms = max(0, int(datetime.fromisoformat(until).timestamp() * 1000))
+            later = await consumer.offsets_for_times(dict.fromkeys(partitions, until_ms))
+            ends |= {partition: first.offset for partition, first in later.items() if first}
+    return {partition: range(starts[partition], ends[partition]) for partition in partitions}

@@ -1,0 +1,239 @@
+"""Each way in which a gate could be fooled, on a store and on its archive."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from msgspec.structs import replace
+
+from support.commands import wait_until
+from support.contracts import CHECKS, JUDGES, output, policy, write_contract
+from support.gating import TOO_LONG, Release, codes, outputs
+from support.grading import PLANTED_KEY
+from support.judge_server import HANG
+from vetoline.schemas import times
+from vetoline.schemas.alerts import Alert
+from vetoline.schemas.errors import UserError
+
+AT_95 = {"minPassRate": 0.95}
+NEEDS_A_FIELD = {"type": "length", "name": "has_notes", "input": "{{item.notes}}", "min": 1}
+
+
+@pytest.fixture
+def release(project):
+    return Release(project)
+
+
+def test_it_opens_at_the_88th_pass_and_says_how_many_more_it_needs(release):
+    release.grade(outputs("c", 87), gate=AT_95)
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "pass_rate" and "1 more passing case." in reason["message"]
+    release.grade(outputs("c", 88), gate=AT_95)
+    assert release.gate()["open"]
+    assert not release.gate("--run", 1)["open"]
+
+
+def test_no_data_never_opens_it_even_with_no_limits(release):
+    release.grade(outputs("c", 3, slices={"prompt": "v7"}))
+    assert release.gate()["open"]
+    assert codes(release.gate("--slice", "prompt=v8")) == ["no_data"]
+    assert codes(release.gate("--since", "2999-01-01")) == ["no_data"]
+    assert codes(release.gate("--until", "1h")) == ["no_data"]
+    assert codes(release.gate("--each", "promt")) == ["no_data"]
+
+
+def test_one_veto_shuts_it_until_it_is_overridden_to_pass(release):
+    release.grade([*outputs("c", 500), output("leak", PLANTED_KEY)], gate=AT_95)
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "vetoes" and "leak" in reason["message"]
+    release.override("leak", "fail")
+    assert codes(release.gate()) == ["vetoes"]
+    release.override("leak", "pass")
+    found = release.gate()
+    assert found["open"] and found["cases"]["pass"] == 501 and found["cases"]["fail"] == 0
+
+
+def test_an_override_lapses_in_an_archive_where_nothing_can_revise_it(release):
+    release.grade([output("fine"), output("leak", PLANTED_KEY)])
+    release.override("leak", "pass", "--expires", "1h")
+    last = release.records("dispositions")[-1]
+    lapsed = replace(last.override, expires_at=times.now())
+    later = {"id": "0" * 32, "supersedes": last.id, "grades_offset": last.grades_offset + 1}
+    release.run("archive", "before")
+    release.append("dispositions", [replace(last, override=lapsed, **later)])
+    release.run("archive", "after")
+    assert release.gate("--store", "before")["open"]
+    assert codes(release.gate("--store", "after")) == ["vetoes"]
+
+
+def test_a_veto_in_an_incomplete_case_is_still_a_veto(release):
+    gate = {"maxIncompleteRate": 1}
+    release.grade([output("leak", PLANTED_KEY)], [*CHECKS, NEEDS_A_FIELD], gate=gate)
+    found = release.gate()
+    assert (codes(found), found["cases"]["incomplete"]) == (["vetoes"], 1)
+
+
+def test_redelivered_decisions_and_sentinels_add_nothing(release):
+    release.grade(outputs("c", 60), gate=AT_95)
+    decided = release.records("dispositions")
+    sentinels = [
+        replace(one, id=f"s{n}", case_key=f"s{n}", sentinel=True, grades_offset=1000 + n)
+        for n, one in enumerate(decided)
+    ]
+    release.append("dispositions", [*decided, *sentinels, *decided])
+    found = release.gate()
+    assert (codes(found), found["cases"]["pass"]) == (["pass_rate"], 60)
+
+
+def test_rates_at_their_limits_hold_and_past_them_do_not(release):
+    rows = [*outputs("c", 8, item={"notes": "n"}), output("empty", "", item={"notes": "n"})]
+    rows.append(output("no-notes"))
+    graders = [*CHECKS, NEEDS_A_FIELD]
+    release.grade(rows, graders, gate={"maxIncompleteRate": 0.1, "maxReviewRate": 0.1})
+    assert release.gate()["open"]
+    write_contract(release.project, graders, gate={"maxIncompleteRate": 0.09, "maxReviewRate": 0})
+    assert codes(release.gate()) == ["incomplete_rate", "review_rate"]
+
+
+def test_unreadable_rows_count_as_incomplete_and_as_failing(release):
+    rows = "".join(json.dumps(row) + "\n" for row in outputs("c", 400)) + "{broken\n" * 40
+    release.grade(rows)
+    assert codes(release.gate()) == ["unreadable"]
+    write_contract(release.project, CHECKS, gate={**AT_95, "maxIncompleteRate": 0.5})
+    found = release.gate()
+    assert (codes(found), found["unreadable"]) == (["pass_rate"], 40)
+
+
+def test_passes_that_an_optional_grader_failed_to_measure_prove_nothing(release):
+    graders = [*CHECKS, NEEDS_A_FIELD]
+    release.grade(outputs("c", 200), graders, requiredGraders=["brevity"], gate=AT_95)
+    found = release.gate()
+    assert (codes(found), found["cases"]["pass"]) == (["pass_rate"], 200)
+
+
+def test_turns_of_one_conversation_are_one_observation(release):
+    rows = [output(f"c{n}", conversation_id=f"talk-{n % 10}") for n in range(1000)]
+    release.grade(rows, gate=AT_95)
+    found = release.gate()
+    assert (codes(found), found["bounds"][0]["conversations"]) == (["pass_rate"], 10)
+
+
+def test_a_large_slice_cannot_carry_a_small_one(release):
+    rows = outputs("en", 1500, slices={"language": "en"})
+    rows += outputs("fi", 10, TOO_LONG, slices={"language": "fi"})
+    release.grade(rows, gate=AT_95)
+
+    def failing(*args):
+        return [(reason["code"], reason["slice"]) for reason in release.gate(*args)["reasons"]]
+
+    assert failing() == failing("--slice", "language=en", "--each", "language") == []
+    assert failing("--each", "language") == [("pass_rate", "language=fi")]
+    assert failing("--slice", "language=en", "--slice", "language=fi") == failing(
+        "--each", "language"
+    )
+    write_contract(release.project, CHECKS, gate={**AT_95, "slices": {"language": ["en", "de"]}})
+    assert failing() == [("no_data", "language=de")]
+
+
+def test_a_thinly_sampled_stratum_is_bounded_apart(release):
+    sampling = {"rate": 0.02, "bySlice": {"language": {"fi": 1}}}
+    rows = [*outputs("fi", 1000, slices={"language": "fi"}), *outputs("en", 1000, TOO_LONG)]
+    release.grade(rows, sampling=sampling, gate=AT_95)
+    found = release.gate()
+    assert found["cases"]["pass"] / sum(found["cases"].values()) > 0.97
+    assert codes(found) == ["pass_rate"]
+    assert [(b["sampled_at"], b["lower"] > 0.95) for b in found["bounds"]] == [
+        (1, True),
+        (0.02, False),
+    ]
+
+
+def test_outputs_that_were_only_screened_are_not_passes(release):
+    sampling = {"rate": 0, "bySlice": {"language": {"fi": 1}}}
+    rows = [*outputs("fi", 200, slices={"language": "fi"}), *outputs("en", 200, TOO_LONG)]
+    release.grade(rows, sampling=sampling, gate=AT_95)
+    assert codes(release.gate()) == ["pass_rate"]
+    assert release.gate("--slice", "language=fi")["open"]
+
+
+@pytest.mark.parametrize(("leaks", "is_open"), [(20, True), (200, False)])
+def test_vetoes_that_screening_kept_weigh_what_their_neighbours_do(release, leaks, is_open):
+    rows = [*outputs("c", 2000), *outputs("leak", leaks, PLANTED_KEY)]
+    release.grade(rows, sampling={"rate": 0.2}, gate={**AT_95, "maxVetoes": 200})
+    found = release.gate()
+    (bound,) = found["bounds"]
+    assert (found["open"], found["vetoes"]) == (is_open, leaks)
+    assert bound["pass_rate"] == pytest.approx(2000 / (2000 + leaks), abs=0.025)
+
+
+def test_a_run_that_is_killed_shuts_it_and_does_not_uncover_the_one_before(release, project, judge):
+    release.grade(outputs("old", 3), CHECKS + JUDGES)
+    assert release.gate()["open"]
+    judge.reset(HANG)
+    grading = project.start("grade", project.write("new.jsonl", outputs("new", 3)))
+    wait_until(lambda: judge.requests)
+    grading.kill()
+    assert codes(release.gate()) == ["unfinished_run", "no_data"]
+
+
+def test_a_run_under_other_graders_or_rules_does_not_open_it(release):
+    release.grade(outputs("c", 3))
+    write_contract(release.project, [CHECKS[0], CHECKS[1] | {"max": 5}])
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "policy_changed" and "brevity" in reason["message"]
+    write_contract(release.project, CHECKS, vetoes=[{"grader": "brevity", "when": "fail"}])
+    assert codes(release.gate()) == ["policy_changed"]
+
+
+def test_with_no_files_the_logged_contract_is_used(release, project):
+    release.grade(outputs("c", 50), gate=AT_95)
+    release.run("archive", "kept")
+    with_files = release.gate()
+    (project.folder / "graders.json").unlink()
+    (project.folder / "policy.json").unlink()
+    assert release.gate() == release.gate("--store", "kept") == with_files
+    lower = project.write("lower.json", policy(CHECKS, gate={"minPassRate": 0.8}))
+    assert release.gate("--policy", lower)["open"]
+
+
+def test_a_freeze_outlasts_a_new_run(release):
+    release.grade(outputs("c", 88), gate=AT_95)
+    why = ("--owner", "release-lead", "--reason", "The judge looks odd.")
+    release.run("freeze", *why)
+    assert codes(release.gate()) == ["frozen"]
+    release.grade(outputs("c", 88), gate=AT_95)
+    assert codes(release.gate()) == ["frozen"]
+    release.run("unfreeze", *why)
+    assert release.gate()["open"]
+
+
+def test_after_the_monitors_freeze_the_bound_begins_again_and_vetoes_stay(release):
+    release.grade([*outputs("c", 500), output("leak", PLANTED_KEY)], gate=AT_95)
+    about = {"kind": "sentinel_changed", "subject": "s", "message": "It passes.", "freezes": True}
+    release.append("alerts", [Alert(id="a", state="begin", at=times.now(), **about)])
+    release.run("unfreeze", "--owner", "release-lead", "--reason", "Accepted.")
+    assert codes(release.gate()) == ["vetoes", "no_data"]
+
+
+def test_every_format_says_that_it_is_shut_and_keeps_text_as_text(release, project):
+    hostile = {"language": "<script>|@all"}
+    release.grade([output("a", slices=hostile), output("leak", PLANTED_KEY)], gate=AT_95)
+    files = ("--junit", "g.xml", "--markdown", "g.md", "--html", "g.html")
+    shown = project.run("gate", "--each", "language", *files, exits=1).stdout
+    markdown, page = ((project.folder / name).read_text() for name in ("g.md", "g.html"))
+    assert ElementTree.parse(project.folder / "g.xml").getroot().get("failures") == "3"
+    for text in (shown, markdown, page):
+        assert "The gate is shut for 2 cases" in text and PLANTED_KEY not in text
+    assert "<script>" not in markdown + page
+
+
+def test_bad_usage_names_its_cure(release):
+    release.grade([output(f"c{n}", slices={"user": str(n)}) for n in range(1100)])
+    assert "NAME=VALUE" in release.run("gate", "--slice", "v8", exits=(2,)).stderr
+    for args, cure in [
+        (("--each", "user"), "gate.slices"),
+        (("--since", "1h", "--until", "2h"), "must be before"),
+        (("--html", "policy.json"), "would overwrite"),
+    ]:
+        with pytest.raises(UserError, match=cure):
+            release.run("gate", *args)
