@@ -38,7 +38,7 @@ def calibration_report(found: Calibration, notes: Sequence[str]) -> Report:
         *(_rates(part, f"Against the labels{where}") for where, part in parts.items()),
         *(_left_out(part, f"In neither rate{where}") for where, part in parts.items()),
         _disagreements(found, "pass", "False rejects"),
-        *(_slices(part, f"By slice{where}") for where, part in parts.items()),
+        *(table for where, part in parts.items() for table in _slices(part, where)),
         *further_tables(found),
         *(_confusion(part, f"Confusion{where}") for where, part in parts.items()),
     ]
@@ -102,7 +102,7 @@ def _rates(part: Measures, title: str) -> Table:
     return Table(title, ["Grader", *_FIGURES], rows, whole=True)
 
 
-def _slices(part: Measures, title: str) -> Table:
+def _slices(part: Measures, where: str) -> Iterator[Table]:
     """Worst first, as a terminal shows only the top. One that holds every case says nothing new."""
     sliced = [
         (one, [name, f"{key}={value}", *_figures(one)])
@@ -112,8 +112,10 @@ def _slices(part: Measures, title: str) -> Table:
         if one.confusion != whole.confusion
     ]
     sliced.sort(key=lambda pair: [-_errors(pair[0], kind).rate.lower for kind in _KINDS])
-    is_clean = all(one.agreement in (1, None) for one, _ in sliced)
-    return Table(title, ["Grader", "Slice", *_FIGURES], [row for _, row in sliced], detail=is_clean)
+    headers = ["Grader", "Slice", *_FIGURES]
+    for title, is_clean in (("Slices with errors", False), ("Slices with no error", True)):
+        rows = [row for one, row in sliced if (one.agreement in (1, None)) == is_clean]
+        yield Table(f"{title}{where}", headers, rows, detail=is_clean)
 
 
 def _errors(one: Measure, kind: str) -> Errors:
@@ -198,6 +200,14 @@ def _notes(found: Calibration, parts: dict[str, Measures]) -> Iterator[str]:
     criteria = [*found.graders, *([DISPOSITION] if found.dispositions else [])]
     if unlabelled := [name for name in criteria if name not in labelled]:
         yield f"No case has a label for: {', '.join(unlabelled)}."
+    wholes = (one for part in parts.values() for one in part.by_criterion().values())
+    sliced = (
+        one for whole in wholes for values in whole.slices.values() for one in values.values()
+    )
+    if any(one.undefined and one.agreement not in (1, None) for one in sliced):
+        yield "A slice's rate is undefined where no case with that label was decided."
+    if found.canaries:
+        yield f"Canaries are in no rate: {counted(found.canaries, 'more case')}."
     if found.slices_left_out:
         names = ", ".join(found.slices_left_out)
         yield f"Slices with more than {SLICE_VALUES_MAX} values are left out: {names}."
@@ -209,9 +219,9 @@ def _notes(found: Calibration, parts: dict[str, Measures]) -> Iterator[str]:
     if found.references:
         cited = (f"{name} ({count:,})" for name, count in list(found.references.items())[:10])
         yield f"The labels rest on: {', '.join(cited)}."
-    if found.model_labelled:
+    if model_labelled := sum(part.model_labelled for part in parts.values()):
         yield (
-            f"Model-labelled: {counted(found.model_labelled, 'case')}. "
+            f"Model-labelled: {counted(model_labelled, 'case')}. "
             "Those show agreement with a model, not with people."
         )
     if found.judges:

@@ -12,8 +12,9 @@ from .reporting import shown_figure, shown_p, shown_rate
 
 
 def further_tables(found: Calibration) -> Iterator[Table]:
-    for draw in (_causes, _ranks, _thresholds, _pairs, _probes, _stability, _position_bias):
+    for draw in (_causes, _ranks, _thresholds, _probes, _stability, _position_bias):
         yield draw(found)
+    yield from _pairs(found)
     yield from _reviewers(found)
     yield _shared_errors(found)
     yield from _fitted(found)
@@ -62,7 +63,7 @@ def _thresholds(found: Calibration) -> Table:
     return Table("Proposed thresholds", headers, rows)
 
 
-def _pairs(found: Calibration) -> Table:
+def _pairs(found: Calibration) -> Iterator[Table]:
     counts = Counter((pair.kind, pair.criterion, pair.holds) for pair in found.pairs)
     groups: dict[tuple[str, str], list[str]] = {}
     for pair in found.pairs:
@@ -75,10 +76,12 @@ def _pairs(found: Calibration) -> Table:
             *(f"{counts[kind, name, holds]:,}" for holds in (True, False, None)),
             listed(broken),
         ]
-        for (kind, name), broken in sorted(groups.items(), key=lambda group: -len(group[1]))
+        for (kind, name), broken in groups.items()
     ]
     headers = ["Pair", "Grader", ">Held", ">Broke", ">Undecided", "Broken by"]
-    return Table("Pairs", headers, rows, detail=not any(groups.values()))
+    yield Table("Broken pairs", headers, [row for row in rows if row[-1]], whole=True)
+    held = [row[:-1] for row in rows if not row[-1]]
+    yield Table("Pairs that did not break", headers[:-1], held, detail=True)
 
 
 def _probes(found: Calibration) -> Table:

@@ -15,7 +15,7 @@ from .challenges import CanaryFault, Pair, Probed, pairs
 from .confusion import DISPOSITION
 from .human_labels import CAUSES, MODEL
 from .intervals import Rate, rate
-from .measures import Measure, by_slice, measure
+from .measures import Group, Measure, by_slice, measure
 from .report import Check
 from .rows import Row
 from .summary import Spending
@@ -44,6 +44,7 @@ class Measures(Struct, kw_only=True):
     # Of all cases, labelled or not.
     dispositions: dict[str, int]
     review_volume: Rate
+    model_labelled: int
     slices_left_out: list[str] = []
 
     def by_criterion(self) -> dict[str, Measure]:
@@ -72,7 +73,6 @@ class Calibration(Measures, kw_only=True):
     disagreements: list[Disagreement] = []
     causes: dict[str, int] = {}
     references: dict[str, int] = {}
-    model_labelled: int = 0
     reviewers: dict[str, raters.Reviewers] = {}
     position_bias: dict[str, raters.PositionBias] = {}
     stability: dict[str, raters.Stability] = {}
@@ -126,7 +126,6 @@ def calibration_of(
     given = Counter(one.cause for one in found.disagreements)
     found.causes = {cause or "not_given": given[cause] for cause in (*CAUSES, None)}
     found.references = dict(Counter(r.marks.reference for r in tuning if r.marks.reference))
-    found.model_labelled = sum(map(_is_model_labelled, (*tuning, *(holdout or ()))))
     found.reviewers = {name: one for name in labelled if (one := raters.reviewers(name, tuning))}
     found.position_bias = {name: b for name in judges if (b := raters.position_bias(name, tuning))}
     found.shared_errors = list(raters.shared_errors([j for j in judges if j in labelled], tuning))
@@ -138,20 +137,22 @@ def calibration_of(
 
 
 def _measures(contract: Contract, rows: Sequence[Row], ids: bool) -> dict[str, Any]:
+    group = Group(rows)
     sliced, too_fine = by_slice(rows)
     counts = Counter(row.disposition for row in rows)
-    wrong = Counter(label for row in rows if row.wrong for label in {*map(row.truth, row.wrong)})
+    wrong = Counter(label for row in group.wrong for label in {*map(row.truth, row.wrong)})
     return {
         "cases": len(rows),
         "graders": {
-            g.name: measure(g.name, rows, sliced, ids=ids, scored=_has_threshold(g))
+            g.name: measure(g.name, group, sliced, ids=ids, scored=_has_threshold(g))
             for g in contract.graders
         },
-        "policy": measure(DISPOSITION, rows, sliced, ids=ids),
+        "policy": measure(DISPOSITION, group, sliced, ids=ids),
         "falsely_accepted": wrong["fail"],
         "falsely_rejected": wrong["pass"],
         "dispositions": {name: counts[name] for name in DISPOSITIONS},
         "review_volume": rate(counts["review"], len(rows)),
+        "model_labelled": sum(count for row, count in group.alike if _is_model_labelled(row)),
         "slices_left_out": too_fine,
     }
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ..graders.base import AnyGrader
@@ -33,6 +33,7 @@ _VERDICTS: dict[str, Verdict] = {
 # So that "policy misread a valid result" names its cause too.
 _FILLERS = ("the", "a", "valid")
 _PARTS = ("label", "by", "rationale", "score", "cause")
+_KNOWN_MAX = 4096
 
 
 class BadLabel(Exception):
@@ -83,7 +84,8 @@ class Truth(NamedTuple):
         return sum(scores) / len(scores) if scores else None
 
 
-_PLAIN = {verdict: Truth.of([Vote(verdict)]) for verdict in ("pass", "fail")}
+# By criterion.
+Truths = Mapping[str, Truth]
 
 
 class LabelReader:
@@ -98,9 +100,19 @@ class LabelReader:
         self._masker = masker
         self._ambiguous = {g.name: words for g in graders if (words := _ambiguous_words(g))}
         self._keys: dict[str, tuple[str | None, str | None]] = {}
+        self._known: dict[bytes, Truths] = {}
 
-    def read(self, labels: JsonObject) -> dict[str, Truth]:
-        """By criterion. A sheet gives a label's parts in columns such as `labels.NAME.by`."""
+    def read(self, labels: JsonObject) -> Truths:
+        """Labels come in few combinations, and cases with the same ones share the result."""
+        key = jsontext.dumps(labels)
+        if (truths := self._known.get(key)) is None:
+            if len(self._known) == _KNOWN_MAX:
+                self._known.clear()
+            truths = self._known[key] = self._read(labels)
+        return truths
+
+    def _read(self, labels: JsonObject) -> Truths:
+        """A sheet gives a label's parts in columns such as `labels.NAME.by`."""
         truths: dict[str, Truth] = {}
         given: dict[str, list[Json]] = {}
         parts: dict[str, JsonObject] = {}
@@ -116,9 +128,6 @@ class LabelReader:
                 given[name] = _entries(value)
         for name in {**given, **parts}:
             entries, shared = given.get(name) or [{}], parts.get(name)
-            if not shared and entries in (["pass"], ["fail"]):
-                truths[name] = _PLAIN[entries[0]]
-                continue
             votes = (self._vote(name, entry, shared or {}) for entry in entries)
             if cast := [vote for vote in votes if vote.label or vote.score is not None]:
                 truths[name] = Truth.of(cast)

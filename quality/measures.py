@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from .agreement import Figure, auc, rank_correlations
 from .confusion import NO_FAILS, NO_PASSES, Confusion, Outcome
-from .intervals import Rate, clustered_rate
+from .intervals import Rate, clustered_rate, rate
 from .rows import Row
 
 # A slice with more values, such as a user's id, is not one that rates can be given for.
@@ -52,45 +52,64 @@ class Measure(Struct, kw_only=True):
     slices: dict[str, dict[str, "Measure"]] = {}
 
 
-Sliced = dict[str, dict[str, list[Row]]]
+class Group:
+    """Rows, sorted once so that each criterion need not go through them all."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.rows = rows
+        self.wrong = [row for row in rows if row.wrong]
+        self.has_conversations = any(row.conversation_id for row in rows)
+        # Rows with the same labels and readings share those objects.
+        kinds = [(id(row.truths), id(row.readings)) for row in rows]
+        examples = dict(zip(kinds, rows, strict=True))
+        self.alike = [(examples[kind], count) for kind, count in Counter(kinds).items()]
+
+
+Sliced = dict[str, dict[str, Group]]
 
 
 def by_slice(rows: Sequence[Row]) -> tuple[Sliced, list[str]]:
     """The rows of each slice, and the names of the slices that have too many values."""
-    groups: defaultdict[tuple[str, str], list[Row]] = defaultdict(list)
+    found: defaultdict[str, defaultdict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
-        for pair in row.slices.items():
-            groups[pair].append(row)
-    sliced: Sliced = {}
-    for name, value in sorted(groups):
-        sliced.setdefault(name, {})[value] = groups[name, value]
-    too_fine = [name for name, values in sliced.items() if len(values) > SLICE_VALUES_MAX]
-    return {name: values for name, values in sliced.items() if name not in too_fine}, too_fine
+        for name, value in row.slices.items():
+            found[name][value].append(row)
+    sliced = {
+        name: {value: Group(own) for value, own in sorted(values.items())}
+        for name, values in sorted(found.items())
+        if len(values) <= SLICE_VALUES_MAX
+    }
+    return sliced, sorted(found.keys() - sliced.keys())
 
 
 def measure(
-    criterion: str, rows: Sequence[Row], sliced: Sliced, *, ids: bool, scored: bool = False
+    criterion: str, group: Group, sliced: Sliced, *, ids: bool, scored: bool = False
 ) -> Measure:
-    labelled = [row for row in rows if criterion in row.truths]
-    whole = _measure(criterion, labelled, len(rows), ids)
+    whole = _measure(criterion, group, ids)
     if scored:
-        _add_ranks(whole, criterion, labelled)
-    for name, groups in sliced.items() if labelled else ():
-        for value, group in groups.items():
-            if own := [row for row in group if criterion in row.truths]:
-                whole.slices.setdefault(name, {})[value] = _measure(criterion, own, len(group), ids)
+        _add_ranks(whole, criterion, [row for row in group.rows if criterion in row.truths])
+    for name, groups in sliced.items():
+        for value, own in groups.items():
+            if any(criterion in row.truths for row, _ in own.alike):
+                whole.slices.setdefault(name, {})[value] = _measure(criterion, own, ids)
     return whole
 
 
-def _measure(criterion: str, labelled: Sequence[Row], cases: int, ids: bool) -> Measure:
-    cells: defaultdict[tuple[str | None, Outcome], list[Row]] = defaultdict(list)
-    for row in labelled:
-        cells[row.truths[criterion].label, row.readings[criterion].outcome].append(row)
-    confusion = Confusion.of({(t, o): len(own) for (t, o), own in cells.items() if t})
-    ties = sum(row.truths[criterion].is_tie for key in cells if not key[0] for row in cells[key])
-    accepted, rejected = cells["fail", "pass"], cells["pass", "fail"]
-    false_accept = _errors(accepted, cells["fail", "fail"], confusion.human_fail, NO_FAILS)
-    false_reject = _errors(rejected, cells["pass", "pass"], confusion.human_pass, NO_PASSES)
+def _measure(criterion: str, group: Group, ids: bool) -> Measure:
+    cells: Counter[tuple[str, Outcome]] = Counter()
+    ties = 0
+    for row, count in group.alike:
+        if (truth := row.truths.get(criterion)) and truth.label:
+            cells[truth.label, row.readings[criterion].outcome] += count
+        elif truth and truth.is_tie:
+            ties += count
+    confusion = Confusion.of(cells)
+    accepted, rejected = (
+        [row for row in group.wrong if criterion in row.wrong and row.truth(criterion) == label]
+        for label in ("fail", "pass")
+    )
+    false_accept = _errors(criterion, group, "fail", confusion.human_fail, accepted)
+    false_reject = _errors(criterion, group, "pass", confusion.human_pass, rejected)
     n, kappa = confusion.decided, confusion.kappa()
     figures = {
         "agreement": Figure(confusion.agreeing / n) if n else kappa,
@@ -111,23 +130,33 @@ def _measure(criterion: str, labelled: Sequence[Row], cases: int, ids: bool) -> 
         errors=confusion.count("error"),
         skipped=confusion.count("skipped"),
         ties=ties,
-        unlabelled=cases - confusion.labelled - ties,
+        unlabelled=len(group.rows) - confusion.labelled - ties,
         confusion=confusion,
         undefined=_reasons(figures),
     )
 
 
 def _errors(
-    wrong: Sequence[Row], right: Sequence[Row], side: dict[Outcome, int], why_empty: str
+    criterion: str, group: Group, label: Outcome, side: dict[Outcome, int], wrong: Sequence[Row]
 ) -> Errors:
+    total, right = sum(side.values()), side.get(label, 0)
+    why_empty = NO_FAILS if label == "fail" else NO_PASSES
     failures = Counter(row.conversation_id or row.case_key for row in wrong)
-    sizes = failures + Counter(row.conversation_id or row.case_key for row in right)
-    total = sum(side.values())
+    conversations = len(wrong) + right
+    found = rate(len(wrong), conversations, why_empty)
+    if group.has_conversations:
+        sizes = failures + Counter(
+            row.conversation_id or row.case_key
+            for row in group.rows
+            if row.readings[criterion].outcome == label and row.truth(criterion) == label
+        )
+        conversations = len(sizes)
+        found = clustered_rate([(failures.get(key, 0), n) for key, n in sizes.items()], why_empty)
     return Errors(
-        rate=clustered_rate([(failures.get(k, 0), n) for k, n in sizes.items()], why_empty),
-        coverage=(len(wrong) + len(right)) / total if total else None,
-        worst_case=(total - len(right)) / total if total else None,
-        conversations=len(sizes),
+        rate=found,
+        coverage=found.n / total if total else None,
+        worst_case=(total - right) / total if total else None,
+        conversations=conversations,
         conversations_wrong=len(failures),
     )
 

@@ -33,7 +33,7 @@ def calibrated(contract: Contract, found: Calibration, evidence: Evidence) -> di
     entries = {}
     for name, measure in {**part.graders, DISPOSITION: part.policy}.items():
         whole = not found.unreadable and not any(
-            name in row.truths and row.is_unmeasured(name) for row in evidence.rows
+            name in row.truths and row.is_unmeasured(name) for row in evidence.rows if row.said
         )
         if (whole and measure.n) or evidence.broken.get(name):
             entries[name] = Calibrated(
@@ -42,7 +42,7 @@ def calibrated(contract: Contract, found: Calibration, evidence: Evidence) -> di
                 data_digest=digest,
                 files=evidence.files,
                 references=sorted(found.references),
-                model_labelled=bool(found.model_labelled),
+                model_labelled=bool(found.model_labelled or part.model_labelled),
                 on_holdout=found.holdout is not None,
                 confusion=measure.confusion,
                 slices={

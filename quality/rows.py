@@ -1,5 +1,6 @@
 """A graded case beside its labels, cut down to what testing the graders needs. It is masked."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from ..policy.contract import Contract
 from ..schemas.jsontext import JsonObject, as_text
 from ..schemas.records import Case, Decision, Disposition, Grade, Reason, Status
 from .confusion import DISPOSITION, Outcome
-from .human_labels import BadLabel, Truth, is_yes
+from .human_labels import BadLabel, Truths, is_yes
 
 # The errors where a judge did reply, but with no usable verdict.
 _INVALID = {
@@ -37,13 +38,13 @@ class Marks(NamedTuple):
     reference: str | None = None
 
 
-class Labelled(NamedTuple):
+class Labelled(Struct, gc=False):
     """What is known of a case before it is graded. Its ids are raw, and never shown."""
 
     id: str
     conversation_id: str | None
     marks: Marks
-    truths: dict[str, Truth]
+    truths: Truths
 
 
 class Reading(NamedTuple):
@@ -62,7 +63,11 @@ class Reading(NamedTuple):
         return "error" if self.outcome == "invalid" else self.outcome
 
 
-class Row(Struct, gc=False):
+# By criterion. Rows that read alike share one.
+Readings = Mapping[str, Reading]
+
+
+class Row(Struct, frozen=True, gc=False, kw_only=True):
     id: str
     case_key: str
     # Neither is shown, so neither is masked: masking can make different ids the same.
@@ -70,16 +75,16 @@ class Row(Struct, gc=False):
     raw_id: str
     slices: dict[str, str]
     marks: Marks
-    # These three are by criterion. A grader's own words are kept only if they may be shown.
-    truths: dict[str, Truth]
-    readings: dict[str, Reading]
-    said: dict[str, str] = {}
-    disposition: Disposition = "incomplete"
-    vetoed: bool = False
-    reasons: list[Reason] = []
-    empty_output: bool = False
+    truths: Truths
+    readings: Readings
+    # By grader, its own words: a judge's always, a check's where it erred or was wrong.
+    said: dict[str, str]
     # The criteria that were decided against their label.
-    wrong: tuple[str, ...] = ()
+    wrong: tuple[str, ...]
+    disposition: Disposition
+    vetoed: bool
+    reasons: list[Reason]
+    empty_output: bool
 
     def truth(self, criterion: str) -> str | None:
         truth = self.truths.get(criterion)
@@ -112,35 +117,50 @@ def marks_of(case: Case, masker: Masker) -> Marks:
 
 
 def row_of(decision: Decision, labelled: Labelled) -> Row:
-    row = Row(
-        decision.case_id,
-        decision.case_key,
-        labelled.conversation_id,
-        labelled.id,
-        decision.slices,
-        labelled.marks,
-        labelled.truths,
-        {grade.grader: _reading_of(grade) for grade in decision.grades},
+    grades = decision.grades
+    seen = tuple([(grade.grader, _reading_of(grade)) for grade in grades])
+    readings = _readings(seen, decision.disposition)
+    wrong = _wrong(labelled.truths, readings)
+    said = {
+        g.grader: as_text(g.evidence.get("reason") or g.evidence.get("message") or g.evidence)
+        for g in grades
+        if g.evidence and (g.call or g.status == "error" or g.grader in wrong)
+    }
+    return Row(
+        id=decision.case_id,
+        case_key=decision.case_key,
+        conversation_id=labelled.conversation_id,
+        raw_id=labelled.id,
+        slices=decision.slices,
+        marks=labelled.marks,
+        truths=labelled.truths,
+        readings=readings,
+        said=said,
+        wrong=wrong,
+        disposition=decision.disposition,
+        vetoed=decision.vetoed,
+        reasons=decision.reasons,
         empty_output=decision.empty_output,
     )
-    _decided(row, decision.disposition, decision.vetoed, decision.reasons)
-    for grade in decision.grades:
-        if grade.evidence and (grade.call or grade.status == "error" or grade.grader in row.wrong):
-            said = grade.evidence.get("reason") or grade.evidence.get("message") or grade.evidence
-            row.said[grade.grader] = as_text(said)
-    return row
 
 
 def decided_again(row: Row, contract: Contract) -> Row:
     """The row under another policy, from the readings that it has."""
+    seen = tuple([(grader.name, row.readings[grader.name]) for grader in contract.graders])
     grades = [
-        Grade(g.name, g.version, seen.status, seen.label, seen.score, g.settings.severity, {})
-        for g in contract.graders
-        for seen in [row.readings[g.name]]
+        Grade(name, g.version, one.status, one.label, one.score, g.settings.severity, {})
+        for g, (name, one) in zip(contract.graders, seen, strict=True)
     ]
     verdict = contract.policy.verdict(grades, row.empty_output)
-    copy = replace(row, readings={**row.readings})
-    return _decided(copy, verdict.disposition, verdict.vetoed, verdict.reasons)
+    readings = _readings(seen, verdict.disposition)
+    return replace(
+        row,
+        readings=readings,
+        wrong=_wrong(row.truths, readings),
+        disposition=verdict.disposition,
+        vetoed=verdict.vetoed,
+        reasons=verdict.reasons,
+    )
 
 
 def published(row: Row, with_policy: bool) -> JsonObject:
@@ -165,15 +185,19 @@ def published(row: Row, with_policy: bool) -> JsonObject:
     }
 
 
-def _decided(row: Row, disposition: Disposition, vetoed: bool, reasons: list[Reason]) -> Row:
-    row.disposition, row.vetoed, row.reasons = disposition, vetoed, reasons
-    row.readings[DISPOSITION] = _reading(OUTCOMES[disposition], disposition)
-    row.wrong = tuple(
-        name
-        for name, truth in row.truths.items()
-        if name in row.readings and row.readings[name].outcome == _OPPOSITE[truth.label]
+@lru_cache(maxsize=4096)
+def _readings(seen: tuple[tuple[str, Reading], ...], disposition: Disposition) -> Readings:
+    return {**dict(seen), DISPOSITION: Reading(OUTCOMES[disposition], disposition)}
+
+
+def _wrong(truths: Truths, readings: Readings) -> tuple[str, ...]:
+    return tuple(
+        [
+            name
+            for name, truth in truths.items()
+            if name in readings and readings[name].outcome == _OPPOSITE[truth.label]
+        ]
     )
-    return row
 
 
 def _reading_of(grade: Grade) -> Reading:

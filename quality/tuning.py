@@ -50,13 +50,11 @@ def split(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
     return parts
 
 
-def data_digest(rows: Iterable[Row]) -> str:
+def data_digest(rows: Sequence[Row]) -> str:
     """Of the cases, their slices and people's verdicts, in whatever order or format they came."""
-    described = [
-        (row.case_key, row.slices, {name: truth.label for name, truth in row.truths.items()})
-        for row in sorted(rows, key=lambda row: row.case_key)
-    ]
-    return digest(described)
+    shared = {id(row.truths): row.truths for row in rows}
+    verdicts = {key: digest({n: t.label for n, t in one.items()}) for key, one in shared.items()}
+    return digest({row.case_key: (row.slices, verdicts[id(row.truths)]) for row in rows})
 
 
 def propose_threshold(

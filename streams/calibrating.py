@@ -35,7 +35,8 @@ class Method:
     checks_only: bool
 
 
-@dataclass
+# asyncio.run makes a repr of its result, which for a large set takes seconds.
+@dataclass(repr=False)
 class Calibrating:
     """What a calibration came to. With a fitted table, `contract` has that table."""
 
@@ -144,7 +145,7 @@ async def _measured(
             row.is_unmeasured(criterion or DISPOSITION) for row in (*rows, *done.holdout)
         )
         if criterion and (check.result == "fail" or untested):
-            done.broken[criterion].append(check.name)
+            done.broken[criterion].append(check.name.removeprefix(f"{criterion}: "))
     if table:
         found.table, found.inversions = table, list(tuning.inversions(table, rows))
     elif method.fit:

@@ -76,8 +76,8 @@ class LabelledSet:
         truths, marks = self._reader.read(case.labels), marks_of(case, self.masker)
         if earlier := self.labelled.get(case.case_key):
             # A sheet may have a row for each reviewer.
-            for name, truth in truths.items():
-                earlier.truths[name] = earlier.truths.get(name, truth).joined(truth)
+            joined = {n: earlier.truths.get(n, truth).joined(truth) for n, truth in truths.items()}
+            earlier.truths = {**earlier.truths, **joined}
             return
         if marks.canary and not case.labels:
             raise BadLabel("it is a canary with no label. Say what a grader must make of it.")

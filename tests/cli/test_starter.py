@@ -1,9 +1,11 @@
 import json
+import shlex
 
 import pytest
 
 from support.judge_server import verdict
 from support.parts import require
+from vetoline.graders.config import read_document
 from vetoline.streams.kafka.local import free_port, missing_program
 
 ALL_FOUR = {"pass": 9, "fail": 5, "review": 1, "incomplete": 1}
@@ -54,6 +56,34 @@ def test_check_finds_a_template_that_fits_none_of_the_cases(project):
     row["item"]["questions"] = row["item"].pop("question")
     done = project.run("check", project.write("b.jsonl", json.dumps(row)), exits=2)
     assert 'no item.question. Did you mean "questions"' in done.stderr
+
+
+def test_the_calibration_set_is_marked_model_labelled(project, judge):
+    project.run("init")
+    rows = project.lines("calibration.jsonl")
+    assert {label["by"] for row in rows for label in row["labels"].values()} == {"model"}
+    assert {row["source"]["note"] for row in rows} == {"model-labelled"}
+    shown = project.run("calibrate", "calibration.jsonl", "--checks-only").stdout
+    assert "0 false accepts and 0 false rejects" in shown and "Model-labelled: 18" in shown
+    assert judge.requests == []
+    assert "18 model-labelled cases" in project.run("check").stdout
+
+
+def test_the_workflow_runs_free_checks_first_and_keeps_each_row(project, judge):
+    project.run("init")
+    project.run("init", "base")
+    jobs = read_document(project.folder / ".github/workflows/vetoline.yml")["jobs"]
+
+    def run(job, *exits):
+        lines = [step["run"] for step in job["steps"] if step.get("run", "").startswith("vetoline")]
+        for line, code in zip(lines, exits, strict=True):
+            project.run(*shlex.split(line.partition(">")[0])[1:], exits=code)
+
+    run(jobs["checks"], 0, 0)
+    assert judge.requests == [] and jobs["judges"]["needs"] == "checks"
+    # The scripted judge passes everything, which the calibration must not let through.
+    run(jobs["judges"], 1, 0)
+    assert len(project.lines("results/calibrate.jsonl")) == 18
 
 
 def test_init_overwrites_nothing(project):

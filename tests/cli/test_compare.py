@@ -1,0 +1,113 @@
+from itertools import cycle
+
+import pytest
+from pytest import approx
+
+from support.judge_server import verdict
+from support.labelled import JUDGE, WORDS, case, labelled, obedient
+
+ROWS = [case("same", "fine"), case("a", "worse"), case("b", "worse still"), case("c", "bad")]
+STRICTER = {**WORDS, "pattern": "bad|worse"}
+MEANT = {"was": "pass", "now": "fail", "rationale": "Worse is bad too."}
+
+
+def buckets(result):
+    return result["same"], result["intentional"], result["unexplained"]
+
+
+@pytest.mark.parametrize(
+    ("approved", "expected", "unused"),
+    [
+        ("# None yet.\n", (2, [], ["a", "b"]), []),
+        ([{**MEANT, "cases": ["a"]}], (2, ["a"], ["b"]), []),
+        ([{**MEANT, "grader": "words"}], (2, ["a", "b"], []), []),
+        ([{**MEANT, "cases": ["a", "b"], "now": "review"}], (2, [], ["a", "b"]), [1]),
+        ([{**MEANT, "reason": "other"}], (2, [], ["a", "b"]), [1]),
+    ],
+)
+def test_an_approval_covers_only_the_change_that_it_names(project, approved, expected, unused):
+    args = labelled(project, ROWS), "--new-graders", project.write("new.json", [STRICTER])
+    args += "--approved", project.write("ok.yaml", approved)
+    result = project.json("compare", *args, exits=1 if expected[2] else 0)
+    assert (buckets(result), result["unused_approvals"]) == (expected, unused)
+    assert result["changes"][0]["grades"] == {"words": ["pass", "fail"]}
+
+
+@pytest.mark.parametrize(
+    ("approved", "message"),
+    [
+        ([{**MEANT, "cases": ["a"], "rationale": " "}], "say why"),
+        ([MEANT], "say which changes"),
+        ({"a": "fine by me"}, "It is a list of approvals"),
+    ],
+)
+def test_an_approval_needs_a_rationale_and_a_scope(project, approved, message):
+    args = labelled(project, ROWS), "--new-graders", "graders.json"
+    done = project.run("compare", *args, "--approved", project.write("ok.json", approved), exits=2)
+    assert message in done.stderr
+
+
+def test_mcnemar_tests_bad_and_good_cases_apart_and_counts_conversations(project):
+    rows = [case(f"won{n}", "worse", {"words": "fail"}) for n in range(10)]
+    rows += [case(f"lost{n}", "bad", {"words": "fail"}) for n in range(2)]
+    rows += [case(f"turn{n}", "worse", {"words": "pass"}, conversation_id="t") for n in range(6)]
+    new = project.write("new.json", [{**WORDS, "pattern": "worse"}])
+    result = project.json("compare", labelled(project, rows), "--new-graders", new, exits=1)
+    tests = [(t["only_old_right"], t["only_new_right"], t["p"]) for t in result["mcnemar"]]
+    assert tests == [approx((2, 10, 0.0386), abs=1e-4), (1, 0, 1)]
+
+
+def test_an_unchanged_judge_is_asked_once_so_its_noise_is_no_difference(project, judge):
+    answers = cycle(["pass", "fail"])
+    judge.script = lambda request: verdict(next(answers))
+    cases = labelled(project, [case("a", "fine"), case("b", "fine")], [WORDS, JUDGE])
+    new = project.write("new.json", [STRICTER, {**JUDGE, "name": "renamed"}])
+    assert buckets(project.json("compare", cases, "--new-graders", new)) == (2, [], [])
+    assert len(judge.requests) <= 2
+
+
+def test_another_judge_model_is_asked_and_the_old_answers_are_reused(project, judge):
+    judge.script = lambda r: obedient(r) if r.body["model"] == "m" else verdict("pass")
+    cases = labelled(project, [case("a", "say:fail", {"disposition": "fail"})], [JUDGE])
+    project.run("calibrate", cases)
+    shown = project.run("compare", cases, "--new-judge", "lenient", exits=1).stdout
+    assert "judge: fail → pass" in shown and "1 reused" in shown
+    assert [request.body["model"] for request in judge.requests] == ["m", "lenient"]
+
+
+def test_a_new_scan_masks_the_report_and_changes_what_the_judge_is_asked(project, judge):
+    cases = labelled(project, [case("pat@mail.com", "Write to pat@mail.com")], [JUDGE])
+    new = project.write("new.json", [JUDGE, {"type": "pii_scan", "name": "pii"}])
+    assert "pat@" not in project.run("compare", cases, "--new-graders", new, exits=1).stdout
+    assert ["pat@" in request.text for request in judge.requests] == [True, False]
+
+
+def test_two_broken_sides_are_not_reported_as_agreeing(project):
+    cases = labelled(project, ROWS, [{**WORDS, "input": "{{item.gone}}"}])
+    result = project.json("compare", cases, "--new-graders", "graders.json", exits=3)
+    assert len(result["incomplete"]) == 4
+
+
+def test_a_failure_that_becomes_a_veto_is_a_change(project):
+    policy = {"policyId": "next", "vetoes": [{"grader": "words", "when": "fail"}]}
+    args = labelled(project, ROWS), "--new-policy", project.write("next.json", policy)
+    assert buckets(project.json("compare", *args, exits=1)) == (3, [], ["c"])
+
+
+def test_a_shadow_run_goes_into_the_same_buckets(project):
+    rows = [*ROWS, case("d", "bad too", {"disposition": "fail"})]
+    project.run("grade", labelled(project, rows))
+    assert "no shadow run" in project.run("compare", "--shadow", exits=2).stderr
+    policy = {"policyId": "next", "reviewRules": [{"grader": "words", "when": "fail"}]}
+    project.run("replay", "--policy", project.write("next.json", policy))
+    project.run("replay", "--policy", project.write("same.json", {"policyId": "same"}))
+    assert buckets(project.json("compare", "--shadow")) == (5, [], [])
+    meant = project.write("ok.json", [{**MEANT, "cases": ["c"], "was": "fail", "now": "review"}])
+    args = "--shadow", "--new-policy", "next.json", "--approved", meant
+    result = project.json("compare", *args, exits=1)
+    assert buckets(result) == (3, ["c"], ["d"])
+    assert result["mcnemar"][0]["undecided"] == 1
+
+
+def test_it_must_be_told_what_is_new(project):
+    assert "--new-policy" in project.run("compare", labelled(project, ROWS), exits=2).stderr
