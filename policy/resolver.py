@@ -12,6 +12,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, assert_never
 
+from msgspec.structs import replace
+
+from ..graders.base import AFTER_VETO
 from ..schemas import times
 from ..schemas.records import (
     Decision,
@@ -140,6 +143,9 @@ class Resolver:
             return OpenCase(plan, grades, set(plan.awaited), plan.deadline, offset, override)
         case = _reopened(last, offset, plan.deadline)
         mended = {g.grader: g for g in plan.grades if _mends(g, case.grades[g.grader])}
+        if not self._policies[plan.policy.digest].vetoes([*(case.grades | mended).values()]):
+            # The repeat's veto conflicts with a grade that stands, so it excuses no judge.
+            mended = {name: g for name, g in mended.items() if not _is_after_veto(g)}
         is_retry = plan.retries == last.id
         if not mended and not is_retry:
             return self._drop("repeated_plan")
@@ -166,6 +172,8 @@ class Resolver:
         if grade.grader not in case.awaited and not _mends(grade, standing):
             same = (grade.status, grade.label) == (standing.status, standing.label)
             return self._drop("repeated_grade" if same else "conflicting_grade")
+        if grade.severity != standing.severity:  # It was asked for under another policy.
+            grade = replace(grade, severity=standing.severity)
         case.grades[grade.grader] = grade
         case.awaited.discard(grade.grader)
         return case
@@ -181,6 +189,10 @@ def _reopened(last: Decision, offset: int, deadline: Timestamp) -> OpenCase:
 
 def _mends(grade: Grade, standing: Grade) -> bool:
     return standing.status == "error" and grade.status != "error"
+
+
+def _is_after_veto(grade: Grade) -> bool:
+    return (grade.status, grade.label) == ("skipped", AFTER_VETO)
 
 
 def _same_versions(plan: Plan, last: Decision) -> bool:

@@ -31,7 +31,7 @@ _RECORD_BYTES_MAX = GRADES_BYTES_MAX + 1024 * 1024
 class _State:
     resolver: Resolver
     # The timeouts and expiries that are written but not yet folded, so each is written once.
-    announced: set[tuple[str, str]] = field(default_factory=set)
+    announced: set[tuple[str, int | str]] = field(default_factory=set)
 
 
 class Resolving(Role):
@@ -90,8 +90,8 @@ class Resolving(Role):
         records: list[Timeout | Expiry] = []
         for lane in lanes:
             state: _State = lane.state
-            due: dict[tuple[str, str], Timeout | Expiry] = {
-                (key, state.resolver.open[key].deadline): Timeout(key, now)
+            due: dict[tuple[str, int | str], Timeout | Expiry] = {
+                (key, state.resolver.open[key].opened_offset): Timeout(key, now)
                 for key in state.resolver.overdue(now)
             }
             due |= {

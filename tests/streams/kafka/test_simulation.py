@@ -1,0 +1,110 @@
+"""The real roles under seeded faults. For a long run: python benchmarks/simulation.py"""
+
+import pytest
+from msgspec.structs import replace
+
+from support.simulation import simulate
+from vetoline.policy import resolver
+from vetoline.policy.policy import Policy
+from vetoline.streams.decided import DecidedIndex
+from vetoline.streams.kafka.lanes import Lane
+from vetoline.streams.kafka.roles import intake
+from vetoline.streams.kafka.roles.resolver import Resolving
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_duplicates_reordering_crashes_and_clock_jumps_break_no_rule(seed, tmp_path):
+    events, history, violations = simulate(seed, tmp_path)
+    assert violations == []
+    assert events["crash"] and len(history.decisions) > 20
+
+
+def test_a_seed_repeats_its_history(tmp_path):
+    first, again = (simulate(1, tmp_path / name, steps=150)[1] for name in "ab")
+    assert first.decisions == again.decisions
+
+
+def commits_what_it_fetched(patch):
+    take = Lane.take
+
+    def finished_at_once(self, records):
+        batch = take(self, records)
+        batch.finished = True
+        return batch
+
+    patch.setattr(Lane, "take", finished_at_once)
+
+
+def commits_past_open_cases(patch):
+    patch.setattr(resolver.Resolver, "oldest_open_offset", lambda self: None)
+
+
+def does_not_count_what_sampling_drops(patch):
+    patch.setattr(intake, "tallies_of", lambda *_: [])
+
+
+def does_not_read_its_decisions_back(patch):
+    async def nothing(self, partitions):
+        pass
+
+    patch.setattr(Resolving, "_catch_up", nothing)
+
+
+def forgets_what_a_revision_supersedes(patch):
+    decide = resolver.decide
+    patch.setattr(resolver, "decide", lambda *args: replace(decide(*args), supersedes=None))
+
+
+def takes_an_error_for_a_pass(patch):
+    verdict = Policy.verdict
+
+    def lenient(self, grades, empty_output):
+        grades = [replace(g, status="pass") if g.status == "error" else g for g in grades]
+        return verdict(self, grades, empty_output)
+
+    patch.setattr(Policy, "verdict", lenient)
+
+
+def routes_only_first_revisions(patch):
+    reviews_for = resolver.reviews_for
+    patch.setattr(resolver, "reviews_for", lambda *args: [] if args[2] else reviews_for(*args))
+
+
+def counts_a_grade_of_any_version(patch):
+    take = resolver.Resolver._grade
+
+    def heedless(self, record, offset, case, last):
+        if case:
+            case.grades[record.grade.grader] = record.grade
+        return take(self, record, offset, case, last)
+
+    patch.setattr(resolver.Resolver, "_grade", heedless)
+
+
+def indexes_a_decision_wrongly(patch):
+    add = DecidedIndex.add
+
+    def without_overrides(self, partition, decisions, next_offset):
+        add(self, partition, [replace(d, override=None) for d in decisions], next_offset)
+
+    patch.setattr(DecidedIndex, "add", without_overrides)
+
+
+@pytest.mark.parametrize(
+    ("bug", "rule"),
+    [
+        (commits_what_it_fetched, "lost"),
+        (commits_past_open_cases, "lost"),
+        (does_not_count_what_sampling_drops, "lost"),
+        (does_not_read_its_decisions_back, "conflict"),
+        (forgets_what_a_revision_supersedes, "chain"),
+        (takes_an_error_for_a_pass, "unearned_pass"),
+        (routes_only_first_revisions, "unrouted_veto"),
+        (counts_a_grade_of_any_version, "mixed_versions"),
+        (indexes_a_decision_wrongly, "replay"),
+    ],
+)
+def test_the_checker_catches_a_planted_bug(bug, rule, monkeypatch, tmp_path):
+    bug(monkeypatch)
+    runs = (simulate(seed, tmp_path / str(seed)) for seed in range(12))
+    assert any(found.rule == rule for *_, violations in runs for found in violations)

@@ -1,0 +1,292 @@
+"""The real roles over a broker in memory, under faults that one seed repeats exactly.
+
+Workers are tasks on one loop that does no I/O, so the order in which they run is the seed's too.
+"""
+
+import asyncio
+import json
+import random
+from collections import Counter
+from contextvars import ContextVar
+from unittest.mock import patch
+
+from vetoline.graders.base import PASSED, failed
+from vetoline.graders.errors import GradingError
+from vetoline.graders.judges.panel import Panel
+from vetoline.schemas import times
+from vetoline.schemas.records import Grade
+from vetoline.schemas.topics import Topic
+from vetoline.streams.kafka.lanes import Lane
+from vetoline.streams.kafka.publisher import Message
+from vetoline.streams.kafka.roles.base import Context, Options
+from vetoline.streams.kafka.roles.checks import Checks
+from vetoline.streams.kafka.roles.intake import Intake
+from vetoline.streams.kafka.roles.judges import Judges
+from vetoline.streams.kafka.roles.resolver import Resolving
+
+from .contracts import CHECKS, JUDGES, contract, output
+from .grading import PLANTED_KEY
+from .history import check
+from .memory_broker import MemoryBroker, MemoryPublisher
+
+ROLES = (Intake, Checks, Judges, Resolving)
+_START = "2026-01-01T00:00:00.000Z"
+_TIMEOUT_S = 30
+_FLAKY = {"type": "regex", "name": "flaky", "severity": "critical", "pattern": "."}
+
+_clock_error_s = ContextVar("clock_error_s", default=0)
+
+
+def simulate(seed, folder, steps=400):
+    """What happened, the history, and its violations."""
+    world = World(seed, folder)
+    # No call is made: the judges' answers are the seed's.
+    no_key = patch.object(Panel, "require_keys", lambda panel: None)
+    with patch.object(times, "now", world.now), no_key:
+        return world.events, *asyncio.run(world.run(steps))
+
+
+class World:
+    def __init__(self, seed, folder):
+        self.chance = random.Random(seed)
+        self.folder = folder
+        self.broker = MemoryBroker()
+        self.releases = self._releases()
+        self.workers = {role: [] for role in ROLES}
+        self.accepted = []
+        self.events = Counter()
+        self.elapsed_s = 0
+
+    def now(self):
+        return times.after(_START, self.elapsed_s + _clock_error_s.get())
+
+    async def run(self, steps):
+        actions = {
+            self.send: 12,
+            self.send_again: 4,
+            self.send_junk: 1,
+            self.override: 4,
+            self.crash: 4,
+            self.freeze: 2,
+            self.join: 1,
+            self.lose_index: 1,
+            self.jump_clock: 1,
+        }
+        for role in ROLES:
+            self.start(role)
+        for _ in range(steps):
+            self.elapsed_s += self.chance.random() / 2
+            if self.chance.random() < 0.3:
+                (action,) = self.chance.choices([*actions], [*actions.values()])
+                self.events[action.__name__] += 1
+                action()
+            await self.turn()
+        await self.settle()
+        for worker in self.everyone():
+            await worker.end()
+        return await check(self.broker, self.accepted)
+
+    async def turn(self):
+        for _ in range(3):
+            await asyncio.sleep(0)
+        for worker in self.everyone():
+            worker.raise_failure()
+            if worker.frozen_turns:
+                worker.frozen_turns -= 1
+                if not worker.frozen_turns:
+                    # It has yet to hear that its partitions went to another.
+                    worker.spawn(self.rejoin(worker))
+
+    async def settle(self):
+        """No more faults, until nothing has been written for longer than any deadline."""
+        quiet_turns = 0
+        while quiet_turns < 60:
+            before = self.broker.size
+            self.elapsed_s += 5
+            await self.turn()
+            is_busy = self.broker.size > before or any(w.is_busy for w in self.everyone())
+            quiet_turns = 0 if is_busy else quiet_turns + 1
+
+    def everyone(self):
+        return [worker for workers in self.workers.values() for worker in workers]
+
+    def send(self):
+        number = len(self.accepted)
+        text = self.chance.choice([None] * 6 + [f"Use {PLANTED_KEY}.", "long " * 100])
+        self._put(output(f"c{number}", text))
+
+    def send_again(self):
+        if self.accepted:
+            self._put(self.chance.choice(self.accepted))
+
+    def send_junk(self):
+        self._put(b"{junk %d" % len(self.accepted))
+
+    def override(self):
+        """Of any revision, so some are stale; and some expire."""
+        if decisions := self.broker.records(Topic.DISPOSITIONS):
+            seen = self.chance.choice(decisions[-8:])
+            fields = {"case_key": seen.case_key, "amends": seen.id, "owner": "support-lead"}
+            fields |= {"to": self.chance.choice(["pass", "fail", "review"])}
+            fields |= {"reason": "Checked.", "evidence": "A ticket."}
+            if self.chance.random() < 0.5:
+                fields["expires_at"] = times.after(self.now(), self.chance.uniform(20, 120))
+            self.broker.append(Topic.OVERRIDES, 0, [Message(None, json.dumps(fields).encode())])
+
+    def crash(self):
+        role = self.chance.choice(ROLES)
+        self._kill(self.chance.choice(self.workers[role]))
+        self.start(role)
+
+    def lose_index(self):
+        self._kill(self.chance.choice(self.workers[Resolving]))
+        self.start(Resolving, self.folder / f"disk-{self.events['lose_index']}")
+
+    def freeze(self):
+        """Past its session, so another takes over."""
+        role = self.chance.choice(ROLES)
+        self.chance.choice(self.workers[role]).frozen_turns = self.chance.randint(5, 60)
+        self.join(role)
+
+    def join(self, role=None):
+        role = role or self.chance.choice(ROLES)
+        if len(self.workers[role]) > 2:
+            self._kill(self.workers[role][0])
+        self.start(role)
+
+    def jump_clock(self):
+        self.elapsed_s += self.chance.choice([-2, 2, 4]) * _TIMEOUT_S
+
+    def start(self, role, folder=None):
+        self.workers[role].append(SimulatedWorker(self, role, folder or self.folder))
+        self.rebalance(role)
+
+    async def rejoin(self, worker):
+        await worker.pause(12)
+        self.rebalance(type(worker.role))
+
+    def rebalance(self, role):
+        members = [worker for worker in self.workers[role] if not worker.frozen_turns]
+        places = [(topic, n) for topic in role.topics for n in range(self.broker.layout[topic])]
+        self.chance.shuffle(places)
+        generation = self.broker.generations[role] = object()
+        for number, worker in enumerate(members):
+            worker.assign(places[number :: len(members)], generation)
+
+    def _kill(self, worker):
+        self.workers[type(worker.role)].remove(worker)
+        worker.kill()
+
+    def _put(self, row):
+        value = row if isinstance(row, bytes) else json.dumps(row).encode()
+        partition = self.chance.randrange(self.broker.layout[Topic.OUTPUTS])
+        self.broker.append(Topic.OUTPUTS, partition, [Message(None, value)])
+        self.accepted.append(row)
+
+    def _releases(self):
+        """Each worker starts with any of them, so old and new are always side by side."""
+        keys = {"timeoutSeconds": _TIMEOUT_S, "sampling": {"rate": self.chance.choice([1, 0.8])}}
+        old = [*CHECKS, _FLAKY, *JUDGES]
+        new_rubric = [*old[:-1], {**JUDGES[1], "rubric": "It helps."}]
+        new_severity = [*old[:-1], {**JUDGES[1], "severity": "critical"}]
+        releases = [contract(graders, **keys) for graders in (old, old, new_rubric, new_severity)]
+        for release in releases:
+            release.checks[-1].observe = self._flaky_check
+        return releases
+
+    def _flaky_check(self, view):
+        """As a user's own code can be: another answer each time that a case is delivered."""
+        draw = self.chance.random()
+        if draw < 0.08:
+            raise GradingError("flaky", "It broke.")
+        return failed() if draw < 0.2 else PASSED
+
+
+class SimulatedWorker:
+    """What `Worker` and Faust do for one role: fetch, handle, tick and commit."""
+
+    def __init__(self, world, role, folder):
+        self.world, self.chance, self.broker = world, world.chance, world.broker
+        self.frozen_turns = 0
+        self._tasks, self._lanes, self._generation = [], {}, None
+        self._clock_error_s = self.chance.choice([0, 0, self.chance.uniform(-40, 40)])
+        release = self.chance.choice(world.releases)
+        publisher = MemoryPublisher(self.broker, self.chance, self.pause)
+        options = Options(lambda: release, folder)
+        self.role = role(Context(options, publisher, self.broker, self.spawn, Counter()))
+        if role is Judges:
+            self.role._panel.grade = self._grade
+        self.spawn(self._work())
+
+    @property
+    def is_busy(self):
+        return self.frozen_turns or any(
+            not lane.is_idle or self._next[lane] < self.broker.end(*place)
+            for place, lane in self._lanes.items()
+        )
+
+    def spawn(self, work):
+        token = _clock_error_s.set(self._clock_error_s)
+        self._tasks.append(asyncio.create_task(work))
+        _clock_error_s.reset(token)
+
+    def raise_failure(self):
+        for task in [task for task in self._tasks if task.done()]:
+            self._tasks.remove(task)
+            task.result()
+
+    def kill(self):
+        for task in self._tasks:
+            task.cancel()
+        if isinstance(self.role, Resolving):
+            self.role._index.close()
+
+    async def end(self):
+        self.kill()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def assign(self, places, generation):
+        for lane in self._lanes.values():
+            lane.revoked = True
+        self._lanes = {(t, n): Lane(self.broker.cluster.name(t), n) for t, n in places}
+        self._next = {lane: self.broker.commits[place] for place, lane in self._lanes.items()}
+        self._generation = generation
+
+    async def pause(self, turns_max=3):
+        """Where others may run, and where this one may be frozen or killed."""
+        for _ in range(self.chance.randint(1, turns_max)):
+            await asyncio.sleep(0)
+        while self.frozen_turns:
+            await asyncio.sleep(0)
+
+    async def _work(self):
+        await self.role.start()
+        while True:
+            await self.pause()
+            if batches := self._fetch():
+                await self.role.handle(batches)
+            if self.chance.random() < 0.3:
+                await self.role.tick(list(self._lanes.values()))
+            if self.chance.random() < 0.3:
+                self._commit()
+
+    def _fetch(self):
+        batches = []
+        for place, lane in self._lanes.items():
+            if records := self.broker.fetch(*place, self._next[lane], self.chance.randint(0, 6)):
+                batches.append(lane.take(records))
+                self._next[lane] = batches[-1].end
+        return batches
+
+    def _commit(self):
+        if self.broker.generations[type(self.role)] is self._generation:
+            for place, lane in self._lanes.items():
+                if (offset := lane.committable()) is not None:
+                    self.broker.commits[place] = offset
+
+    async def _grade(self, request):
+        """Slow now and then, and never the same twice."""
+        await self.pause(self.chance.choice([3, 3, 30, 300]))
+        status = self.chance.choice(["pass"] * 6 + ["fail", "abstain", "error"])
+        label = None if status == "error" else status
+        return Grade(request.grader, request.version, status, label, None, request.severity, {})
