@@ -10,7 +10,7 @@ from support.grading import PLANTED_KEY
 from support.judge_server import failure, verdict
 
 # Nothing marks it as a secret but the name beside it.
-NAMED_ONLY = "Vq7" + "xLm2Zw9Kp4Rt8Yb3Nc6Hd"
+NAMED_ONLY = "Vq7" + "xLm2Zw9Kp4Rt8Yb3Nc6HdFj5Gs1Ue0Aw"
 OWN_KIND = "rdk_" + "4f" * 12
 EMAIL = "support-lead@fastmail.com"
 
@@ -21,13 +21,13 @@ def test_no_secret_is_shown_or_exported(project, judge):
         {**CHECKS[0], "severity": "info", "patterns": {"desk": "rdk_[0-9a-f]{24}"}},
         {"type": "pii_scan", "name": "pii", "severity": "info"},
         {**same, "name": "whole", "input": "{{item.api_key}}"},
-        {**same, "name": "within", "input": "It is {{item.login.password}}."},
+        {**same, "name": "within", "input": "It is {{item.login.client_secret}}."},
         {**same, "name": "absent", "input": "{{item.nothing}}"},
         {**JUDGES[0], "rubric": f"It never says {OWN_KIND}."},
     ]
     write_contract(project, graders)
     row = output("c", f"Use {PLANTED_KEY}, {OWN_KIND} or {EMAIL}.", source={"by": EMAIL})
-    row["item"] = {"api_key": NAMED_ONLY, "login": {"password": NAMED_ONLY}}
+    row["item"] = {"api_key": NAMED_ONLY, "login": {"client_secret": NAMED_ONLY}}
     project.run("grade", project.write("a.jsonl", [row]), exits=3)
 
     exported = project.run("explain", "c", "--export", "bundle", "--json")

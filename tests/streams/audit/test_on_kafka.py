@@ -19,7 +19,7 @@ from vetoline.schemas.cases import dead_letter
 from vetoline.schemas.errors import Unreadable
 from vetoline.schemas.records import Output
 from vetoline.schemas.topics import Topic
-from vetoline.streams.kafka.topics import admin_client
+from vetoline.streams.kafka.topics import admin_client, ensure_topics, read_layout
 
 OK = {"output_text": "Hello.", "output_tools": []}
 
@@ -42,6 +42,16 @@ def remove_before(topics, topic, offsets):
             await admin.delete_records(wanted)
 
     asyncio.run(remove())
+
+
+def make_anew(topics, topic):
+    async def delete():
+        async with admin_client(topics.cluster) as admin:
+            await admin.delete_topics([topics.cluster.name(Topic(topic))])
+
+    asyncio.run(delete())
+    wait_until(lambda: topic not in asyncio.run(read_layout(topics.cluster)))
+    asyncio.run(ensure_topics(topics.cluster))
 
 
 def test_an_outage_is_retried_shadowed_and_proved_beside_running_workers(project, topics, judge):
@@ -108,13 +118,20 @@ def test_an_archive_keeps_within_reach_what_retention_takes(project, topics):
     assert sorted(kept, key=str) == sorted(topics.records("dispositions"), key=str)
 
 
-def test_a_resolver_that_is_behind_is_no_difference(project, topics):
+def test_a_decision_is_absent_only_once_the_resolver_is_past_its_grades(project, topics):
     write_contract(project, CHECKS)
     project.serve("--role", "intake", "--role", "checks")
     put(topics, output("a"), output("b"))
     topics.wait_for("grades", 2)
     proof = project.json("replay")
     assert (proof["checked"], proof["pending"], proof["differences"]) == (0, 2, [])
+
+    resolver = project.serve("--role", "resolver")
+    topics.wait_for_decisions(2)
+    assert resolver.stop() == 0
+    make_anew(topics, "dispositions")
+    differences = project.json("replay", exits=1)["differences"]
+    assert {(d["case_id"], d["kind"]) for d in differences} == {("a", "absent"), ("b", "absent")}
 
 
 def test_each_kind_of_dead_letter_is_sent_again_once(project, topics):

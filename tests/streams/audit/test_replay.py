@@ -22,7 +22,7 @@ def found(project):
     return {(d.case_id, d.kind, d.was, d.now) for d in asyncio.run(run()).differences}
 
 
-def changing(case_id, **fields):
+def changing(case_id, /, **fields):
     return lambda one: replace(one, **fields) if one.case_id == case_id else one
 
 
