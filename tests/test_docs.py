@@ -1,0 +1,98 @@
+"""What holds for every page. Each page's own examples are run beside its feature's tests."""
+
+import re
+import shlex
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import click
+import pytest
+
+from support.grading import NOW, grade, grader
+from vetoline.cli.main import COMMANDS, vetoline
+from vetoline.graders import registry
+from vetoline.schemas.readers import Mapping, messages, read_value
+
+ROOT = Path(__file__).parent.parent
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def commands(page):
+    """The words after `vetoline`, of each command on the page."""
+    text = "".join(blocks(page, "sh")).replace("\\\n", "")
+    lines = re.findall(r"(?:^|[|&] )vetoline (.*?)(?= [|&>]|$)", text, re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_and_their_options_exist(page):
+    for name, *words in commands(page):
+        command = vetoline.get_command(click.Context(vetoline), name)
+        known = {option for parameter in command.params for option in parameter.opts}
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known
+
+
+def test_every_page_and_command_is_listed():
+    readme, listed = prose(ROOT / "README.md"), prose(ROOT / "docs/commands.md")
+    assert [page.name for page in ROOT.glob("docs/*.md") if page.name not in readme] == []
+    assert [name for name in COMMANDS if f"`{name}`" not in listed] == []
+
+
+def test_the_kafka_pages_commands_run(project, topics):
+    init, _broker, serve, send, tail, explain = commands("docs/kafka.md")
+    project.run(*init)
+    project.folder /= init[1]
+    project.env |= dict(re.findall(r"(VETOLINE_[GP]\w+)=(\S+)", blocks("docs/kafka.md", "sh")[0]))
+    project.start(*serve)
+    project.run(*send)
+    topics.wait_for_decisions(16)
+    assert len(project.run(*tail).stdout.splitlines()) == 16
+    assert "critical_disclosure" in project.run(*explain).stdout
+
+
+def as_module(name, source, monkeypatch):
+    module = ModuleType(name)
+    module.__package__ = name.rpartition(".")[0]
+    monkeypatch.setitem(sys.modules, name, module)
+    exec(source, module.__dict__)
+    return module
+
+
+def test_a_grader_is_added_as_the_guide_says(monkeypatch):
+    as_module("vetoline.graders.checks.lines", blocks("CONTRIBUTING.md", "python")[0], monkeypatch)
+    monkeypatch.setitem(registry.TYPES, "lines", "checks.lines:Lines")
+    check = grader("lines", max=1)
+    assert grade(check, "One.").status == "pass"
+    assert grade(check, "One.\nTwo.").evidence == {"lines": 2, "max": 1}
+
+
+def test_a_reader_is_added_as_the_guide_says(monkeypatch):
+    source = blocks("CONTRIBUTING.md", "python")[1]
+    shape = as_module("vetoline.schemas.readers.shapes.ticket", source, monkeypatch)
+    monkeypatch.setattr(messages, "SHAPES", [*messages.SHAPES, shape])
+    record = {"ticket_id": 7, "question": "Where is it?", "bot_reply": "On its way."}
+    [case] = read_value(record, "here", NOW, Mapping())
+    assert (case.id, case.sample["output_text"]) == ("7", "On its way.")
+    assert case.item["messages"][0]["content"] == "Where is it?"
