@@ -8,7 +8,6 @@ from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
-from ..schemas.requests import signature
 from ..schemas.topics import Topic
 from ..streams.amending import label_for, override_for
 from ..streams.desk import Desk, Known, Refused
@@ -53,9 +52,8 @@ async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
 
 async def _label(visit: Visit, opened: Opened, form: Form) -> None:
     """A label is its giver's own and replaces nobody else's, so a change does not refuse it."""
-    by = signature(_reviewer(visit), visit.source.masker.value)
     has_seen = visit.index.was_shown(opened.row.case_key, _reviewer(visit)) or any(
-        label.by == by and label.criterion == DISPOSITION for label in opened.labels
+        label.by == visit.signature and label.criterion == DISPOSITION for label in opened.labels
     )
     fields = {
         "criterion": form.get("criterion", DISPOSITION),

@@ -53,7 +53,7 @@ def case_page(
     explained, whole = explain(history), "whole" in visit.request.query
     shown = explained["case"] or decision.excerpt
     evidence = Evidence(() if opened.hidden else decision.grades)
-    labels = [label for label in opened.labels if label.blind or not opened.hidden]
+    labels = [one for one in opened.labels if one.by == visit.signature or not opened.hidden]
     return visit.page(
         "case.html",
         refusal.status if refusal else 200,

@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 OpenLog = Callable[[], AbstractAsyncContextManager[Log]]
 
 _TOPICS = (Topic.LABELS, Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS, Topic.DEAD_LETTERS)
+_REST_S = 0.002
 _LOOK_AGAIN_S = 1
 _LOOK_AGAIN_ON_KAFKA_S = 5
 
@@ -67,6 +68,7 @@ class Follower:
         self.freezes: list[FreezeReason] = []
         # It rises with each change, which tells an open page to fetch itself again.
         self.version = 0
+        self._turn = asyncio.Lock()
         self._ends: dict[Topic, int] = {}
 
     def progress(self) -> float:
@@ -131,10 +133,12 @@ class Follower:
                     entry.record.policy.digest not in source.policies for entry in entries
                 ):
                     source.define(await records_of(source.log, Topic.POLICIES))
-                self.index.take(topic, entries, source.masker, source.policies)
+                async with self._turn:
+                    self.index.take(topic, entries, source.masker, source.policies)
+                    self.version += 1
+                    # With every reader at rest, a request in hand runs to its end.
+                    await asyncio.sleep(_REST_S)
                 marks |= {entry.partition: entry.offset + 1 for entry in entries}
-                self.version += 1
-                await asyncio.sleep(0)
 
     async def _watch(self, source: Source, identity: str) -> None:
         on_store = isinstance(source.log, StoreLog)

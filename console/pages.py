@@ -1,5 +1,6 @@
 """The pages that are drawn from the index alone."""
 
+import re
 from itertools import islice
 
 from aiohttp import web
@@ -33,7 +34,7 @@ async def overview(visit: Visit) -> web.Response:
 async def cases(visit: Visit) -> web.Response:
     index, selection = visit.index, visit.selection
     after = visit.request.query.get("after")
-    if after is not None and not (after.isascii() and after.isdigit() and len(after) < 20):
+    if after is not None and not re.fullmatch(r"[1-8]?[0-9]{1,18}", after):
         raise Problem(400, "after takes the number that the link to the next page has.")
     numbers = list(islice(selection.numbers(index, int(after) if after else None), _PAGE_ROWS + 1))
     found = index.rows(numbers[:_PAGE_ROWS])

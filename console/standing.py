@@ -101,7 +101,7 @@ def standing_of(decision: Decision, policy: Policy | None, labels: Sequence[Labe
         tuple([(reason.code, reason.grader) for reason in decision.reasons]),
         tuple([(grade.grader, grade.status) for grade in decision.grades]),
         tuple(decision.slices.items()),
-        () if decision.sentinel else tuple(places),
+        tuple(places),
         decision.sentinel,
     )
     return with_labels(decided, decision.id, labels) if labels else decided
@@ -113,6 +113,9 @@ def with_labels(decided: Standing, decision_id: str, history: Sequence[Label]) -
     whole = [label for label in labels if label.criterion == DISPOSITION]
     on_this = {label.label for label in whole if label.decision_id == decision_id}
     marks = {(label.criterion, label.mark) for label in labels if label.mark}
+    # An appeal against the whole case is one against each grader that failed it.
+    if (DISPOSITION, "appeal") in marks:
+        marks |= {(name, "appeal") for name, status in decided.grades if status == "fail"}
     return replace(
         decided,
         labelled=bool(whole),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from ..policy.routes import AUDIT
+from ..schemas.requests import signature
 from .access import Access
 from .following import Follower, Source
 from .rendering import render
@@ -43,6 +44,11 @@ class Visit:
         if self.follower.source is None:
             raise Problem(503, self.follower.problem or "The log is being opened. Try again.")
         return self.follower.source
+
+    @property
+    def signature(self) -> str | None:
+        """The reviewer's name as their labels have it."""
+        return self.reviewer and signature(self.reviewer, self.source.masker.value)
 
     def page(self, template: str, status: int = 200, **values: object) -> web.Response:
         (letters,) = self.index.database.execute("SELECT count(*) FROM letters").fetchone()

@@ -1,0 +1,54 @@
+"""How the console starts: its token, a proxy, a new run, an archive and the demo."""
+
+import pytest
+
+from support.console import Console, Graded, stored
+from support.contracts import CHECKS, output, write_contract
+
+
+@pytest.fixture
+def graded(project):
+    write_contract(project, CHECKS)
+    return Graded(project, [output("first")])
+
+
+def test_behind_a_proxy_the_header_names_the_reviewer(project, graded):
+    project.env["VETOLINE_CONSOLE_TOKEN"] = "a token of the operator's"
+    console = Console(project, "--reviewer-header", "X-Forwarded-User")
+    assert console.token not in console.running.output
+    page, named = console.get("/case/first"), {"X-Forwarded-User": "security"}
+    assert console.send("/case/first", headers=named).status == 401
+    assert "did not send your name in X-Forwarded-User" in console.submit(page, "agree").text
+    console.submit(page, "agree", by="a name of my choosing", headers=named)
+    assert [label.by for label in stored(project, "labels")] == ["security"]
+
+    in_use = project.run("console", "--port", console.host.split(":")[1], exits=2)
+    assert "Check --port" in in_use.stderr
+
+
+def test_a_new_run_replaces_the_old_and_labels_carry_over(project, graded):
+    console = Console(project)
+    console.submit(console.get("/case/first"), "agree")
+    project.run("grade", project.write("more.jsonl", [output("second"), output("first")]))
+    page = console.wait_until("/cases", lambda page: page.size == 2)
+    assert "run 2" in page.text and "no_objection agreed" in page.text
+
+
+def test_an_archive_is_shown_and_left_as_it_was(project, graded):
+    project.run("archive", "kept")
+    files = sorted((project.folder / "kept").rglob("*"))
+    page = Console(project, "--store", "kept").get("/case/first")
+    assert "Answer first." in page.text and 'name="do"' not in page.html
+    assert sorted((project.folder / "kept").rglob("*")) == files
+
+
+def test_it_does_not_start_without_a_store_or_with_a_weak_token(project):
+    assert "There is no store" in project.run("console", exits=2).stderr
+    project.env["VETOLINE_CONSOLE_TOKEN"] = "secret"
+    assert "16 characters" in project.run("console", exits=2).stderr
+
+
+def test_the_demo_goes_on_to_the_console(project):
+    console = Console(project, command=("demo", "--console"))
+    assert "leaked-key" in console.get("/cases?queue=vetoes").ids
+    assert console.running.stop() == 0
