@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from datetime import datetime
 from typing import TypeVar
 
@@ -13,9 +13,9 @@ from ...schemas.errors import Unreadable, UserError
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..log import Entry, Host
-from .cluster import Cluster
+from .cluster import Cluster, from_newer_release
 from .fetching import fetch
-from .lanes import KafkaRecord
+from .lanes import KafkaRecord, position_of
 from .topics import Layout
 
 T = TypeVar("T")
@@ -24,6 +24,7 @@ Assigned = tuple[AIOKafkaConsumer, list[TopicPartition]]
 _WAIT_MS = 200
 # A read that should end gives up if the broker is silent for so long.
 _SILENCE_S = 30
+_FROM_CLIENTS = (Topic.OUTPUTS, Topic.OVERRIDES)
 
 
 class BrokerAway(UserError):
@@ -95,11 +96,14 @@ class KafkaLog:
             async for batch in batches:
                 entries = []
                 for raw in batch:
-                    # What cannot be read is a dead letter of the role that consumes the topic.
-                    with suppress(Unreadable):
+                    try:
                         if needle in (value := raw.value or b""):
                             record = codec.decode_from(topic, value)
                             entries.append(Entry(raw.partition, raw.offset, record))
+                    except Unreadable as problem:
+                        # Anything else is a dead letter of the role that consumes the topic.
+                        if problem.cause == "unknown_schema" and topic not in _FROM_CLIENTS:
+                            raise from_newer_release(position_of(raw)) from None
                 if entries or not batch:
                     yield entries
 
