@@ -7,10 +7,10 @@ import msgspec
 
 from ..console.wording import counted, percent
 from ..graders.masking import Masker
-from ..quality.gate import STATES, Finding, Part
+from ..quality.gate import STATES, Finding, Part, State
 from ..quality.intervals import Rate
 from ..quality.pass_bound import Bound
-from ..quality.report import Bars, Check, Plot, Report, Table, listed
+from ..quality.report import Check, Plot, Report, Table, listed
 from ..schemas.jsontext import JsonObject
 from ..streams.gating import Reading
 from .candidates import described
@@ -50,16 +50,6 @@ def gate_report(reading: Reading, run: int | None) -> Report:
                 "Pass rate, down to its lower bound",
                 [(_where(one) or "all", _plotted(bound)) for one, bound in bounds],
                 reading.gate.min_pass_rate,
-            )
-        ],
-        bars=[
-            Bars(
-                "Cases",
-                [
-                    (_slice(part) or "all", {s: part.counts[s].cases for s in STATES[:-1]})
-                    for part in reading.evidence.parts
-                    if part.cases
-                ],
             )
         ],
         notes=list(_notes(reading)),
@@ -167,16 +157,17 @@ def _about_bound(reading: Reading, finding: Finding, bound: Bound) -> Iterator[s
         yield f"Up to {counted(round(finding.unseen), 'output')} unseen count as failing."
     if finding.holds:
         return
-    if bound.pass_rate <= target:
-        yield f"Only {percent(bound.pass_rate)} pass as graded."
-    elif bound.conversations_needed:
+    if (passing := min(bound.pass_rate, bound.passes / bound.cases)) <= target:
+        yield f"Only {percent(passing)} pass as graded."
+        return
+    if bound.conversations_needed:
         noun = "case" if bound.cases == bound.conversations else "conversation"
         yield f"It needs at least {counted(bound.conversations_needed, f'more passing {noun}')}."
     if reading.correction != "audit":
         return
     if bound.refuted:
         answered = bound.confirmed + bound.refuted
-        yield f"People refuted {bound.refuted:,} of {answered:,} audited passes."
+        yield f"People refuted {bound.refuted:,} of the {answered:,} audited passes that they saw."
     if finding.code == "needs_labels" and bound.labels_needed is not None:
         yield from _about_labels(bound, max(bound.labels_needed, 1))
     if reading.why_no_calibration:
@@ -185,19 +176,16 @@ def _about_bound(reading: Reading, finding: Finding, bound: Bound) -> Iterator[s
 
 def _about_labels(bound: Bound, needed: int) -> Iterator[str]:
     waiting = bound.audited - bound.confirmed - bound.refuted
-    yield f"It needs at least {counted(needed, 'more label')}; the audit queue has {waiting:,}."
-    if bound.skipped or bound.uncounted:
-        yield (
-            f"Answer the oldest first: {bound.skipped:,} skipped count as refuted, and "
-            f"{bound.uncounted:,} confirmed out of turn do not count yet."
-        )
-    if waiting + bound.uncounted < needed:
+    yield f"It needs at least {counted(needed, 'more label')}."
+    if waiting:
+        yield f'The audit queue in "vetoline console" has {waiting:,}, each refuted until answered.'
+    if waiting < needed:
         yield "Raise sampling.auditRate, or grade more."
 
 
 def _dispositions(reading: Reading) -> Table:
-    def cell(part: Part, state: str) -> str:
-        count = part.counts[state]  # pyright: ignore[reportArgumentType]
+    def cell(part: Part, state: State) -> str:
+        count = part.counts[state]
         return f"{count.cases:,} ({percent(count.weight / part.weight)})" if count.cases else "0"
 
     return Table(
@@ -221,7 +209,7 @@ def _bounds(reading: Reading, bounds: list[tuple[Finding, Bound]]) -> Table:
     rows = []
     for finding, bound in bounds:
         row = [_where(finding) or "all", f"{bound.conversations:,}", percent(bound.pass_rate)]
-        audit = f"{bound.confirmed:,} of {bound.confirmed + bound.refuted:,}"
+        audit = f"{bound.confirmed:,} of {bound.audited:,}"
         corrected = [audit, _floored(bound.lower)][2 - len(more) :]
         rows.append([*row, _floored(bound.graded_lower), *corrected])
     return Table(

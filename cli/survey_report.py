@@ -62,7 +62,7 @@ def _graders(found: JsonObject) -> Iterator[Table]:
     counts = ("requests", "reused", "input_tokens", "output_tokens")
     yield Table(
         "Judges",
-        ["Judge", ">Calls", ">Reused", ">Tokens in", ">Tokens out", ">Cost", ">Median", ">95%"],
+        ["Judge", ">Calls", ">Reused", ">Tokens in", ">Tokens out", ">Cost", ">p50", ">p95"],
         [
             [
                 name,
@@ -78,7 +78,7 @@ def _graders(found: JsonObject) -> Iterator[Table]:
     yield Table(
         "Errors",
         ["Grader", "Code", ">Cases", "First message"],
-        [[e["grader"], e["code"], f"{e['cases']:,}", e["message"]] for e in found["errors"]],
+        [[e["grader"], e["code"], f"{e['cases']:,}", _line(e["message"])] for e in found["errors"]],
     )
 
 
@@ -193,7 +193,7 @@ def _changes(found: JsonObject) -> Iterator[Table]:
 def _notes(found: JsonObject) -> Iterator[str]:
     yield from (freeze["message"] for freeze in found["freezes"])
     if found["plumbing"]:
-        yield f"This looks like plumbing, not quality. {found['plumbing']}"
+        yield f"This looks like plumbing, not quality. {_line(found['plumbing'])}"
     if found["unfinished"]:
         yield "The run is still going, or was killed, so this is only a part of its input."
     if found["other_periods"]:
@@ -213,6 +213,10 @@ def _notes(found: JsonObject) -> Iterator[str]:
             f"Of cases as a whole: {found['appeals']:,} appealed, "
             f"{found['confirmed_misses']:,} confirmed as missed."
         )
+
+
+def _line(message: str) -> str:
+    return " ".join(message.split())
 
 
 def _milliseconds(latency_ms: int | None) -> str:

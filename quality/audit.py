@@ -1,5 +1,6 @@
 """What the random audit says of the graders. Only a blind label on a drawn case is a sample."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from ..schemas.labels import DISPOSITION, Label, blind_labels, standing
 from .intervals import Rate, wilson
-from .sequences import Observation
+from .sequences import Observation, clears, more_needed
 
 Answer = Literal["confirmed", "refuted", "unanswered"]
 
@@ -53,48 +54,50 @@ class Audited(NamedTuple):
 
 @dataclass
 class Confirmations:
-    """The evidence on the share of passes that people confirm. Add the oldest first.
+    """The evidence on the share of passes that people confirm.
 
-    Answering only the easy audits would flatter, so one that is skipped counts as refuted. Those
-    at the end of the queue are not skipped, only waiting: the bound holds wherever the reading
-    stops, so it stops at the most telling place. A refutation counts even beyond that.
+    An audit counts as refuted until it is answered. Only the whole draw is a random sample: its
+    easy cases are not, and nor are its first, if a file is sorted or a judge gets worse.
     """
 
-    target: float
     drawn: int = 0
     confirmed: int = 0
     refuted: int = 0
-    # The unanswered that count as refuted, and the confirmations that are beyond the stop.
-    skipped: int = 0
-    uncounted: int = 0
-    _read: Counter[Observation] = field(default_factory=Counter)
-    _beyond: Counter[Audited] = field(default_factory=Counter)
-    _gain_beyond: float = 0.0
+    _conversations: Counter[Audited] = field(default_factory=Counter)
 
     @property
     def answered(self) -> int:
         return self.confirmed + self.refuted
 
-    def add(self, one: Audited) -> None:
-        self.drawn += one.drawn
-        self.confirmed += one.confirmed
-        self.refuted += one.refuted
-        self.uncounted += one.confirmed
-        self._beyond[one] += 1
-        self._gain_beyond += (one.confirmed - (one.drawn - one.refuted) * self.target) / one.turns
-        if self._gain_beyond > 0:
-            for (turns, drawn, confirmed, refuted), n in self._beyond.items():
-                # The audit draws turns, and each conversation must weigh the same.
-                self._read[Observation(confirmed / drawn, drawn / turns)] += n
-                self.skipped += n * (drawn - confirmed - refuted)
-            self._beyond, self._gain_beyond, self.uncounted = Counter(), 0.0, 0
+    def add(self, one: Audited, conversations: int = 1) -> None:
+        self.drawn += one.drawn * conversations
+        self.confirmed += one.confirmed * conversations
+        self.refuted += one.refuted * conversations
+        self._conversations[one] += conversations
 
-    def observations(self) -> Counter[Observation]:
-        found = self._read.copy()
-        for one, n in self._beyond.items():
-            if one.refuted:
-                found[Observation(0, one.refuted / one.turns)] += n
-        return found
+    def observations(self, confirming: int = 0) -> Counter[Observation]:
+        """As they would be after so many more confirmations, given where they count most."""
+        found: Counter[Observation] = Counter()
+        for (turns, drawn, confirmed, refuted), n in sorted(self._conversations.items()):
+            waiting = drawn - confirmed - refuted
+            settled = min(n, confirming // waiting) if waiting else n
+            confirming = confirming - n * waiting if settled == n else 0
+            # The audit draws turns, and each conversation must weigh the same.
+            found[Observation((drawn - refuted) / drawn, drawn / turns)] += settled
+            found[Observation(confirmed / drawn, drawn / turns)] += n - settled
+        return +found
+
+    def labels_needed(self, target: float, alpha: float, weight: float) -> int | None:
+        """If all of them confirm. `weight` is that of an audit that has yet to be drawn."""
+
+        def is_enough(confirming: int) -> bool:
+            return clears(self.observations(confirming), target, alpha)
+
+        waiting = self.drawn - self.answered
+        if is_enough(waiting):
+            return bisect_left(range(waiting), True, key=is_enough)
+        more = more_needed(self.observations(waiting), target, alpha, weight)
+        return more and waiting + more
 
 
 class Compared(NamedTuple):

@@ -58,7 +58,8 @@ class Evidence:
     # The whole comes first.
     parts: list[Part]
     slices: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    sampling: Sampling = Sampling()
+    # Each that was in force at some time.
+    samplings: Sequence[Sampling] = ()
     vetoes: int = 0
     # Outputs whose slices nobody knows, so that they count against every part.
     unreadable: int = 0
@@ -130,16 +131,21 @@ def _bounds(
         return
     alpha = 1 - gate.confidence
     slices = part.narrows(evidence.slices)
-    hidden = hidden_by_sampling(evidence.sampling, slices, part.strata, evidence.screened, alpha)
+    hidden = hidden_by_sampling(evidence.samplings, slices, part.strata, evidence.screened, alpha)
     unseen = hidden + evidence.unreadable + evidence.not_taken_in
     seen = sum(stratum.conversations / rate for rate, stratum in part.strata.items())
     for _, stratum in sorted(part.strata.items(), reverse=True):
         bound = bound_of(stratum, target, alpha, correction, seen / (seen + unseen), odds)
         holds = bound.lower is not None and bound.lower >= target
-        is_short_of_labels = bound.lower is None or (
-            correction == "audit"
-            and bound.graded_lower * seen / (seen + unseen) > target
-            and bound.pass_rate * bound.confirmed > target * (bound.confirmed + bound.refuted)
+        code = (
+            "needs_labels" if correction == "audit" and _may_clear(bound, target) else "pass_rate"
         )
-        code = "needs_labels" if is_short_of_labels else "pass_rate"
         yield Finding(code, holds, part, bound.lower, bound, unseen)
+
+
+def _may_clear(bound: Bound, target: float) -> bool:
+    """Whether labels are what it lacks, as opposed to good outputs or enough of them."""
+    if bound.lower is None:
+        return bound.pass_rate > target
+    confirmed = bound.confirmed / (bound.confirmed + bound.refuted)
+    return bound.conversations_needed == 0 and bound.pass_rate * confirmed > target

@@ -3,13 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import fsum, inf, log
+from math import fsum, inf, log, log1p
 from typing import Literal
 
 from msgspec import Struct
 
 from ..policy.file import Sampling
-from ..policy.sampling import rate_for
 from .audit import Confirmations
 from .confusion import Confusion
 from .intervals import upper_bound
@@ -24,7 +23,7 @@ class Stratum:
     """The conversations that were sampled at one rate. Each is observed as its share of passes."""
 
     rate: float
-    audit: Confirmations
+    audit: Confirmations = field(default_factory=Confirmations)
     shares: Counter[Observation] = field(default_factory=Counter)
     conversations: int = 0
     cases: int = 0
@@ -50,8 +49,6 @@ class Bound(Struct, frozen=True, kw_only=True):
     audited: int
     confirmed: int
     refuted: int
-    skipped: int
-    uncounted: int
     # At the least, if all of them pass or are confirmed. None if no number would do.
     conversations_needed: int | None
     labels_needed: int | None
@@ -72,11 +69,10 @@ def bound_of(
     graded = min(lower_sequence(stratum.shares, alpha), stratum.passes / stratum.cases)
     audit, lower, labels_needed = stratum.audit, graded * seen_share, 0
     if correction == "audit":
-        labels = audit.observations()
         share_needed = target / lower if lower > target else target
         weight = stratum.conversations / stratum.cases
-        labels_needed = more_needed(labels, share_needed, alpha, weight)
-        lower = lower * lower_sequence(labels, alpha) if audit.answered else None
+        labels_needed = audit.labels_needed(share_needed, alpha, weight)
+        lower = lower * lower_sequence(audit.observations(), alpha) if audit.answered else None
     elif correction == "calibration":
         lower = max(0.0, graded - (1 - graded) * odds_missed) * seen_share
     return Bound(
@@ -90,8 +86,6 @@ def bound_of(
         audited=audit.drawn,
         confirmed=audit.confirmed,
         refuted=audit.refuted,
-        skipped=audit.skipped,
-        uncounted=audit.uncounted,
         conversations_needed=more_needed(stratum.shares, target / seen_share, alpha),
         labels_needed=labels_needed,
     )
@@ -113,19 +107,16 @@ def missed_per_caught(confusions: Sequence[Confusion], alpha: float) -> float:
 
 
 def hidden_by_sampling(
-    sampling: Sampling,
+    samplings: Collection[Sampling],
     slices: Mapping[str, Sequence[str]],
     seen_rates: Collection[float],
     screened: int,
     alpha: float,
 ) -> float:
     """How many outputs in these slices may be in strata of which the sample holds nothing."""
-    hidden = (
-        log(alpha) / log(1 - rate) if rate else inf
-        for rate in _possible_rates(sampling, slices).difference(seen_rates)
-        if rate < 1
-    )
-    return min(screened, sum(hidden))
+    possible = {rate for sampling in samplings for rate in _possible_rates(sampling, slices)}
+    unseen = possible.difference(seen_rates, [1])
+    return min(screened, sum(log(alpha) / log1p(-rate) if rate else inf for rate in unseen))
 
 
 def _possible_rates(sampling: Sampling, slices: Mapping[str, Sequence[str]]) -> set[float]:
@@ -134,4 +125,4 @@ def _possible_rates(sampling: Sampling, slices: Mapping[str, Sequence[str]]) -> 
     for name, by_value in sampling.by_slice.items():
         chosen = [by_value.get(value, -1.0) for value in slices.get(name, ())]
         highest = {max(a, b) for a in highest for b in chosen or [-1.0, *by_value.values()]}
-    return {rate_for(sampling, {}) if rate < 0 else rate for rate in highest}
+    return {sampling.rate if rate < 0 else rate for rate in highest}

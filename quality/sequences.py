@@ -5,6 +5,7 @@ If the true mean is at or under it, their mean wealth ever reaches 1/alpha with 
 most alpha (Ville 1939; Waudby-Smith & Ramdas 2024). Observations must be independent.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping
 from math import exp, fsum, log, log1p
@@ -57,10 +58,4 @@ def more_needed(
             Counter(observations) + Counter({Observation(1, weight): more}), target, alpha
         )
 
-    if not is_enough(_NEEDED_MAX):
-        return None
-    too_few, enough = -1, _NEEDED_MAX
-    while enough - too_few > 1:
-        middle = (too_few + enough) // 2
-        too_few, enough = (too_few, middle) if is_enough(middle) else (middle, enough)
-    return enough
+    return bisect_left(range(_NEEDED_MAX), True, key=is_enough) if is_enough(_NEEDED_MAX) else None

@@ -11,6 +11,7 @@ from ..graders.masking import Masker
 from ..policy.contract import Contract
 from ..policy.file import PolicyFile, Sampling
 from ..policy.policy import Policy
+from ..quality.candidate import Candidate
 from ..schemas.errors import UserError
 from ..schemas.records import Decision, Definition
 from ..schemas.times import Timestamp
@@ -90,6 +91,13 @@ class Deployments:
                 'otherwise "vetoline replay" shows what is damaged.'
             )
         return self.policies[decision.policy.digest]
+
+    def samplings_during(self, candidate: Candidate) -> list[Sampling]:
+        """Of the current contract."""
+        since = max(candidate.since or "", self.current_since)
+        later = (one for one in self.history if one.at > since and candidate.has_time(one.at))
+        own = (one.file.sampling for one in later if one.versions == self.current)
+        return [self.sampling_at(since), *own]
 
     def sampling_at(self, at: Timestamp) -> Sampling:
         """Sampling shapes no decision, so it can change under one digest."""

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..policy.routes import AUDIT
 from ..policy.sampling import is_sampled, rate_for
-from ..quality.audit import Audited, Confirmations, answer_on_pass
+from ..quality.audit import Audited, answer_on_pass
 from ..quality.gate import Part, Slice
 from ..quality.pass_bound import Stratum
 from ..schemas.errors import UserError
@@ -17,10 +17,10 @@ from .deployments import Deployments
 
 EVERY_VALUE = "*"
 _PARTS_MAX = 1000
-_TURNS = "CREATE TABLE turns (part, rate, conversation, at, passes, drawn, confirmed, refuted)"
+_TURNS = "CREATE TABLE turns (conversation, part, rate, passes, drawn, confirmed, refuted)"
 _CONVERSATIONS = """
-    SELECT part, rate, sum(passes), count(*), sum(drawn), sum(confirmed), sum(refuted)
-    FROM turns GROUP BY part, rate, conversation ORDER BY min(at), min(rowid)"""
+    SELECT part, rate, count(*), sum(passes), sum(drawn), sum(confirmed), sum(refuted)
+    FROM turns GROUP BY conversation, part, rate"""
 
 
 class PartSorter:
@@ -43,8 +43,8 @@ class PartSorter:
         named = {(name, value) for name in each for value in each[name] if value != EVERY_VALUE}
         self._parts = [Part(), *map(Part, named)]
         self._numbers = {part.slice: number for number, part in enumerate(self._parts)}
-        # Most cases are a conversation by themselves, and need no row: (part, rate, passes).
-        self._lone: Counter[tuple[int, float, bool]] = Counter()
+        # How many are alike in the columns of `_CONVERSATIONS`. A lone case needs no row.
+        self._conversations: Counter[tuple[int, float, int, int, int, int, int]] = Counter()
         self._database = scratch_database(_TURNS)
 
     def close(self) -> None:
@@ -61,38 +61,35 @@ class PartSorter:
             rate = self._rate_if_drawn(case)
             if rate is None or case.received_at < self._bound_since:
                 continue
-            passes = decision is not None and is_measured_pass(decision)
-            drawn = passes and decision is not None and AUDIT in decision.routes
-            if not drawn and case.conversation_id is None:
-                for number in numbers:
-                    self._lone[number, rate, passes] += 1
-                continue
-            history = self._labels.get(case.case_key) if drawn else None
-            answer = history and answer_on_pass(history, self._judges)
-            turn = (case.conversation_id or case.case_key, case.received_at, passes, drawn)
-            answers = (answer == "confirmed", answer == "refuted")
-            rows += ((number, rate, *turn, *answers) for number in numbers)
-        self._database.executemany("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            turn = self._turn(decision)
+            if case.conversation_id is None:
+                self._conversations.update((number, rate, 1, *turn) for number in numbers)
+            else:
+                rows += ((case.conversation_id, number, rate, *turn) for number in numbers)
+        self._database.executemany("INSERT INTO turns VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def parts(self, target: float) -> list[Part]:
+    def parts(self) -> list[Part]:
         """Call it once, at the end."""
-
-        def stratum(number: int, rate: float) -> Stratum:
-            strata = self._parts[number].strata
-            return strata.get(rate) or strata.setdefault(rate, Stratum(rate, Confirmations(target)))
-
-        for (number, rate, passes), count in self._lone.items():
-            stratum(number, rate).add(passes, 1, count)
-        for number, rate, passes, turns, *audit in self._database.execute(_CONVERSATIONS):
-            own = stratum(number, rate)
-            own.add(passes, turns)
+        self._conversations.update(self._database.execute(_CONVERSATIONS))
+        for (number, rate, turns, passes, *audit), count in self._conversations.items():
+            stratum = self._parts[number].strata.setdefault(rate, Stratum(rate))
+            stratum.add(passes, turns, count)
             if audit[0]:
-                own.audit.add(Audited(turns, *audit))
+                stratum.audit.add(Audited(turns, *audit), count)
         whole, *sliced = self._parts
         # A name that no case has is more likely mistyped than clear.
         unmet = self._each.keys() - {part.slice[0] for part in sliced if part.slice}
         sliced += (Part((name, EVERY_VALUE)) for name in unmet)
         return [whole, *sorted(sliced, key=lambda part: part.slice or ())]
+
+    def _turn(self, decision: Decision | None) -> tuple[int, int, int, int]:
+        """Whether it passes, was drawn for the audit, was confirmed and was refuted."""
+        if decision is None or not is_measured_pass(decision):
+            return 0, 0, 0, 0
+        if AUDIT not in decision.routes:
+            return 1, 0, 0, 0
+        answer = answer_on_pass(self._labels.get(decision.case_key, ()), self._judges)
+        return 1, 1, int(answer == "confirmed"), int(answer == "refuted")
 
     def _slices_of(self, case: Decision | Case) -> Iterator[Slice]:
         for name, values in self._each.items():

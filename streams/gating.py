@@ -14,7 +14,6 @@ from ..quality.gate import Evidence, Finding, findings_of
 from ..quality.pass_bound import Correction
 from ..quality.saved_calibration import standings
 from ..quality.stand_in import StandIn, stand_in
-from ..schemas import times
 from ..schemas.alerts import FREEZE, Alert
 from ..schemas.records import Case, Decision
 from .backlog import not_taken_in
@@ -78,12 +77,12 @@ async def read_gate(
     with closing(PartSorter(each, deployments, labels, judges, bound_since)) as sorter:
         async for cases in cases_of(log, candidate, deployments):
             sorter.add([case for case in cases if _take(reading, case, current)])
-        evidence.parts = sorter.parts(gate.min_pass_rate or 0)
+        evidence.parts = sorter.parts()
     async for letters in dead_letters_of(log, candidate):
         own = (letter for letter in letters if letter.at >= deployments.current_since)
         evidence.unreadable += sum(map(is_lost_output, own))
     evidence.screened = await screened_total(log, current[0], candidate.has_time)
-    evidence.sampling = deployments.sampling_at(candidate.until or times.now())
+    evidence.samplings = deployments.samplings_during(candidate)
     odds_missed = {}
     if judges and gate.min_pass_rate is not None:
         reading.correction = "audit"

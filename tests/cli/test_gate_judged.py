@@ -59,11 +59,10 @@ def test_labels_that_are_not_a_blind_random_sample_do_not_open_it(release):
     assert (codes(found), found["bounds"][0]["confirmed"]) == (["needs_labels"], 0)
 
 
-def test_answering_only_the_good_audits_does_not_open_it(release):
-    queue = graded(release)
-    release.label([one for n, one in enumerate(queue) if n % 3])
+def test_answering_only_the_first_or_the_good_audits_does_not_open_it(release):
+    release.label(graded(release)[:90])
     found = release.gate()
-    assert codes(found) == ["needs_labels"] and "oldest first" in found["reasons"][0]["message"]
+    assert codes(found) == ["needs_labels"] and "has 30, each" in found["reasons"][0]["message"]
 
 
 def test_hindsight_can_refute_a_pass_but_not_restore_one(release):

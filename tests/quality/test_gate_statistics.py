@@ -27,7 +27,7 @@ def binary(k, n):
 
 
 def confirmations(audits):
-    found = Confirmations(0.95)
+    found = Confirmations()
     for one in audits:
         found.add(one)
     return found
@@ -78,23 +78,25 @@ def test_the_audit_multiplies_two_bounds_at_half_alpha():
     assert (bound.graded_lower, bound.lower) == (near(0.9864), near(0.9566))
 
 
-def test_just_the_labels_that_it_asks_for_are_enough():
+@pytest.mark.parametrize("drawn", [0, 50, 400])
+def test_just_the_labels_that_it_asks_for_are_enough(drawn):
     def bound(labels):
-        return bound_of(stratum(990, 1000, [CONFIRMED] * labels), 0.95, 0.05, "audit")
+        audits = [CONFIRMED] * labels + [WAITING] * (drawn - labels)
+        return bound_of(stratum(990, 1000, audits), 0.95, 0.05, "audit")
 
     needed = bound(0).labels_needed
     assert bound(0).lower is None
     assert bound(needed - 1).lower < 0.95 <= bound(needed).lower
 
 
-def test_a_skipped_audit_counts_as_refuted_and_the_end_of_the_queue_does_not():
-    found = confirmations([CONFIRMED] * 50 + [WAITING] + [CONFIRMED] * 50 + [WAITING] * 900)
-    assert (found.observations(), found.skipped) == (binary(100, 101), 1)
+def test_an_audit_counts_as_refuted_until_it_is_answered():
+    found = confirmations([CONFIRMED] * 50 + [REFUTED] + [WAITING] * 9)
+    assert found.observations() == binary(50, 60)
 
 
-def test_out_of_turn_a_confirmation_does_not_count_but_a_refutation_does():
-    found = confirmations([CONFIRMED] * 10 + [WAITING] * 900 + [CONFIRMED] * 200 + [REFUTED])
-    assert (found.observations(), found.uncounted) == (binary(10, 11), 200)
+def test_a_label_on_one_turn_in_ten_weighs_a_tenth():
+    found = confirmations([Audited(turns=10, drawn=1, confirmed=1, refuted=0)])
+    assert found.observations() == {Observation(1, 0.1): 1}
 
 
 def test_one_long_failing_conversation_is_not_hidden_by_short_ones():
@@ -116,7 +118,7 @@ def test_a_stratum_with_no_sample_may_hide_outputs_unless_it_is_not_selected():
 
     def hidden(values, seen):
         return hidden_by_sampling(
-            sampling, {"language": values} if values else {}, seen, 5000, 0.05
+            [sampling], {"language": values} if values else {}, seen, 5000, 0.05
         )
 
     assert hidden([], [1, 0.01]) == 5000

@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from vetoline.quality.audit import Audited, Confirmations
+from vetoline.quality.audit import Audited
 from vetoline.quality.confusion import Confusion
 from vetoline.quality.pass_bound import Stratum, bound_of, missed_per_caught
 from vetoline.quality.sequences import clears
@@ -24,15 +24,13 @@ class World:
     turns: int = 1
     # The judge accepts bad turns only in short conversations, which the audit seldom draws.
     lenient_on_short: bool = False
-    # The share of bad passes whose audit nobody answers.
-    dodged: float = 0
     calibration_fails: int = 100
 
 
 def opens_at(world, seed, conversations=20_000, poll_every=50):
     """After how many conversations the gate first opens, or None."""
     chance = random.Random(seed)
-    stratum = Stratum(1.0, Confirmations(TARGET))
+    stratum = Stratum(1.0)
     odds = _calibrated(world, chance) if world.correction == "calibration" else 0
     for number in range(1, conversations + 1):
         _converse(world, chance, stratum)
@@ -50,8 +48,7 @@ def _converse(world, chance, stratum):
     if world.correction == "audit":
         drawn = sum(chance.random() < world.audit_rate for _ in range(passes))
         if drawn:
-            refuted = 0 if is_good or chance.random() < world.dodged else drawn
-            stratum.audit.add(Audited(turns, drawn, drawn * is_good, refuted))
+            stratum.audit.add(Audited(turns, drawn, drawn * is_good, drawn * (not is_good)))
 
 
 def _calibrated(world, chance):
@@ -79,7 +76,6 @@ BAD = {
     "conversations of 10 turns": World(0.949, turns=10),
     "lenient judge, audited": World(0.949, **_LENIENT, correction="audit"),
     "judge that passes all, audited": World(0.95, 1, correction="audit"),
-    "lenient judge, hard audits skipped": World(0.949, **_LENIENT, correction="audit", dodged=1),
     "lenient on short conversations": World(
         0.9, 1, correction="audit", turns=10, lenient_on_short=True
     ),
