@@ -21,6 +21,8 @@ from .replies import PROTOBUF, SIGNALS, Refusal
 _ROOM_BYTES = 32 * 1024 * 1024
 # An OpenTelemetry exporter allows 10 s in all, and should have time to hear the 503.
 _PATIENCE_S = 8
+# Behind a write this old, a request would likely be written and yet run out of patience.
+_BEHIND_S = 3
 # A larger body is read in a thread, so that the worker's roles and health go on meanwhile.
 _INLINE_BYTES_MAX = 1024 * 1024
 # Each choice of a call repeats its prompt, so a body's cases can be larger than the body.
@@ -61,16 +63,21 @@ class Ingest:
 
     async def _take(self, request: web.Request, skipped: Counter[str]) -> Parcel:
         reader, gzipped = _reader_for(request), bodies.is_gzipped(request)
-        self._unwritten.check()
+        self._check_pace()
         with self._unread.place() as claim:
             body = await bodies.receive(request, claim)
             async with self._reading:
-                self._unwritten.check()
+                self._check_pace()
                 if gzipped:
                     body = await asyncio.to_thread(bodies.gunzipped, body)
                 if len(body) <= _INLINE_BYTES_MAX:
                     return self._read(reader, body, skipped)
                 return await asyncio.to_thread(self._read, reader, body, skipped)
+
+    def _check_pace(self) -> None:
+        self._unwritten.check()
+        if self._outbox.longest_wait_s > _BEHIND_S:
+            raise _kafka_away()
 
     def _read(self, reader: Reader, body: bytes, skipped: Counter[str]) -> Parcel:
         # A record with no id is named after its body, so a retry makes the same cases.
@@ -91,7 +98,7 @@ class Ingest:
             async with asyncio.timeout(_PATIENCE_S):
                 await self._outbox.send(parcel)
         except TimeoutError:
-            raise Refusal(503, "kafka_away", "Kafka is away or behind. Send it again.") from None
+            raise _kafka_away() from None
         except UserError as error:
             raise Refusal(503, "kafka_refused", str(error)) from None
 
@@ -104,6 +111,10 @@ def _reader_for(request: web.Request) -> Reader:
         raise Refusal(415, "bad_content_type", message)
     encoding = "protobuf" if request.content_type == PROTOBUF else "json"
     return partial(read_otlp, signal=SIGNALS[request.path], encoding=encoding)
+
+
+def _kafka_away() -> Refusal:
+    return Refusal(503, "kafka_away", "Kafka is away or behind. Send it again.")
 
 
 def _refusal(cause: str, message: str) -> Refusal:

@@ -11,6 +11,8 @@ from ...schemas.errors import UserError
 
 # On a stop, requests in hand get this long. Those left were never acknowledged.
 _DRAIN_S = 3
+# Of each connection, before its request is let in. A flood brings hundreds of connections.
+_READ_AHEAD_BYTES = 16 * 1024
 
 
 @asynccontextmanager
@@ -19,7 +21,13 @@ async def listening_on(
 ) -> AsyncIterator[str]:
     """Gives the server's address. `options` are those by which the user chose it."""
     # aiohttp would unpack a body as it arrives, even one that is refused.
-    runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=_DRAIN_S)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        auto_decompress=False,
+        shutdown_timeout=_DRAIN_S,
+        read_bufsize=_READ_AHEAD_BYTES,
+    )
     await runner.setup()
     try:
         try:

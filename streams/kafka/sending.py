@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from time import monotonic
 
 from ...schemas import jsontext
 from ...schemas.cases import as_output, make_case
@@ -15,6 +16,8 @@ from .lanes import KafkaRecord
 from .publisher import Message, Publisher
 
 _CASE_KEY_CHARS = 32
+# So that the first in a long queue are answered before the last are written.
+_WRITE_BYTES = 3 * 1024 * 1024
 
 
 @dataclass(eq=False)
@@ -39,21 +42,33 @@ class Outbox:
 
     def __init__(self, publisher: Publisher) -> None:
         self._publisher = publisher
-        self._unsent: dict[Parcel, None] = {}
+        self._unsent: dict[Parcel, float] = {}
         self._writing = asyncio.Lock()
+
+    @property
+    def longest_wait_s(self) -> float:
+        return next((monotonic() - since for since in self._unsent.values()), 0)
 
     async def send(self, parcel: Parcel) -> None:
         """Returns once the broker has it. If one sender is cancelled, the next takes over."""
-        self._unsent[parcel] = None
+        self._unsent[parcel] = monotonic()
         try:
             async with self._writing:
-                if parcel in self._unsent:
-                    parcels = list(self._unsent)
+                while parcel in self._unsent:
+                    parcels = self._next_write()
                     await send_parcels(self._publisher, parcels)
                     for sent in parcels:
                         self._unsent.pop(sent, None)
         finally:
             self._unsent.pop(parcel, None)
+
+    def _next_write(self) -> list[Parcel]:
+        parcels, size_bytes = [], 0
+        for parcel in self._unsent:
+            parcels.append(parcel)
+            if (size_bytes := size_bytes + parcel.size_bytes) >= _WRITE_BYTES:
+                break
+        return parcels
 
 
 async def send_parcels(publisher: Publisher, parcels: Collection[Parcel]) -> None:

@@ -236,6 +236,20 @@ def test_kafka_being_away_is_503_with_retry_after(shared, monkeypatch):
     assert [(a.status, a.headers["Retry-After"]) for a in answers] == [(503, "1")] * 2
 
 
+def test_behind_a_write_that_is_stuck_a_request_is_refused_without_waiting(shared, monkeypatch):
+    monkeypatch.setattr(ingest, "_BEHIND_S", 0)
+
+    async def run():
+        away = Cluster(f"127.0.0.1:{free_port()}", shared.cluster.prefix, plaintext=True)
+        async with Server(shared, away).running() as server:
+            posts = [asyncio.create_task(server.request(OUTPUTS, ONE)) for _ in range(2)]
+            done, (stuck,) = await asyncio.wait(posts, return_when=asyncio.FIRST_COMPLETED)
+            server.publisher.cluster = shared.cluster
+            return done.pop().result().status, (await stuck).status
+
+    assert asyncio.run(run()) == (503, 200)
+
+
 def test_under_overload_requests_get_503_and_every_200_is_on_kafka(topics, monkeypatch):
     monkeypatch.setattr(ingest, "_ROOM_BYTES", 200_000)
 
