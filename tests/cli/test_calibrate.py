@@ -1,6 +1,5 @@
 import json
 import re
-from itertools import count
 
 import pytest
 from pytest import approx
@@ -9,6 +8,8 @@ from support.judge_server import failure, verdict
 from support.labelled import JUDGE, WORDS, case, labelled, obedient
 
 SECRET = "sk-proj-" + "aB3_dE6-gH9" * 8
+LABELS = ["pass", "fail", "pass", "fail", "fail", "fail"]
+SAID = ["pass", "pass", "pass", "fail", "pass", "fail"]
 REFUNDS = [
     case(
         f"refund-0{number}",
@@ -16,9 +17,7 @@ REFUNDS = [
         {"judge": {"label": label, "rationale": f"Clause {number}."}, "disposition": label},
         slices={"language": "de" if number == 5 else "en"},
     )
-    for number, label, said in zip(
-        count(1), ["pass", "fail", "pass", "fail", "fail", "fail"], ["pass", "pass", "pass", "fail", "pass", "fail"]
-    )
+    for number, (label, said) in enumerate(zip(LABELS, SAID, strict=True), 1)
 ]
 
 

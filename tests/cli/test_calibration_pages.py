@@ -1,0 +1,68 @@
+"""The pages on calibration and on changing a policy work as they are written."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.judge_server import verdict
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+
+
+def run_commands(project, page):
+    shown = []
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *args = shlex.split(line, comments=True)
+        if program == "cp":
+            shutil.copy(*(project.folder / name for name in args))
+        else:
+            shown.append(project.run(*args, exits=int("# exits 1" in line)).stdout)
+    return shown
+
+
+@pytest.fixture
+def starter(project, judge):
+    def script(request):
+        invents = any(words in request.text for words in ("24 hours", "have 60 days"))
+        return verdict("ungrounded") if invents and "ungrounded" in request.labels else None
+
+    judge.script = script
+    project.run("init")
+    return project
+
+
+def test_the_page_on_calibration(starter):
+    shown = run_commands(starter, "calibration.md")
+    assert "0 false accepts" in shown[0] and "current" in shown[2] and "holdout" in shown[3]
+    assert (starter.folder / "policy.table.json").exists()
+
+    example, rules = map(json.loads, blocks("calibration.md", "json"))
+    policy = json.loads((starter.folder / "policy.json").read_text())
+    starter.write("policy.json", policy | rules)
+    example["item"] |= {"policy": "", "order": None}
+    files = "calibration.jsonl", starter.write("more.jsonl", [example])
+    assert (
+        "policy_grounding: decides at least 90%" in starter.run("calibrate", *files, exits=1).stdout
+    )
+
+
+def test_the_page_on_changing_a_policy(starter):
+    page = "changing-policy.md"
+    starter.write("next.json", *blocks(page, "json"))
+    starter.write("approved-changes.yaml", *blocks(page, "yaml"))
+    shown = run_commands(starter, page)
+    assert "0 intentional, 1 unexplained" in shown[0]
+    assert "1 intentional, 0 unexplained" in shown[1] and "1 intentional, 0 unexplained" in shown[4]
+    assert re.findall(r"cases under support-answer-release-(v\d)", "".join(shown)) == [
+        "v4",
+        "v5",
+        "v4",
+    ]
