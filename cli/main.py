@@ -1,5 +1,6 @@
 """The `vetoline` command. A new command is a module in `commands/` and a line here."""
 
+import io
 import logging
 import os
 import sqlite3
@@ -75,6 +76,9 @@ def main() -> None:
     # They log each failed attempt to reach a broker; we say that once, in our own words.
     for library in ("aiokafka", "faust", "mode"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
+    # Where the terminal's encoding lacks a character, the result still matters more.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         vetoline(prog_name="vetoline")
     except UserError as error:
