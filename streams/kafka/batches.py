@@ -34,10 +34,21 @@ _FETCH_BYTES = 256 * 1024
 # One fetch with the agent and one ready for it. That is all the read-ahead there is.
 _FETCHES_AHEAD = 2
 _HANDOVER_WAIT_S = 3
+_LEAVE_S = 3
 _DENIED = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
 
 # Where to go on in the lanes for which the group has no offset. The rest start at the beginning.
 Resume = Callable[[list[Lane]], Awaitable[dict[Lane, int]]]
+
+
+class ConsumerThread(driver.AIOKafkaConsumerThread):
+    logger = _faust_log
+
+    async def on_thread_stop(self) -> None:
+        """With no broker it hangs, or ends in a cancellation. Nothing is lost by not leaving."""
+        await asyncio.wait([asyncio.ensure_future(super().on_thread_stop())], timeout=_LEAVE_S)
+        if self._consumer is not None:
+            await self._consumer._client.close()
 
 
 class BatchConsumer(driver.Consumer):
@@ -88,6 +99,8 @@ class BatchConsumer(driver.Consumer):
 
     async def finish_in_hand(self, patience_s: float) -> None:
         """Whatever is unfinished after that is delivered again, here or elsewhere."""
+        for lane in self.lanes.values():
+            lane.closing = True
         with suppress(TimeoutError):
             async with asyncio.timeout(patience_s):
                 while not all(lane.is_idle for lane in self.lanes.values()):
@@ -166,6 +179,9 @@ class BatchConsumer(driver.Consumer):
     @property
     def member(self) -> Member:
         return Member(self._thread._ensure_consumer(), self._thread.thread_loop)
+
+    def _new_consumer_thread(self) -> ConsumerThread:
+        return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     def track_message(self, message: Any) -> None:
         """Faust's own acknowledgements count for nothing here."""

@@ -69,6 +69,10 @@ class Cluster:
         return UserError(f"No Kafka broker answers at {self.address}: {cure}.")
 
 
+def from_newer_release(position: str) -> UserError:
+    return UserError(f"The record at {position} is from a newer release. Upgrade vetoline here.")
+
+
 def partition_of(case_key: str, partitions: int) -> int:
     """The same for every topic and release: it is what brings a case's records together."""
     return int(case_key[:8], 16) % partitions

@@ -20,6 +20,8 @@ class Lane:
     state: Any = None
     # The role still needs the records from this offset on, to restore its state after a crash.
     floor: int | None = None
+    # It is about to be handed over, so work that is dear should not be begun.
+    closing: bool = False
     revoked: bool = False
     # How many records the broker had beyond those taken, when it was last asked.
     unfetched: int = 0
@@ -28,7 +30,7 @@ class Lane:
     _unfinished: deque["Batch"] = field(default_factory=deque)
 
     def take(self, records: list[KafkaRecord]) -> "Batch":
-        batch = Batch(self, records, records[-1].offset + 1, timestamp_ms=records[-1].timestamp)
+        batch = self._batch(records)
         self._unfinished.append(batch)
         self.unfetched = max(0, self.unfetched - len(records))
         return batch
@@ -40,6 +42,15 @@ class Lane:
             done = Batch(self, [], last.offset + 1, finished=True, timestamp_ms=last.timestamp)
             self._unfinished.insert(self._unfinished.index(batch), done)
             batch.records = batch.records[count:]
+
+    def split(self, batch: "Batch") -> list["Batch"]:
+        """Put a batch for each record in its place, so that slow work is committed as it goes."""
+        singles = [self._batch([record]) for record in batch.records]
+        self._unfinished = deque(
+            one for old in self._unfinished for one in (singles if old is batch else [old])
+        )
+        batch.records = []
+        return singles
 
     def committable(self) -> int | None:
         """Batches may finish in any order; only an unbroken run of them counts."""
@@ -56,7 +67,10 @@ class Lane:
 
     @property
     def is_idle(self) -> bool:
-        return all(batch.finished for batch in self._unfinished)
+        return all(batch.finished or batch.left for batch in self._unfinished)
+
+    def _batch(self, records: list[KafkaRecord]) -> "Batch":
+        return Batch(self, records, records[-1].offset + 1, timestamp_ms=records[-1].timestamp)
 
 
 @dataclass(eq=False)
@@ -67,6 +81,8 @@ class Batch:
     records: list[KafkaRecord]
     end: int
     finished: bool = False
+    # For the lane's next owner. It is neither waited for nor committed.
+    left: bool = False
     # Of its last record.
     timestamp_ms: int = -1
 

@@ -188,9 +188,8 @@ class Worker:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        # Leaving a group can hang with the broker. Nothing is lost by not leaving it.
         if leaving := [asyncio.ensure_future(a.stop()) for a in self.apps.values() if a.started]:
-            await asyncio.wait(leaving, timeout=1 if self.outage.is_set() else _LEAVE_S)
+            await asyncio.wait(leaving, timeout=_LEAVE_S)
         await asyncio.gather(*(role.stop() for role in self.roles))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

@@ -247,7 +247,7 @@ class SimulatedWorker:
 
     def assign(self, places, generation):
         for lane in self._lanes.values():
-            lane.revoked = True
+            lane.closing = lane.revoked = True
         self._lanes = {(t, n): Lane(self.broker.cluster.name(t), n) for t, n in places}
         self._next = {lane: self.broker.commits[place] for place, lane in self._lanes.items()}
         self._generation = generation

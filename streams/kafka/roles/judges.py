@@ -5,7 +5,6 @@ import logging
 import time
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from prometheus_client import Metric
 
@@ -41,12 +40,6 @@ class RecentAnswers:
             self._grades.popitem(last=False)
 
 
-@dataclass
-class _Progress:
-    batch: Batch
-    unpublished: int
-
-
 class Judges(Role):
     name = "judges"
     topics = (Topic.JUDGE_REQUESTS,)
@@ -63,7 +56,7 @@ class Judges(Role):
         self._answers = RecentAnswers()
         self._room = asyncio.Semaphore(max(1, self._panel.capacity))
         self._asking: dict[str, asyncio.Event] = {}
-        self._ready: list[tuple[JudgeGrade, _Progress]] = []
+        self._ready: list[tuple[JudgeGrade, Batch]] = []
         self._has_ready = asyncio.Event()
         self._in_hand_by_partition: Counter[int] = Counter()
 
@@ -73,20 +66,23 @@ class Judges(Role):
     async def handle(self, batches: list[Batch]) -> None:
         if is_capped(self._sampling):
             await self._restore([batch.lane for batch in batches if batch.lane.state is None])
-        work: list[tuple[JudgeRequest, _Progress]] = []
+        work: list[tuple[JudgeRequest, Batch]] = []
         for batch in batches:
-            requests = await self.decode(batch, Topic.JUDGE_REQUESTS)
-            progress = _Progress(batch, len(requests))
-            work += ((request, progress) for _, request in requests)
-            if not requests:
-                batch.finish()
-        for request, progress in sorted(work, key=lambda one: one[0].at):
+            requests = dict(await self.decode(batch, Topic.JUDGE_REQUESTS))
+            # What is not committed is paid for again after a crash or a rebalance.
+            for single in batch.lane.split(batch):
+                if request := requests.get(single.end - 1):
+                    work.append((request, single))
+                else:
+                    single.finish()
+        for request, single in sorted(work, key=lambda one: one[0].at):
             await self._room.acquire()
-            if progress.batch.lane.revoked:
+            if single.lane.closing:
+                single.left = True
                 self._room.release()
             else:
-                self._in_hand_by_partition[progress.batch.lane.partition] += 1
-                self.context.spawn(self._judge(request, progress))
+                self._in_hand_by_partition[single.lane.partition] += 1
+                self.context.spawn(self._judge(request, single))
 
     def metrics(self) -> Iterable[Metric]:
         return self._calls.registry.collect()
@@ -122,14 +118,14 @@ class Judges(Role):
                 panels[entry.partition].recall([entry])
         return panels
 
-    async def _judge(self, request: JudgeRequest, progress: _Progress) -> None:
+    async def _judge(self, request: JudgeRequest, single: Batch) -> None:
         key = f"{request.case_key}/{request.grader}/{request.version}"
         while key in self._asking:
             await self._asking[key].wait()
         self._asking[key] = asyncio.Event()
-        graded = await judge(progress.batch.lane.state or self._panel, self._answers, key, request)
+        graded = await judge(single.lane.state or self._panel, self._answers, key, request)
         self._asking.pop(key).set()
-        self._ready.append((graded, progress))
+        self._ready.append((graded, single))
         self._has_ready.set()
 
     async def _publish_ready(self) -> None:
@@ -140,13 +136,11 @@ class Judges(Role):
             ready, self._ready = self._ready, []
             await self.publish(Topic.GRADES, [graded for graded, _ in ready])
             self.progressed_at = time.time()
-            for graded, progress in ready:
+            for graded, single in ready:
                 self.context.counts["judge_grades", graded.grade.status] += 1
                 self._calls.add(graded.grade)
                 if graded.grade.evidence.get("code") == JUDGE_CAP:
                     self._notices.capped(graded.grade.evidence["message"])
-                self._in_hand_by_partition[progress.batch.lane.partition] -= 1
+                self._in_hand_by_partition[single.lane.partition] -= 1
                 self._room.release()
-                progress.unpublished -= 1
-                if not progress.unpublished:
-                    progress.batch.finish()
+                single.finish()

@@ -1,6 +1,6 @@
 """The `resolver` role: folds `grades` into `dispositions` and `reviews`, and keeps the time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,7 +18,7 @@ from ....schemas.topics import Topic
 from ...decided import DecidedIndex, Mark, fingerprint
 from ...log import records_of
 from ...store import encode
-from ..cluster import partition_of
+from ..cluster import from_newer_release, partition_of
 from ..lanes import Batch, KafkaRecord, Lane
 from ..log import once_reachable
 from .base import Context, Role
@@ -62,6 +62,13 @@ class Resolving(Role):
 
     async def stop(self) -> None:
         self._index.close()
+
+    async def bury(self, letters: Sequence[DeadLetter]) -> None:
+        """A fold that passed over a record would decide otherwise than one that can read it."""
+        for letter in letters:
+            if letter.cause == "unknown_schema":
+                raise from_newer_release(letter.position)
+        await super().bury(letters)
 
     async def _resolve(self, batches: list[Batch]) -> None:
         await self._restore([batch.lane for batch in batches])

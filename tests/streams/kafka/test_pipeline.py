@@ -1,10 +1,12 @@
 """The whole flow on a real broker, through the commands that a user types."""
 
+import asyncio
 import json
 
 from support.commands import json_lines, wait_until
 from support.contracts import CHECKS, JUDGES, output, write_contract
 from support.grading import PLANTED_KEY
+from support.history import check, sound_history
 from support.judge_server import HANG, verdict
 from vetoline.schemas import codec
 from vetoline.schemas.records import Output, Timeout
@@ -35,15 +37,17 @@ def test_kafka_and_the_embedded_engine_make_the_same_decisions(project, topics):
     assert {line["case_id"]: timeless(line) for line in tailed} == embedded
     routed = {(review.case_id, review.route) for review in topics.records("reviews")}
     assert routed == {(id, route) for id, line in embedded.items() for route in line["routes"]}
+    assert len(sound_history(topics.log, []).decisions) == len(embedded)
     assert "vetoes[0]" in project.run("explain", "leaked-key").stdout
 
 
 def test_stopped_judges_give_incomplete_and_their_return_revision_2(project, topics, judge):
     write_contract(project, CHECKS + JUDGES, timeoutSeconds=3)
     project.serve(*WITHOUT_JUDGES)
-    project.run("send", project.write("a.jsonl", [output("ok"), output("leak", PLANTED_KEY)]))
+    rows = [output("ok"), output("leak", PLANTED_KEY)]
+    project.run("send", project.write("a.jsonl", rows))
 
-    first = topics.wait_for_decisions(2)
+    first = sound_history(topics.log, rows).latest()
     leak, waited = first["leak"], first["ok"]
     assert (leak.disposition, leak.vetoed) == ("fail", True)
     assert [grade.status for grade in leak.grades] == ["fail", "pass", "skipped", "skipped"]
@@ -53,7 +57,7 @@ def test_stopped_judges_give_incomplete_and_their_return_revision_2(project, top
 
     project.serve("--role", "judges")
     topics.wait_for("dispositions", 3)
-    second = topics.decisions()["ok"]
+    second = sound_history(topics.log, rows).latest()["ok"]
     assert (second.revision, second.supersedes, second.disposition) == (2, waited.id, "pass")
     reviews = [(r.route, r.action) for r in topics.records("reviews") if r.case_id == "ok"]
     assert reviews == [("incomplete", "open"), ("incomplete", "withdraw")]
@@ -67,26 +71,34 @@ def test_a_hanging_judge_holds_up_no_other_case_of_its_batch(project, topics, ju
     project.run("send", project.write("a.jsonl", rows))
     project.serve()
     assert "slow" not in topics.wait_for_decisions(9)
+    _, violations = asyncio.run(check(topics.log, rows))
+    assert set(violations) == {("lost", "slow"), ("undecided", "1 case(s)")}
 
 
-def test_sigterm_finishes_the_judge_calls_in_hand(project, topics, judge):
-    judge.script = verdict("pass", delay_s=2)
-    write_contract(project, CHECKS + JUDGES)
-    project.run("send", project.write("a.jsonl", [output(f"c{n}") for n in range(4)]))
+def test_sigterm_finishes_the_judge_calls_in_hand_and_none_is_paid_for_twice(
+    project, topics, judge
+):
+    judge.script = verdict("pass", delay_s=0.5)
+    write_contract(project, CHECKS + [{**one, "concurrency": 4} for one in JUDGES])
+    rows = [output(f"c{n}") for n in range(200)]
+    project.run("send", project.write("a.jsonl", rows))
     worker = project.serve()
-    wait_until(lambda: len(judge.requests) == 8)
+    wait_until(lambda: judge.requests)
     assert worker.stop() == 0
+    assert len(judge.requests) < 100
 
+    judge.script = None
     project.serve()
-    assert {d.disposition for d in topics.wait_for_decisions(4).values()} == {"pass"}
-    assert len(judge.requests) == 8
+    assert {d.disposition for d in sound_history(topics.log, rows).latest().values()} == {"pass"}
+    assert len(judge.requests) == 400
 
 
 def test_unreadable_records_become_dead_letters_and_the_stream_goes_on(project, topics):
     write_contract(project, CHECKS)
     avro = codec.encode(Output(id="avro", sample={"output_text": "Hello."}))
     good = json.dumps(output("json", "all done \ud83c")).encode()
-    topics.put("outputs", [b"{broken", b"\xff\xfe", avro[:-3], avro, b"", good])
+    bad = [b"{broken", b"\xff\xfe", avro[:-3], b""]
+    topics.put("outputs", [*bad[:3], avro, bad[3], good])
     topics.put("grades", [b"junk", avro])
     project.serve()
 
@@ -101,6 +113,7 @@ def test_unreadable_records_become_dead_letters_and_the_stream_goes_on(project, 
         "grades:0:0": "not_avro",
         "grades:0:1": "wrong_record",
     }
+    sound_history(topics.log, [*bad, json.loads(good)])
 
 
 def test_a_planted_key_stays_in_the_raw_topics(project, topics, judge):
@@ -122,19 +135,3 @@ def test_a_planted_key_stays_in_the_raw_topics(project, topics, judge):
     seen.append(project.run("explain", decision.case_key, "--full").stdout)
     assert [text for text in seen if PLANTED_KEY[8:24] in text] == []
     assert PLANTED_KEY in repr(topics.records("cases"))
-
-
-def test_a_worker_killed_in_mid_stream_loses_no_case(project, topics, judge):
-    judge.script = verdict("pass", delay_s=0.05)
-    write_contract(project, CHECKS + JUDGES)
-    rows = [output(f"c{n}", PLANTED_KEY if n % 10 == 0 else None) for n in range(400)]
-    project.run("send", project.write("a.jsonl", rows))
-    worker = project.serve()
-    wait_until(lambda: len(judge.requests) > 200)
-    worker.kill()
-    assert len(topics.decisions()) < 400
-
-    project.serve()
-    decisions = topics.wait_for_decisions(400)
-    assert sum(decision.vetoed for decision in decisions.values()) == 40
-    assert all(record == decisions[record.case_id] for record in topics.records("dispositions"))

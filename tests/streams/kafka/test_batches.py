@@ -1,0 +1,245 @@
+"""Each private behaviour of Faust and aiokafka that is relied on. Run these to change a pin."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+
+from vetoline.schemas.topics import Topic
+from vetoline.streams.kafka import batches, fetching
+from vetoline.streams.kafka.batches import BatchApp
+from vetoline.streams.kafka.publisher import Message, Publisher
+from vetoline.streams.kafka.topics import admin_client
+
+
+class Reader:
+    """A group member on a topic of one partition. Its agent only hands each event to the test."""
+
+    def __init__(self, topics, resume_at=None):
+        self.topics, self.events, self.resumed = topics, asyncio.Queue(), []
+        self.tp = TopicPartition(topics.cluster.name(Topic.OVERRIDES), 0)
+        self.group = f"{topics.cluster.prefix}.test"
+
+        async def resume(lanes):
+            self.resumed += lanes
+            return {} if resume_at is None else dict.fromkeys(lanes, resume_at)
+
+        async def agent(fetches):
+            async for fetched in fetches:
+                self.events.put_nowait(fetched)
+
+        self.app = BatchApp(topics.cluster, self.group, [self.tp.topic], resume)
+        self.app.agent(self.app.source, name="test")(agent)
+
+    async def __aenter__(self):
+        await self.app.start()
+        self.consumer = self.app.batch_consumer
+        await self.consumer.assigned.wait()
+        return self
+
+    async def __aexit__(self, *_):
+        await self.app.stop()
+
+    async def next_batch(self):
+        event = await asyncio.wait_for(self.events.get(), 30)
+        self.consumer.handled(event)
+        (batch,) = event
+        return batch
+
+    async def committed(self):
+        async with admin_client(self.topics.cluster) as admin:
+            found = await admin.list_consumer_group_offsets(self.group)
+        return found[self.tp].offset if self.tp in found else None
+
+    def rejoin(self):
+        member = self.consumer.member
+        member._loop.call_soon_threadsafe(member._consumer._coordinator.request_rejoin)
+
+
+async def put(topics, *values):
+    async with Publisher(topics.cluster, topics.layout) as publisher:
+        await publisher.send(Topic.OVERRIDES, [Message(None, value) for value in values])
+
+
+async def until(condition):
+    async with asyncio.timeout(30):
+        while not (await found if asyncio.iscoroutine(found := condition()) else found):
+            await asyncio.sleep(0.02)
+
+
+def values(batch):
+    return [record.value for record in batch.records]
+
+
+def on_a_loop(test):
+    return lambda topics: asyncio.run(test(topics))
+
+
+@pytest.mark.parametrize(
+    "kind", [batches.ConsumerThread, batches.BatchConsumer, batches.NoTables, batches.BatchApp]
+)
+def test_what_is_overridden_is_still_there_to_override(kind):
+    ours = {"lanes", "handled", "check_membership", "stop_taking", "finish_in_hand", "member"}
+    ours |= {"_place", "_deliver", "_survive", "_app", "batch_consumer", "next_crash"}
+    methods = {name for name, value in vars(kind).items() if callable(value)} - ours
+    assert methods
+    assert [name for name in methods if not hasattr(kind.__base__, name)] == []
+
+
+@on_a_loop
+async def test_a_fetch_is_one_event_of_raw_records(topics):
+    await put(topics, b"a", b"\xff", b"{")
+    async with Reader(topics) as reader:
+        assert values(await reader.next_batch()) == [b"a", b"\xff", b"{"]
+
+
+@on_a_loop
+async def test_fausts_timer_commits_only_an_unbroken_run_of_finished_batches(topics):
+    async with Reader(topics) as reader:
+        taken = []
+        for value in (b"a", b"b", b"c"):
+            await put(topics, value)
+            taken.append(await reader.next_batch())
+        # Faust has acknowledged all three, as its agent has moved on.
+        taken[0].finish()
+        taken[2].finish()
+        await until(reader.committed)
+        assert await reader.committed() == 1
+    assert await reader.committed() == 1
+
+
+@on_a_loop
+async def test_no_more_than_two_fetches_are_read_ahead_and_the_rest_is_lag(topics):
+    await put(topics, *[b"a"] * (fetching.RECORDS_MAX * 3 + 5))
+    async with Reader(topics) as reader:
+        await until(lambda: reader.events.qsize() == 2)
+        (lane,) = reader.consumer.lanes.values()
+        await reader.consumer.member.count_unfetched([lane])
+        assert (reader.events.qsize(), lane.unfetched, lane.lag) == (2, 1005, 3005)
+        (await reader.next_batch()).finish()
+        await until(lambda: reader.events.qsize() == 2)
+        assert (lane.unfetched, lane.lag) == (5, 2005)
+
+
+@on_a_loop
+async def test_a_rebalance_commits_what_is_finished_and_delivers_the_rest_again(topics):
+    async with Reader(topics) as reader:
+        await put(topics, b"a")
+        finished = await reader.next_batch()
+        await put(topics, b"b")
+        held = await reader.next_batch()
+        reader.rejoin()
+        await until(lambda: not reader.consumer.assigned.is_set())
+        finished.finish()
+        again = await reader.next_batch()
+        assert values(again) == [b"b"]
+        assert (held.lane.revoked, again.lane.revoked) == (True, False)
+        held.finish()
+    assert await reader.committed() == 1
+
+
+@on_a_loop
+async def test_only_a_group_without_offsets_is_asked_where_to_resume(topics):
+    await put(topics, b"a", b"b", b"c")
+    async with Reader(topics, resume_at=2) as reader:
+        batch = await reader.next_batch()
+        assert values(batch) == [b"c"]
+        batch.finish()
+        await until(reader.committed)
+    await put(topics, b"d")
+    async with Reader(topics, resume_at=0) as reader:
+        assert values(await reader.next_batch()) == [b"d"]
+        assert reader.resumed == []
+
+
+@on_a_loop
+async def test_an_error_in_fetching_reaches_the_host_as_a_crash(topics):
+    async def resume(lanes):
+        raise LookupError
+
+    reader = Reader(topics)
+    reader.app.resume = resume
+    async with reader:
+        assert isinstance(await asyncio.wait_for(reader.app.next_crash(), 30), LookupError)
+
+
+@on_a_loop
+async def test_a_member_that_an_error_has_halted_goes_on_once_it_is_taken(topics):
+    async with Reader(topics) as reader:
+        member = reader.consumer.member
+        assert await member.broker_answers()
+        await reader.consumer.stop_taking()
+
+        async def fail():
+            coordinator = member._consumer._coordinator
+            return asyncio.ensure_future(coordinator._push_error_to_user(errors.UnknownError()))
+
+        halted = await member._in_thread(fail())
+        with pytest.raises(errors.UnknownError):
+            await member.raise_pending_error()
+        await until(halted.done)
+
+
+@on_a_loop
+async def test_a_fetch_asks_the_broker_to_wait_only_briefly(topics):
+    async with Reader(topics) as reader:
+        client, waits_ms = reader.consumer.member._consumer._client, []
+        send = client.send
+
+        def spy(node, request, **options):
+            waits_ms.extend(v for k, v in vars(request).items() if "max_wait" in k)
+            return send(node, request, **options)
+
+        client.send = spy
+        await until(lambda: 100 in waits_ms)
+
+
+def test_faust_leaves_no_folder_or_topic_and_ignores_its_own_variables(
+    topics, monkeypatch, tmp_path
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BROKER_URL", "nonsense://")
+
+    async def topics_made():
+        async with admin_client(topics.cluster) as admin:
+            before = set(await admin.list_topics())
+            async with Reader(topics) as reader:
+                assert not reader.app.producer.started
+            return {name for name in set(await admin.list_topics()) - before if name[:2] != "__"}
+
+    assert asyncio.run(topics_made()) == set()
+    assert list(tmp_path.iterdir()) == []
+
+
+@asynccontextmanager
+async def assigned(topics):
+    async with AIOKafkaConsumer(
+        **topics.cluster.client_settings, auto_offset_reset="earliest"
+    ) as consumer:
+        consumer.assign([TopicPartition(topics.cluster.name(Topic.OVERRIDES), 0)])
+        yield consumer
+
+
+@on_a_loop
+async def test_records_that_compress_well_are_taken_a_few_mib_at_a_time_and_all_in_order(topics):
+    await put(topics, *[bytes(1024 * 1024)] * 30)
+    takes = []
+    async with assigned(topics) as consumer:
+        while sum(map(len, takes)) < 30:
+            fetched = await fetching.fetch(consumer, (), 1000)
+            takes += ([record.offset for record in records] for records in fetched.values())
+    assert [offset for take in takes for offset in take] == list(range(30))
+    assert max(map(len, takes)) in (4, 5)
+
+
+def test_a_producer_is_closed_at_once_with_records_that_it_cannot_deliver(topics):
+    async def abandon():
+        async with asyncio.timeout(30), Publisher(topics.cluster, topics.layout) as publisher:
+            await publisher.send(Topic.OVERRIDES, [Message(None, b"a")])
+            producer = publisher._producer
+            producer.client.send = lambda *_, **__: asyncio.Future()
+            stuck = await producer.send(topics.cluster.name(Topic.OVERRIDES), b"b")
+        return stuck.exception()
+
+    assert isinstance(asyncio.run(abandon()), errors.ProducerClosed)
