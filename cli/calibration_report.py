@@ -206,6 +206,8 @@ def _notes(found: Calibration, parts: dict[str, Measures]) -> Iterator[str]:
     )
     if any(one.undefined and one.agreement not in (1, None) for one in sliced):
         yield "A slice's rate is undefined where no case with that label was decided."
+    if found.table and all(cell.disposition != "pass" for cell in found.table.cells):
+        yield "No cell has enough labels to pass, so this table would pass no case. Label more."
     if found.canaries:
         yield f"Canaries are in no rate: {counted(found.canaries, 'more case')}."
     if found.slices_left_out:

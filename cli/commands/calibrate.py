@@ -21,7 +21,14 @@ from ..reading import mapping_options
 from ..reporting import ReportFiles, report_options
 
 _HOLDOUT = 0.3
-_SHARE = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+
+class _Share(click.FloatRange):
+    # click words its refusal with this. `--holdout FILE` is an easy slip.
+    name = "share, such as 0.3. Name the files before this option"
+
+
+_SHARE = _Share(0, 1, min_open=True, max_open=True)
 
 
 @click.command()

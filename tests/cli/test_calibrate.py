@@ -226,6 +226,7 @@ def test_a_bad_label_names_its_row_before_any_call(project, judge, labels, messa
     [
         ([], "No case has a label"),
         (["--fail-on", "false-acept"], 'Did you mean "false-accept"'),
+        (["--holdout", "more.jsonl"], "Name the files before this option"),
         (["--fit"], '--fit needs a policy with "aggregate"'),
         (["--out", "cases.jsonl"], "--out would overwrite cases.jsonl"),
     ],
