@@ -92,6 +92,7 @@ class ShadowRun:
             )
             async for entries in await stack.enter_async_context(aclosing(reading)):
                 entries = [e for e in repeats.dropped_from(entries) if scope.has(e.record)]
+                entries = [entry for entry in entries if not entry.record.sentinel]
                 shadows = [shadow_of(contract, entry.record) for entry in entries]
                 known = logged.get([shadow.id for shadow in shadows])
                 if append and (new := [shadow for shadow in shadows if shadow.id not in known]):
