@@ -6,6 +6,7 @@ Run: python benchmarks/monitor.py [--cases N] [--steady N]
 import argparse
 import asyncio
 import json
+import logging
 import random
 import subprocess
 import tempfile
@@ -85,6 +86,7 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=50_000, help="through Kafka")
     parser.add_argument("--steady", type=int, default=5_000_000, help="simulated cases")
     options = parser.parse_args()
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     sizes = (options.cases // 10, options.cases)
     with broker() as address, tempfile.TemporaryDirectory() as scratch:
         (Path(scratch) / "graders.json").write_text(json.dumps(checks()))

@@ -12,6 +12,8 @@ from .intervals import lower_bound, upper_bound
 
 # At or inside its baseline, a detector averages at most one false alarm in so many cases.
 ALARM = 1e6
+# A fall is slow to show in any case, so it leaves most of the false alarms to be spent on a rise.
+_FALL_ALARM = 10 * ALARM
 # A baseline is drawn after each block of cases, tighter each time, and then stays.
 BLOCK_CASES = 1000
 BASELINE_CASES = 20_000
@@ -76,7 +78,7 @@ class Drift(Struct):
             return
         risen = self.rise.add(hit) if self.rise else 0.0
         fallen = self.fall.add(hit) if self.fall else 0.0
-        if risen >= ALARM or fallen >= ALARM:
+        if risen >= ALARM or fallen >= _FALL_ALARM:
             self.change = "rose" if risen >= ALARM else "fell"
             self.new_hits = self.new_cases = 0
         elif self.cases < BASELINE_CASES:

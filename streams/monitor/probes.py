@@ -8,7 +8,7 @@ from aiokafka import TopicPartition
 
 from ...quality.watch.backlogs import Oldest
 from ...schemas.topics import Topic
-from ..kafka.lag import _INPUTS, _committed, _held
+from ..kafka.lag import INPUTS, committed_offsets, held_offsets
 from ..kafka.log import KafkaLog
 from ..kafka.topics import admin_client
 from ..log import records_of
@@ -27,19 +27,19 @@ async def probe(log: KafkaLog) -> Probe:
     prefix = f"{log.cluster.prefix}."
     partitions = {
         topic: [TopicPartition(log.cluster.name(topic), n) for n in range(log.layout[topic])]
-        for topic in (*_INPUTS.values(), Topic.DISPOSITIONS)
+        for topic in (*INPUTS.values(), Topic.DISPOSITIONS)
     }
     # The ends first, so that what arrives meanwhile does not count as waiting.
-    held = await _held(log, [tp for some in partitions.values() for tp in some], None)
-    lanes = [(role, tp) for role, topic in _INPUTS.items() for tp in partitions[topic] if held[tp]]
+    held = await held_offsets(log, [tp for some in partitions.values() for tp in some], None)
+    lanes = [(role, tp) for role, topic in INPUTS.items() for tp in partitions[topic] if held[tp]]
     async with admin_client(log.cluster) as admin:
-        done = dict(await _committed(admin, prefix, {role for role, _ in lanes}))
+        done = dict(await committed_offsets(admin, prefix, {role for role, _ in lanes}))
     if any(lane not in done for lane in lanes):
         # Kafka forgets the offsets of a group that has been away for a week.
         for one in reversed(await records_of(log, Topic.POSITIONS)):
             lane = one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)
             done.setdefault(lane, one.offset)
-    waiting: dict[str, dict[int, int]] = {role: {} for role in _INPUTS}
+    waiting: dict[str, dict[int, int]] = {role: {} for role in INPUTS}
     for role, tp in lanes:
         if (first := max(held[tp].start, done.get((role, tp), 0))) in held[tp]:
             waiting[role][tp.partition] = first

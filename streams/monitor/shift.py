@@ -23,7 +23,7 @@ from ...quality.watch.watch import Watch
 from ...schemas import codec, times
 from ...schemas.alerts import Alert, Checkpoint
 from ...schemas.errors import Unreadable, UserError
-from ...schemas.records import Case
+from ...schemas.records import Case, Decision
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..current import Repeats
@@ -203,9 +203,13 @@ class Shift:
 
 
 def _entries(batch: list[KafkaRecord]) -> list[Entry]:
+    """The watch only compares a decision's times, so it is spared the stages' checks on them."""
     entries = []
     for raw in batch:
-        with suppress(Unreadable):
-            record = codec.decode_from(Topic.DISPOSITIONS, raw.value or b"")
+        try:
+            record = codec.decode(raw.value or b"")
+        except Unreadable:
+            continue
+        if isinstance(record, Decision):
             entries.append(Entry(raw.partition, raw.offset, record))
     return entries
