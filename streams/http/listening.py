@@ -33,7 +33,7 @@ async def listening_on(
         try:
             await web.TCPSite(runner, host, port, backlog=1024).start()
         except OSError as error:
-            cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise UserError(
                 f"Cannot listen on {host}, port {port}: {cause}. Check {options}."
             ) from None

@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
     ExportLogsServiceRequest,
     ExportLogsServiceResponse,
 )
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, ArrayValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, LogRecord
 
 from ...graders.config import SettingError
@@ -96,7 +96,7 @@ class Otlp(HttpSink[OtlpSettings]):
 
 def _events(record: Sent) -> Iterator[LogRecord]:
     if isinstance(record, Alert):
-        keys = ("id", "state", "kind", "subject", "case_ids")
+        keys = ("id", "state", "kind", "subject", "case_ids", "freezes")
         about = {f"vetoline.alert.{key}": getattr(record, key) for key in keys}
         event = _event("vetoline.alert", record.at, _attributes(about))
         event.body.string_value = record.message
@@ -170,7 +170,7 @@ def _value(value: Json) -> AnyValue:
         case float():
             return AnyValue(double_value=value)
         case list():
-            return AnyValue(array_value={"values": [_value(inner) for inner in value]})
+            return AnyValue(array_value=ArrayValue(values=map(_value, value)))
     return AnyValue(string_value=value)
 
 

@@ -89,7 +89,8 @@ def _alert(alert: Alert) -> JsonObject:
     if (more := len(alert.case_ids) - _CASES_SHOWN) > 0:
         cases += f" and {more:,} more"
     title = f"Alert{' ended' if alert.state == 'end' else ''}: {alert.kind}"
-    return _message(title, alert.subject, alert.message, cases and f"Cases: {cases}")
+    freeze = "The release gate is frozen until a person lifts this." if alert.freezes else ""
+    return _message(title, alert.subject, alert.message, freeze, cases and f"Cases: {cases}")
 
 
 def _message(title: str, *sections: str) -> JsonObject:

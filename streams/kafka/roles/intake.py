@@ -1,5 +1,6 @@
 """The `intake` role: outputs to `cases`, and `overrides` to `grades` and `labels`."""
 
+import logging
 from collections import Counter
 
 from ....schemas import times
@@ -14,10 +15,13 @@ from ...notices import Notices
 from ...schema_registry import SchemaRegistry
 from ...stages.intake import sample
 from ...totals import tallies_of
-from ..attaching import attach
+from ..attaching import partitions_of
 from ..lanes import Batch, KafkaRecord, position_of
 from ..reading import TopicReader
+from ..starts import settle_start
 from .base import Context, Role
+
+log = logging.getLogger(__name__)
 
 
 class Intake(Role):
@@ -85,6 +89,12 @@ class UsersTopic(Intake):
         return [self._topic_name]
 
     async def start(self) -> None:
-        cluster = self.context.publisher.cluster
-        group = f"{cluster.prefix}.{self.name}"
-        await attach(cluster, self._topic_name, group, self.context.options.from_start)
+        """By default at the topic's end: its history could cost days of judge calls at once."""
+        context, name = self.context, self._topic_name
+        group = f"{context.log.cluster.prefix}.{self.name}"
+        count, history = await partitions_of(context.log.cluster, name), context.options.from_start
+        left_out = await settle_start(
+            context.log, context.publisher, group, name, count, history=history
+        )
+        if left_out:
+            log.info("Attached %s, without --from-start. Records left out: %d.", name, left_out)

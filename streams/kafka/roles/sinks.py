@@ -17,9 +17,9 @@ from ....schemas.labels import Label
 from ....schemas.topics import Topic
 from ...sinks.base import LabelSource, Sent, Sink
 from ...sinks.delivery import Delivery, as_held
-from ...sinks.starts import settle_start
 from ...sinks.views import as_json
 from ..lanes import Batch, Lane
+from ..starts import settle_start
 from .base import Context, Role
 
 log = logging.getLogger(__name__)
@@ -46,9 +46,9 @@ class Feeding(Role):
 
     async def start(self) -> None:
         context, sink = self.context, self._sink
-        group = f"{context.log.cluster.prefix}.{self.name}"
-        history = sink.settings.history
-        await settle_start(context.log, context.publisher, group, self._topic, history=history)
+        group, (name,) = f"{context.log.cluster.prefix}.{self.name}", self.topic_names()
+        count, history = context.log.layout[self._topic], sink.settings.history
+        await settle_start(context.log, context.publisher, group, name, count, history=history)
         await sink.start(context.log)
         if isinstance(sink, LabelSource):
             context.spawn(self._collect_labels(sink))

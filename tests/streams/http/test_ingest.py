@@ -265,3 +265,8 @@ def test_under_overload_requests_get_503_and_every_200_is_on_kafka(topics, monke
     assert {answer.status for answer in answers} == {200, 503}
     taken = [f"c{n}" for n, answer in enumerate(answers) if answer.status == 200]
     assert sorted(ids) == sorted([*taken, "one"])
+
+
+def test_serve_asks_for_the_token_before_it_needs_a_broker(project):
+    refused = project.run("serve", "--http", 0, "--host", "0.0.0.0", exits=2)
+    assert "Set VETOLINE_TOKEN" in refused.stderr

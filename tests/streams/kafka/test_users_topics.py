@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.schema_registry import (
     Schema,
     SchemaReference,
@@ -27,7 +28,7 @@ from support.schema_registry import Registry
 from vetoline.schemas.errors import UserError
 from vetoline.schemas.readers import Mapping
 from vetoline.streams import schema_registry
-from vetoline.streams.kafka.attaching import attach
+from vetoline.streams.kafka.attaching import partitions_of
 from vetoline.streams.kafka.reading import TopicReader
 from vetoline.streams.kafka.topics import admin_client, create_topics
 
@@ -94,7 +95,11 @@ def test_a_topic_is_graded_from_its_attachment_on_in_avro_and_json(project, topi
     own = OwnTopic(topics)
     own.produce(*serialized(registry, row(1, "History.")))
     options = ("--topic", own.name, "--schema-registry", registry.url, *MAP)
-    assert project.serve(*options).wait_for("1 records that it already holds are left").stop() == 0
+    assert project.serve(*options).wait_for("Records left out: 1.").stop() == 0
+    # As Kafka does with the offsets of a group that has been idle for a week.
+    admin = AdminClient({"bootstrap.servers": topics.cluster.address})
+    (deleted,) = admin.delete_consumer_groups([topics.cluster.name(f"intake.{own.name}")]).values()
+    deleted.result()
 
     own.produce(*serialized(registry, row(7000000000000000001, PLANTED_KEY)))
     own.produce(None)
@@ -124,7 +129,7 @@ def test_from_start_grades_the_history_too(project, topics):
         (topics.cluster.name("cases"), "own"),
     ):
         with pytest.raises(UserError, match=said):
-            asyncio.run(attach(topics.cluster, name, "group", False))
+            asyncio.run(partitions_of(topics.cluster, name))
 
 
 def test_a_schema_is_named_by_prefix_or_header_and_fetched_once(registry):
@@ -133,9 +138,9 @@ def test_a_schema_is_named_by_prefix_or_header_and_fetched_once(registry):
         registry, row(2), **{"schema.id.serializer": header_schema_id_serializer}
     )
     assert by_header[1] and not by_prefix[1]
-    registry.lookups.clear()
+    registry.requests.clear()
     assert [case.id for case in read(registry, *[by_prefix, by_header] * 2)] == [*"1212"]
-    assert [path.split("/")[2] for path, _ in registry.lookups] == ["ids", "guids"]
+    assert [one.path.split("/")[2] for one in registry.requests] == ["ids", "guids"]
 
 
 def test_references_are_followed_and_avros_own_types_become_text(registry):
@@ -184,4 +189,7 @@ def test_a_registry_that_fails_is_waited_for_with_its_login(registry, monkeypatc
         finally:
             registry.failure = None
     assert reading.result()[0].id == "1" and "sesame" not in caplog.text
-    assert registry.lookups[-1][1] == f"Basic {b64encode(b'key:sesame').decode()}"
+    assert (
+        registry.requests[-1].headers["authorization"]
+        == f"Basic {b64encode(b'key:sesame').decode()}"
+    )

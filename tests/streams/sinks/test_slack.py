@@ -59,6 +59,7 @@ def test_an_audit_shows_the_output_and_no_verdict(shown):
 def test_an_alert_names_its_first_cases(shown):
     text = shown(replace(ALERT, case_ids=[f"c{n}" for n in range(12)]))
     assert text.startswith("Alert: drift\nhelpful\nMoved.") and text.endswith("c9 and 2 more")
+    assert "frozen" not in text and "frozen" in shown(replace(ALERT, freezes=True))
 
 
 def test_messages_keep_their_distance(receiver, monkeypatch):
