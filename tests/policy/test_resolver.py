@@ -151,3 +151,14 @@ def test_folding_the_log_again_over_its_decisions_makes_no_new_one():
     restarted = Fold().resolver
     assert restarted.fold(enumerate(fold.log), fold.decided).decisions == []
     assert restarted.open == {}
+
+
+def test_a_repeat_whose_veto_is_dropped_does_not_excuse_the_judges():
+    fold = Fold(PLAN, Timeout(KEY, LATE))
+    assert fold.add(replace(plan_of(PLANTED_KEY), case_key=KEY)) == []
+    assert fold.decided[KEY].disposition == "incomplete"
+
+
+def test_a_grade_has_the_severity_that_its_plan_gave():
+    (decision,) = Fold(PLAN, graded("helpful", severity="info"), graded("grounded")).first
+    assert decision.grades[-1].severity == "major"
