@@ -26,7 +26,9 @@ _LIMIT_CURE = f"Set the topic's max.message.bytes to {MESSAGE_BYTES_MAX}."
 # The refusals that waiting does not mend.
 _CURES: dict[type, str] = {
     errors.TopicAuthorizationFailedError: "Grant this login the right to write to it.",
-    errors.ClusterAuthorizationFailedError: "Grant this login the right IdempotentWrite.",
+    errors.ClusterAuthorizationFailedError: (
+        "Grant this login the right to write to it and, before Kafka 2.8, IdempotentWrite."
+    ),
     errors.MessageSizeTooLargeError: _LIMIT_CURE,
     errors.RecordListTooLargeError: _LIMIT_CURE,
     errors.InvalidTimestampError: "Set this machine's clock right.",

@@ -21,6 +21,13 @@ async def why_not_connected(cluster: Cluster) -> UserError:
         except (errors.KafkaError, OSError, ValueError) as error:
             if cause := _cause(error, cluster):
                 return UserError(f"Kafka at {host}:{port} {cause}.")
+        else:
+            # A port that wants a login still tells anyone its versions, and then hangs up.
+            if "sasl_mechanism" not in cluster.login:
+                return UserError(
+                    f"Kafka at {host}:{port} answers, but then closes the connection. If it "
+                    "wants a login, set VETOLINE_KAFKA_USERNAME and VETOLINE_KAFKA_PASSWORD."
+                )
     return cluster.unreachable()
 
 

@@ -40,10 +40,7 @@ _clock_error_s = ContextVar("clock_error_s", default=0)
 def simulate(seed, folder, steps=400):
     """What happened, the history, and its violations."""
     world = World(seed, folder)
-    # No call is made: the judges' answers are the seed's.
-    no_key = patch.object(Panel, "require_keys", lambda panel: None)
-    with patch.object(times, "now", world.now), no_key:
-        return world.events, *asyncio.run(world.run(steps))
+    return world.events, *world.simulate(steps)
 
 
 class World:
@@ -59,6 +56,12 @@ class World:
 
     def now(self):
         return times.after(_START, self.elapsed_s + _clock_error_s.get())
+
+    def simulate(self, steps):
+        # No call is made: the judges' answers are the seed's.
+        no_key = patch.object(Panel, "require_keys", lambda panel: None)
+        with patch.object(times, "now", self.now), no_key:
+            return asyncio.run(self.run(steps))
 
     async def run(self, steps):
         actions = {

@@ -73,8 +73,8 @@ def test_every_command_works_with_the_documented_rights_and_shows_no_password(
 
     rows = [output("ok"), output("leak", PLANTED_KEY)]
     run("send", project.write("a.jsonl", rows), "--partitions", 1)
-    # Faust has a login of its own to make, so each way is given a role that is needed.
-    roles = ("intake", "checks", "resolver", "monitor", "checks")
+    # Faust has a login of its own to make, so a worker joins its group in each way.
+    roles = ("intake", "checks", "resolver", "monitor", "judges")
     workers = [start("serve", "--role", role) for role in roles]
     for worker in workers:
         worker.wait_for("Ready")
@@ -145,6 +145,9 @@ def test_a_missing_right_is_named(project, secured, prefix):
     open_log(secured, prefix)
     secured.grant("Topic", f"{prefix}.", "Describe")
     assert "right to write" in project.run(*send, exits=2).stderr
-    assert "does not let this login read" in project.run("serve", exits=2).stderr
-    secured.grant("Topic", f"{prefix}.", "Read", "Write")
+    secured.grant("Topic", f"{prefix}.", "Write")
+    project.run(*send)
+    tail = ("tail", "outputs", "--from-start", "--idle", 30)
+    assert "does not let this login read" in project.run(*tail, exits=2).stderr
+    secured.grant("Topic", f"{prefix}.", "Read")
     assert "Grant Read on that group" in project.run("serve", "--role=checks", exits=2).stderr

@@ -1,14 +1,21 @@
 """The real roles under seeded faults. For a long run: python benchmarks/simulation.py"""
 
+import asyncio
+from collections import Counter
+from unittest import mock
+
 import pytest
 from msgspec.structs import replace
 
-from support.simulation import simulate
+from support.memory_broker import MemoryPublisher
+from support.simulation import World, simulate
 from vetoline.policy import resolver
 from vetoline.policy.policy import Policy
+from vetoline.schemas.topics import Topic
 from vetoline.streams.decided import DecidedIndex
 from vetoline.streams.kafka.lanes import Lane
 from vetoline.streams.kafka.roles import intake
+from vetoline.streams.kafka.roles.base import Context, Options
 from vetoline.streams.kafka.roles.resolver import Resolving
 
 
@@ -22,6 +29,31 @@ def test_duplicates_reordering_crashes_and_clock_jumps_break_no_rule(seed, tmp_p
 def test_a_seed_repeats_its_history(tmp_path):
     first, again = (simulate(1, tmp_path / name, steps=150)[1] for name in "ab")
     assert first.decisions == again.decisions
+
+
+def test_a_resolver_with_its_index_reads_only_the_tail(tmp_path):
+    async def offsets_read_at_a_start(broker, folder):
+        read, offsets = broker.read, []
+
+        async def spy(topic, **options):
+            async for entries in read(topic, **options):
+                offsets.extend(e.offset for e in entries if topic == Topic.DISPOSITIONS)
+                yield entries
+
+        publisher = MemoryPublisher(broker, None, None)
+        role = Resolving(Context(Options(None, folder), publisher, broker, None, Counter()))
+        with mock.patch.object(broker, "read", spy):
+            await role._restore([Lane("grades", 0)])
+        await role.stop()
+        return offsets
+
+    world = World(1, tmp_path)
+    world.simulate(200)
+    end = world.broker.end(Topic.DISPOSITIONS, 0)
+    first, again = (
+        asyncio.run(offsets_read_at_a_start(world.broker, tmp_path / "a")) for _ in "12"
+    )
+    assert end > 5 and (first, again) == (list(range(end)), [end - 1])
 
 
 def commits_what_it_fetched(patch):
