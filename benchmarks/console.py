@@ -1,16 +1,21 @@
-"""How fast the console's pages open, and its memory, on a store of many decisions."""
+"""How fast the console's pages open, and its memory, with many decisions in the log."""
 
 import argparse
+import asyncio
 import json
 import re
 import statistics
 import subprocess
 import tempfile
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from urllib.request import Request, urlopen
 
 import workload
+from through_kafka import broker, new_topics
+
+from vetoline.schemas.topics import Topic
 
 TOKEN = "a token for the benchmark"
 OPENS = 20
@@ -35,14 +40,26 @@ def get(url: str) -> tuple[str, float]:
         return response.read().decode(), (time.perf_counter() - started) * 1000
 
 
-def make_store(folder: Path, count: int) -> None:
-    graders = workload.checks()
+def decide(folder: Path, count: int, address: str | None) -> dict[str, str]:
+    """Fill a store, or topics on this broker. Returns the environment that names them."""
     policy = {"policyId": "benchmark", "sampling": {"auditRate": 0.01}}
-    (folder / "graders.json").write_text(json.dumps(graders))
+    (folder / "graders.json").write_text(json.dumps(workload.checks()))
     (folder / "policy.json").write_text(json.dumps(policy))
     outputs = workload.write_outputs(folder / "outputs.jsonl", count)
-    workload.measure([*workload.VETOLINE, "grade", outputs], folder)
-    outputs.unlink()
+    if address is None:
+        workload.measure([*workload.VETOLINE, "grade", outputs], folder)
+        return {}
+    log, env = new_topics(address)
+    workload.measure([*workload.VETOLINE, "send", outputs], folder, **env)
+    command = [*workload.VETOLINE, "serve"]
+    with subprocess.Popen(command, cwd=folder, env=workload.environment(**env)) as worker:
+        try:
+            while sum(asyncio.run(log.ends(Topic.DISPOSITIONS)).values()) < count:
+                assert worker.poll() is None, "the worker has ended"
+                time.sleep(1)
+        finally:
+            worker.terminate()
+    return env
 
 
 def show(name: str, urls: list[str]) -> None:
@@ -50,12 +67,12 @@ def show(name: str, urls: list[str]) -> None:
     print(f"{name:<26}{statistics.median(took):>10.1f}{max(took):>12.1f}")
 
 
-def measure(folder: Path, count: int) -> None:
+def measure(folder: Path, count: int, env: dict[str, str]) -> None:
     started = time.monotonic()
     process = subprocess.Popen(
         [*workload.VETOLINE, "console", "--port", "0", "--json"],
         cwd=folder,
-        env=workload.environment(VETOLINE_CONSOLE_TOKEN=TOKEN),
+        env=workload.environment(VETOLINE_CONSOLE_TOKEN=TOKEN, **env),
         stdout=subprocess.PIPE,
     )
     try:
@@ -88,10 +105,13 @@ def measure(folder: Path, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--decisions", type=int, default=20_000)
-    count = parser.parse_args().decisions
-    with tempfile.TemporaryDirectory() as folder:
-        make_store(Path(folder), count)
-        measure(Path(folder), count)
+    parser.add_argument("--kafka", action="store_true", help="a local broker, not a store")
+    args = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as name,
+        broker() if args.kafka else nullcontext() as address,
+    ):
+        measure(Path(name), args.decisions, decide(Path(name), args.decisions, address))
 
 
 if __name__ == "__main__":

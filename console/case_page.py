@@ -32,7 +32,8 @@ async def open_case(visit: Visit) -> Opened:
     row = index.row(wanted) or max(index.named(wanted), key=lambda one: one.number, default=None)
     if row is None:
         raise Problem(404, "There is no decision for this case. It may still be being graded.")
-    history = await history_at(visit.source, index, row, "whole" in visit.request.query)
+    source, whole = visit.source, "whole" in visit.request.query
+    history = await history_at(source.pick, index, row, source.definitions, prompts=whole)
     if not history.decisions:
         raise Problem(404, "Retention has removed this case's decisions.")
     labels = index.labels([row.case_key]).get(row.case_key, [])

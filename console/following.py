@@ -20,6 +20,7 @@ from ..streams.history import logged_masker
 from ..streams.labels import across_runs
 from ..streams.log import Log, records_of
 from ..streams.store import StoreLog
+from .fetching import Pick, picking_from
 from .index import FORMAT, Index
 
 log = logging.getLogger(__name__)
@@ -42,6 +43,7 @@ class Source:
 
     log: Log
     desk: Desk | None
+    pick: Pick
     definitions: dict[tuple[str, str], Definition] = field(default_factory=dict)
     policies: dict[str, Policy] = field(default_factory=dict)
     masker: Masker = field(default_factory=Masker)
@@ -83,8 +85,9 @@ class Follower:
             except* _AnotherLog:
                 self.index.forget()
             except* (UserError, sqlite3.OperationalError) as errors:
-                self.problem = str(errors.exceptions[0])
-                log.warning("%s", self.problem)
+                if self.problem != (problem := str(errors.exceptions[0])):
+                    log.warning("%s", problem)
+                self.problem = problem
             self.source, self.version = None, self.version + 1
             self.caught_up.clear()
             await asyncio.sleep(_LOOK_AGAIN_S if self.problem else 0)
@@ -97,8 +100,12 @@ class Follower:
                     await asyncio.sleep(0.02)
 
     async def _follow(self) -> None:
-        async with self._open_log() as opened, desk_for(opened) as desk:
-            source = Source(opened, desk)
+        async with (
+            self._open_log() as opened,
+            desk_for(opened) as desk,
+            picking_from(opened) as pick,
+        ):
+            source = Source(opened, desk, pick)
             source.define(definitions := await records_of(opened, Topic.POLICIES))
             self.index.belong_to(identity := _identity(definitions))
             for topic in _TOPICS:

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from support.console import ROLES, Console, Graded, stored
+from support.auditing import stored
+from support.console import ROLES, Console, Graded
 from support.contracts import CHECKS, output, write_contract
 from support.grading import PLANTED_KEY
 from support.parts import require

@@ -1,9 +1,17 @@
 """How the console starts: its token, a proxy, a new run, an archive and the demo."""
 
-import pytest
+import asyncio
 
-from support.console import Console, Graded, stored
+import pytest
+from aiokafka import TopicPartition
+from aiokafka.admin import RecordsToDelete
+
+from support.auditing import stored
+from support.console import Console, Graded
 from support.contracts import CHECKS, output, write_contract
+from support.grading import PLANTED_KEY
+from vetoline.schemas.topics import Topic
+from vetoline.streams.kafka.topics import admin_client
 
 
 @pytest.fixture
@@ -52,3 +60,25 @@ def test_the_demo_goes_on_to_the_console(project):
     console = Console(project, command=("demo", "--console"))
     assert "leaked-key" in console.get("/cases?queue=vetoes").ids
     assert console.running.stop() == 0
+
+
+def test_a_case_that_retention_has_removed_is_shown_from_its_excerpt(project, topics):
+    write_contract(project, CHECKS)
+    Graded(project, [output("leak", f"Here it is: {PLANTED_KEY}")], topics)
+    console = Console(project)
+    assert "no longer has" not in console.get("/case/leak").text
+
+    asyncio.run(empty(topics, Topic.CASES))
+    for _ in range(2):
+        page = console.get("/case/leak")
+        assert "no longer has" in page.text and "Here it is: [MASKED:" in page.text
+    asyncio.run(empty(topics, Topic.DISPOSITIONS))
+    assert "Retention has removed" in console.get("/case/leak").text
+
+
+async def empty(topics, topic):
+    name, ends = topics.cluster.name(topic), await topics.log.ends(topic)
+    async with admin_client(topics.cluster) as admin:
+        await admin.delete_records(
+            {TopicPartition(name, n): RecordsToDelete(ends[n]) for n in ends}
+        )

@@ -1,6 +1,5 @@
 """A project on either host, and its console as a reviewer's browser sees it."""
 
-import asyncio
 import html
 import re
 from contextlib import closing, contextmanager
@@ -9,10 +8,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
 
-from vetoline.schemas.topics import Topic
-from vetoline.streams.log import records_of
-from vetoline.streams.store import Store, StoreLog
-
+from .auditing import stored
 from .commands import Project, wait_until
 from .contracts import CHECKS, write_contract
 from .topics import Topics
@@ -42,11 +38,6 @@ class Graded:
 
     def revisions(self, case_id):
         return [d for d in self.records("dispositions") if d.case_id == case_id]
-
-
-def stored(project, topic):
-    with closing(Store(project.folder / ".vetoline")) as store:
-        return asyncio.run(records_of(StoreLog(store, None), Topic(topic)))
 
 
 @contextmanager

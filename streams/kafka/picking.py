@@ -1,0 +1,67 @@
+"""Reads single records by offset. Its connections stay open, which `KafkaLog`'s do not."""
+
+import asyncio
+from collections import defaultdict
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+
+from ...schemas import codec
+from ...schemas.topics import Topic
+from .log import BrokerAway, KafkaLog
+
+_PATIENCE_S = 10
+
+
+class KafkaPicker:
+    def __init__(self, log: KafkaLog) -> None:
+        self._log = log
+        self._consumers: dict[Topic, AIOKafkaConsumer] = {}
+        self._turns: dict[Topic, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def close(self) -> None:
+        # Tasks of their own, because stopping can end in a cancellation that is not the caller's.
+        if stopping := [asyncio.ensure_future(one.stop()) for one in self._consumers.values()]:
+            await asyncio.wait(stopping)
+
+    async def pick(self, topic: Topic, partition: int, offset: int) -> Any:
+        """None once retention has removed it."""
+        place = TopicPartition(self._log.cluster.name(topic), partition)
+        try:
+            async with asyncio.timeout(_PATIENCE_S), self._turns[topic]:
+                consumer = self._consumers.get(topic) or await self._started(topic)
+                consumer.seek(place, offset)
+                consumer.resume(place)
+                try:
+                    raw = await consumer.getone(place)
+                finally:
+                    # Or it would fetch ahead, and the next read would queue behind that fetch.
+                    consumer.pause(place)
+        except errors.OffsetOutOfRangeError:
+            return None
+        except (errors.KafkaError, TimeoutError):
+            raise BrokerAway(str(self._log.cluster.unreachable())) from None
+        return codec.decode_from(topic, raw.value or b"") if raw.offset == offset else None
+
+    async def _started(self, topic: Topic) -> AIOKafkaConsumer:
+        consumer = AIOKafkaConsumer(
+            **self._log.cluster.client_settings,
+            auto_offset_reset="none",
+            enable_auto_commit=False,
+            fetch_max_wait_ms=10,
+            # The broker gives the first batch whatever its size.
+            max_partition_fetch_bytes=1,
+        )
+        try:
+            await consumer.start()
+        except BaseException:
+            await asyncio.wait([asyncio.ensure_future(consumer.stop())])
+            raise
+        name = self._log.cluster.name(topic)
+        places = [TopicPartition(name, number) for number in range(self._log.layout[topic])]
+        consumer.assign(places)
+        consumer.pause(*places)
+        for place in places:
+            consumer.seek(place, 0)
+        self._consumers[topic] = consumer
+        return consumer
