@@ -44,6 +44,8 @@ def stand_in(
 def _current(name: str, standing: Standing) -> Calibrated:
     if standing.state != "current" or standing.calibrated is None:
         raise _Unfit(_about(name, standing.why))
+    if standing.calibrated.model_labelled:
+        raise _Unfit(_about(name, "its calibration is model-labelled, and needs people's labels"))
     return standing.calibrated
 
 

@@ -22,8 +22,8 @@ def graded(release, audit_rate=1, count=120, **fields):
     return release.audited()
 
 
-def calibrate(release, criterion="grounded", bad="Nonsense.", **fields):
-    rows = outputs("good", 10, labels={criterion: "pass"}, **fields)
+def calibrate(release, criterion="grounded", bad="Nonsense.", by="reviewer", **fields):
+    rows = outputs("good", 10, labels={criterion: {"label": "pass", "by": by}}, **fields)
     rows += outputs("bad", 20, bad, labels={criterion: "fail"}, **fields)
     release.run("calibrate", release.project.write("labelled.jsonl", rows), exits=(0, 1))
 
@@ -110,6 +110,8 @@ def test_a_calibration_that_is_stale_or_shows_nothing_does_not(release):
     assert "no saved calibration" in why_shut()
     calibrate(release, bad="Plausible.")
     assert "no bad output caught" in why_shut()
+    calibrate(release, by="model")
+    assert "model-labelled" in why_shut()
     calibrate(release)
     release.project.write("labelled.jsonl", [])
     assert "labelled.jsonl has changed" in why_shut()
