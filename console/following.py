@@ -17,7 +17,6 @@ from ..schemas.topics import Topic
 from ..streams.desk import Desk, desk_for
 from ..streams.freezes import FreezeReason, alert_history, freeze_reasons
 from ..streams.history import logged_masker
-from ..streams.labels import across_runs
 from ..streams.log import Log, records_of
 from ..streams.store import StoreLog
 from .fetching import Pick, picking_from
@@ -165,7 +164,7 @@ class Follower:
 
 
 def _log_for(source: Source, topic: Topic) -> Log:
-    return across_runs(source.log) if topic is Topic.LABELS else source.log
+    return source.log.across_runs() if topic is Topic.LABELS else source.log
 
 
 def _identity(definitions: list[Definition]) -> str:

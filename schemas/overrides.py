@@ -77,9 +77,6 @@ def read_override_or_label(data: bytes, now: Timestamp, mask: Mask) -> Override 
     return (make_label if is_label else make_override)(fields, now, mask)
 
 
-read_override = read_override_or_label
-
-
 def _sent(record: Record) -> JsonObject:
     if not isinstance(record, Override | Label):
         raise Unreadable("wrong_record", "Avro on overrides must be an Override or a Label")

@@ -11,14 +11,12 @@ from ..schemas.topics import Topic
 from .log import Log, records_of
 
 
-def across_runs(log: Log) -> Log:
-    """A label is about an output, so it holds in every run that grades that output."""
-    return log.across_runs() if log.host == "store" else log
-
-
 async def read_labels(log: Log) -> list[Label]:
-    """All of them, oldest first, corrected ones too. `standing` and `blind_labels` choose."""
-    return without_repeats(await records_of(across_runs(log), Topic.LABELS))
+    """All of them, oldest first, corrected ones too. `standing` and `blind_labels` choose.
+
+    A label is about an output, so it holds in every run that grades that output.
+    """
+    return without_repeats(await records_of(log.across_runs(), Topic.LABELS))
 
 
 async def labelled_cases(log: Log, history: Iterable[Label]) -> AsyncGenerator[JsonObject]:
@@ -28,7 +26,7 @@ async def labelled_cases(log: Log, history: Iterable[Label]) -> AsyncGenerator[J
         waiting[label.case_key].append(label)
     if not waiting:
         return
-    async for entries in across_runs(log).read(Topic.CASES):
+    async for entries in log.across_runs().read(Topic.CASES):
         for entry in entries:
             if labels := waiting.pop(entry.record.case_key, None):
                 yield _row(entry.record, labels)
