@@ -63,9 +63,10 @@ class ArchiveLog:
         return spans if self.run is None else {self.run: spans.get(self.run, Span())}
 
     def _blocks(self, segment: Segment, start: int, text: str | None) -> Iterator[list[Entry]]:
+        skip = segment.records - (segment.end - start)
         with (self.folder / segment.path).open("rb") as file:
             try:
-                for records in filter(None, read_container(file, start, text)):
+                for records in filter(None, read_container(file, start, text, skip)):
                     yield [Entry(segment.partition, *record) for record in records]
             # The file has its digest, so it is as it was written.
             except (KeyError, msgspec.ValidationError):

@@ -33,16 +33,20 @@ class ContainerWriter:
 
 
 def read_container(
-    file: BinaryIO, start: int, containing: str | None
+    file: BinaryIO, start: int, containing: str | None, skip: int
 ) -> Iterator[list[tuple[int, Record]]]:
-    """Each block's records from this offset on. An unknown kind of record is a `KeyError`."""
+    """Each block's records from this offset on. An unknown kind of record is a `KeyError`.
+
+    The first `skip` records are known to come before it, and need not be decoded.
+    """
     blocks: Any = fastavro.block_reader(
         file, return_record_name=True, return_record_name_override=True
     )
     schema = blocks.writer_schema
     in_avro, in_json = (containing or "").encode(), jsontext.dumps(containing or "")[1:-1]
     for block in blocks:
-        if in_avro not in block.bytes_.getvalue():
+        skip -= block.num_records
+        if skip >= 0 or in_avro not in block.bytes_.getvalue():
             continue
         records = []
         for row in block:

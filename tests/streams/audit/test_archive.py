@@ -115,6 +115,16 @@ def test_it_goes_into_no_other_source_s_archive_or_folder(graded, kept):
     assert "other files" in graded.run("archive", ".", exits=2).stderr
 
 
+def test_a_copy_of_its_store_that_went_its_own_way_is_another_source(graded, kept):
+    shutil.copytree(graded.folder / ".vetoline", graded.folder / "copy")
+    write_contract(graded, CHECKS)
+    graded.write("b.jsonl", [output(f"c{n}", "word " * 90) for n in range(2000)])
+    for store in (".vetoline", "copy"):
+        graded.run("grade", "b.jsonl", "--store", store)
+    graded.run("archive", "kept")
+    assert "another store" in graded.run("archive", "kept", "--store", "copy", exits=2).stderr
+
+
 def test_a_store_and_an_archive_are_private_whatever_the_umask(project):
     write_contract(project, CHECKS)
     project.write("a.jsonl", [output("ok")])
