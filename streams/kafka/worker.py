@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from .batches import BatchApp
 from .cluster import Cluster
+from .flow import Flow
 from .lanes import Batch
 from .log import KafkaLog
 from .positions import Positions
@@ -56,7 +57,7 @@ class Worker:
         for role in self.roles:
             group = f"{cluster.prefix}.{role.name}"
             resume = partial(self._positions.offsets, group)
-            self.apps[role] = BatchApp(cluster, group, role.topic_names(), resume)
+            self.apps[role] = BatchApp(cluster, role.topic_names(), Flow(group, resume))
         # Set for as long as the broker does not answer.
         self.outage = asyncio.Event()
         self.ready = asyncio.Event()
@@ -67,7 +68,7 @@ class Worker:
         """By the name of each role. It does no I/O, so it answers in an outage too."""
         states = {}
         for role, app in self.apps.items():
-            lanes = app.batch_consumer.lanes.values() if app.started else ()
+            lanes = app.flow.lanes.values()
             lag = sum(lane.lag for lane in lanes)
             states[role.name] = RoleState(
                 role.progressed_at, lag, role.open_cases(lanes), len(lanes)
@@ -99,7 +100,7 @@ class Worker:
         await asyncio.gather(*(app.start() for app in self.apps.values()))
         self._spawn(self._watch_broker())
         self._spawn(self._keep_positions())
-        await asyncio.gather(*(app.batch_consumer.assigned.wait() for app in self.apps.values()))
+        await asyncio.gather(*(app.flow.assigned.wait() for app in self.apps.values()))
         self.ready.set()
 
     def _attach(self, role: Role, app: BatchApp) -> None:
@@ -118,13 +119,13 @@ class Worker:
                     # Faust would restart the agent, which would go on past these records.
                     self._fail(error)
                     await asyncio.Future()
-                app.batch_consumer.handled(batches)
+                app.flow.handled(batches)
 
         async def tick() -> None:
             while True:
                 await asyncio.sleep(_TICK_S)
                 async with turn:
-                    await role.tick(list(app.batch_consumer.lanes.values()))
+                    await role.tick(list(app.flow.lanes.values()))
 
         async def watch() -> None:
             self._fail(await app.next_crash())
@@ -136,21 +137,21 @@ class Worker:
 
     async def _measure_lag(self, role: Role, app: BatchApp) -> None:
         while True:
-            await app.batch_consumer.assigned.wait()
-            lanes = list(app.batch_consumer.lanes.values())
-            await app.batch_consumer.member.count_unfetched(lanes)
+            await app.flow.assigned.wait()
+            lanes = list(app.flow.lanes.values())
+            await app.flow.member.count_unfetched(lanes)
             if not (self.outage.is_set() or any(lane.lag for lane in lanes)):
                 role.progressed_at = time.time()
             await asyncio.sleep(_PROBE_INTERVAL_S)
 
     async def _watch_broker(self) -> None:
-        consumers = [app.batch_consumer for app in self.apps.values()]
+        flows = [app.flow for app in self.apps.values()]
         failures, answered_at = 0, time.monotonic()
-        while consumers:
+        while flows:
             await asyncio.sleep(_PROBE_INTERVAL_S)
-            for consumer in consumers:
-                await consumer.check_membership()
-            if await consumers[0].member.broker_answers():
+            for flow in flows:
+                await flow.check_membership()
+            if await flows[0].member.broker_answers():
                 if self.outage.is_set():
                     log.info("Kafka is back after %.0f s.", time.monotonic() - answered_at)
                     self.outage.clear()
@@ -166,13 +167,15 @@ class Worker:
 
     async def _write_positions(self) -> None:
         await self._positions.write(
-            (app.conf.id, commit) for app in self.apps.values() for commit in app.commits.values()
+            (app.flow.group, commit)
+            for app in self.apps.values()
+            for commit in app.flow.commits.values()
         )
 
     async def _drain(self) -> None:
         async def drain(app: BatchApp) -> None:
-            await app.batch_consumer.stop_taking()
-            await app.batch_consumer.finish_in_hand(DRAIN_S)
+            await app.flow.stop_taking()
+            await app.flow.finish_in_hand(DRAIN_S)
 
         await asyncio.gather(*map(drain, self.apps.values()))
         await self._write_positions()

@@ -9,6 +9,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka import batches, fetching
 from vetoline.streams.kafka.batches import BatchApp
+from vetoline.streams.kafka.flow import Flow
 from vetoline.streams.kafka.publisher import Message, Publisher
 from vetoline.streams.kafka.topics import admin_client
 
@@ -29,13 +30,13 @@ class Reader:
             async for fetched in fetches:
                 self.events.put_nowait(fetched)
 
-        self.app = BatchApp(topics.cluster, self.group, [self.tp.topic], resume)
+        self.flow = Flow(self.group, resume)
+        self.app = BatchApp(topics.cluster, [self.tp.topic], self.flow)
         self.app.agent(self.app.source, name="test")(agent)
 
     async def __aenter__(self):
         await self.app.start()
-        self.consumer = self.app.batch_consumer
-        await self.consumer.assigned.wait()
+        await self.flow.assigned.wait()
         return self
 
     async def __aexit__(self, *_):
@@ -43,7 +44,7 @@ class Reader:
 
     async def next_batch(self):
         event = await asyncio.wait_for(self.events.get(), 30)
-        self.consumer.handled(event)
+        self.flow.handled(event)
         (batch,) = event
         return batch
 
@@ -53,7 +54,7 @@ class Reader:
         return found[self.tp].offset if self.tp in found else None
 
     def rejoin(self):
-        member = self.consumer.member
+        member = self.flow.member
         member._loop.call_soon_threadsafe(member._consumer._coordinator.request_rejoin)
 
 
@@ -80,9 +81,7 @@ def on_a_loop(test):
     "kind", [batches.ConsumerThread, batches.BatchConsumer, batches.NoTables, batches.BatchApp]
 )
 def test_what_is_overridden_is_still_there_to_override(kind):
-    ours = {"lanes", "handled", "check_membership", "stop_taking", "finish_in_hand", "member"}
-    ours |= {"_place", "_deliver", "_survive", "_app", "batch_consumer", "next_crash"}
-    methods = {name for name, value in vars(kind).items() if callable(value)} - ours
+    methods = {name for name, value in vars(kind).items() if callable(value)} - {"next_crash"}
     assert methods
     assert [name for name in methods if not hasattr(kind.__base__, name)] == []
 
@@ -114,8 +113,8 @@ async def test_no_more_than_two_fetches_are_read_ahead_and_the_rest_is_lag(topic
     await put(topics, *[b"a"] * (fetching.RECORDS_MAX * 3 + 5))
     async with Reader(topics) as reader:
         await until(lambda: reader.events.qsize() == 2)
-        (lane,) = reader.consumer.lanes.values()
-        await reader.consumer.member.count_unfetched([lane])
+        (lane,) = reader.flow.lanes.values()
+        await reader.flow.member.count_unfetched([lane])
         assert (reader.events.qsize(), lane.unfetched, lane.lag) == (2, 1005, 3005)
         (await reader.next_batch()).finish()
         await until(lambda: reader.events.qsize() == 2)
@@ -130,7 +129,7 @@ async def test_a_rebalance_commits_what_is_finished_and_delivers_the_rest_again(
         await put(topics, b"b")
         held = await reader.next_batch()
         reader.rejoin()
-        await until(lambda: not reader.consumer.assigned.is_set())
+        await until(lambda: not reader.flow.assigned.is_set())
         finished.finish()
         again = await reader.next_batch()
         assert values(again) == [b"b"]
@@ -159,7 +158,7 @@ async def test_an_error_in_fetching_reaches_the_host_as_a_crash(topics):
         raise LookupError
 
     reader = Reader(topics)
-    reader.app.resume = resume
+    reader.flow._resume = resume
     async with reader:
         assert isinstance(await asyncio.wait_for(reader.app.next_crash(), 30), LookupError)
 
@@ -167,9 +166,9 @@ async def test_an_error_in_fetching_reaches_the_host_as_a_crash(topics):
 @on_a_loop
 async def test_a_member_that_an_error_has_halted_goes_on_once_it_is_taken(topics):
     async with Reader(topics) as reader:
-        member = reader.consumer.member
+        member = reader.flow.member
         assert await member.broker_answers()
-        await reader.consumer.stop_taking()
+        await reader.flow.stop_taking()
 
         async def fail():
             coordinator = member._consumer._coordinator
@@ -184,7 +183,7 @@ async def test_a_member_that_an_error_has_halted_goes_on_once_it_is_taken(topics
 @on_a_loop
 async def test_a_fetch_asks_the_broker_to_wait_only_briefly(topics):
     async with Reader(topics) as reader:
-        client, waits_ms = reader.consumer.member._consumer._client, []
+        client, waits_ms = reader.flow.member._consumer._client, []
         send = client.send
 
         def spy(node, request, **options):

@@ -1,0 +1,149 @@
+"""What one consumer group fetches, holds and commits, across rebalances and outages."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+
+from aiokafka import errors
+
+from ...schemas.errors import UserError
+from .lanes import Batch, Commit, Lane
+from .member import Member
+
+log = logging.getLogger(__name__)
+
+# One fetch with the agent and one ready for it. That is all the read-ahead there is.
+_FETCHES_AHEAD = 2
+_HANDOVER_WAIT_S = 3
+_DENIED = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailedError)
+
+# A topic's name, and a partition of it.
+Place = tuple[str, int]
+# Where to go on in the lanes for which the group has no offset. The rest start at the beginning.
+Resume = Callable[[list[Lane]], Awaitable[dict[Lane, int]]]
+
+
+class Flow:
+    # Set when its app has connected.
+    member: Member
+
+    def __init__(self, group: str, resume: Resume) -> None:
+        self.group = group
+        self.lanes: dict[Place, Lane] = {}
+        self.assigned = asyncio.Event()
+        # The latest for each partition.
+        self.commits: dict[Place, Commit] = {}
+        self._resume = resume
+        self._ahead: list[list[Batch]] = []
+        self._has_room = asyncio.Event()
+        self._placed = False
+        self._committed: dict[Lane, int] = {}
+        # A rebalance waits for it, so what a fetch brings always belongs to the present lanes.
+        self._fetching = asyncio.Lock()
+        self._taking = True
+
+    def assign(self, places: Iterable[Place]) -> None:
+        self.lanes = {place: Lane(*place) for place in places}
+        self._placed = False
+        self.assigned.set()
+
+    async def revoke(self) -> None:
+        async with self._fetching:
+            self.assigned.clear()
+        await self.finish_in_hand(_HANDOVER_WAIT_S)
+        for lane in self.lanes.values():
+            lane.revoked = True
+        self.lanes, self._committed = {}, {}
+        # Faust drops the events that wait for an agent, so nobody would make room for them.
+        self._ahead = []
+        self._has_room.set()
+
+    async def run(self, deliver: Callable[[list[Batch]], Awaitable[None]]) -> None:
+        """Delivers each fetch. Call `handled` with it, to make room for another."""
+        while self._taking:
+            while len(self._ahead) >= _FETCHES_AHEAD:
+                self._has_room.clear()
+                await self._has_room.wait()
+            await self.assigned.wait()
+            try:
+                await (self._fetch(deliver) if self._placed else self._place())
+            except errors.KafkaError as error:
+                self._survive(error)
+                await asyncio.sleep(0.5)
+
+    def handled(self, batches: list[Batch]) -> None:
+        self._ahead = [other for other in self._ahead if other is not batches]
+        self._has_room.set()
+
+    async def check_membership(self) -> None:
+        try:
+            await self.member.raise_pending_error()
+        except errors.KafkaError as error:
+            self._survive(error)
+
+    async def stop_taking(self) -> None:
+        async with self._fetching:
+            self._taking = False
+
+    async def finish_in_hand(self, patience_s: float) -> None:
+        """Whatever is unfinished after that is delivered again, here or elsewhere."""
+        for lane in self.lanes.values():
+            lane.closing = True
+        with suppress(TimeoutError):
+            async with asyncio.timeout(patience_s):
+                while not all(lane.is_idle for lane in self.lanes.values()):
+                    await asyncio.sleep(0.02)
+        await self.commit()
+
+    async def commit(self) -> bool:
+        due = {
+            lane: offset
+            for lane in self.lanes.values()
+            if (offset := lane.committable()) is not None and offset != self._committed.get(lane)
+        }
+        if not due:
+            return False
+        commits = {
+            place: Commit(lane.last_finished, due[lane])
+            for place, lane in self.lanes.items()
+            if lane in due and lane.last_finished
+        }
+        try:
+            await self.member.commit(due)
+        except (errors.KafkaError, TimeoutError) as error:
+            # Stock Faust crashes here. The next commit covers this one.
+            log.debug("Offsets were not committed: %s", type(error).__name__)
+            return False
+        self._committed.update(due)
+        self.commits.update(commits)
+        return True
+
+    async def _place(self) -> None:
+        """aiokafka starts at the committed offsets, and where they have expired, at the first."""
+        lanes = self.lanes
+        lost = await self.member.without_offsets(lanes.values())
+        offsets = await self._resume(lost) if lost else {}
+        async with self._fetching:
+            if self.lanes is lanes and self.assigned.is_set():
+                await self.member.seek(offsets)
+                self._placed = True
+
+    async def _fetch(self, deliver: Callable[[list[Batch]], Awaitable[None]]) -> None:
+        async with self._fetching:
+            may_fetch = self._taking and self.assigned.is_set() and self._placed
+            if may_fetch and (fetched := await self.member.fetch()):
+                batches = [self.lanes[place].take(records) for place, records in fetched.items()]
+                self._ahead.append(batches)
+                await deliver(batches)
+
+    def _survive(self, error: errors.KafkaError) -> None:
+        if isinstance(error, _DENIED):
+            raise UserError(
+                f"Kafka does not let this login read as the group {self.group} "
+                f"({type(error).__name__}). Grant Read on that group and on its topics."
+            ) from None
+        # With this one, aiokafka has stepped over a record.
+        if isinstance(error, errors.RecordTooLargeError):
+            raise error
+        log.warning("Reading from Kafka failed (%s); trying again.", type(error).__name__)
