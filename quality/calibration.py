@@ -7,6 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from ..graders.base import AnyGrader
+from ..graders.evidence import publishable
+from ..graders.masking import Masker
 from ..policy.contract import Contract
 from ..policy.file import Cell, Table
 from ..schemas.records import DISPOSITIONS
@@ -120,7 +122,7 @@ def calibration_of(
             if name != DISPOSITION and found.graders[name].ranks
         }
     found.disagreements = sorted(
-        (_disagreement(row, name) for row in tuning for name in row.wrong),
+        (_disagreement(row, name, contract.masker) for row in tuning for name in row.wrong),
         key=lambda one: one.human,
     )
     given = Counter(one.cause for one in found.disagreements)
@@ -165,7 +167,7 @@ def _is_model_labelled(row: Row) -> bool:
     return any(vote.by == MODEL for truth in row.truths.values() for vote in truth.votes)
 
 
-def _disagreement(row: Row, criterion: str) -> Disagreement:
+def _disagreement(row: Row, criterion: str, masker: Masker) -> Disagreement:
     truth = row.truths[criterion]
     said = row.reasons[0].code if criterion == DISPOSITION else row.said.get(criterion)
     return Disagreement(
@@ -173,7 +175,7 @@ def _disagreement(row: Row, criterion: str) -> Disagreement:
         criterion=criterion,
         human=truth.label or "",
         slices=row.slices,
-        rationale=truth.rationale,
+        rationale=truth.rationale and publishable(truth.rationale, masker),
         grader_said=said or row.readings[criterion].label or "",
         cause=truth.cause,
         reference=row.marks.reference,

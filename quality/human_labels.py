@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ..graders.base import AnyGrader
@@ -41,10 +42,11 @@ class BadLabel(Exception):
 
 
 class Vote(NamedTuple):
-    """One person's word on one criterion. Its text is masked."""
+    """One person's word on one criterion."""
 
     label: Verdict | None
     by: str = ""
+    # Raw: few are shown, and masking them all would take longer than grading.
     rationale: str = ""
     score: float | None = None
     cause: str | None = None
@@ -100,6 +102,7 @@ class LabelReader:
         self._masker = masker
         self._ambiguous = {g.name: words for g in graders if (words := _ambiguous_words(g))}
         self._keys: dict[str, tuple[str | None, str | None]] = {}
+        self._name = lru_cache(_KNOWN_MAX)(self._text)
         self._known: dict[bytes, Truths] = {}
 
     def read(self, labels: JsonObject) -> Truths:
@@ -155,8 +158,8 @@ class LabelReader:
             raise BadLabel(f'its label for "{name}" has no "label". Add "pass" or "fail".')
         return Vote(
             self._verdict(name, fields["label"]) if "label" in fields else None,
-            self._text(fields["by"]).strip() if "by" in fields else "",
-            self._text(fields["rationale"]) if "rationale" in fields else "",
+            self._name(as_text(fields["by"]).strip()) if "by" in fields else "",
+            as_text(fields["rationale"]) if "rationale" in fields else "",
             self._score(name, fields["score"]) if "score" in fields else None,
             self._cause(name, fields["cause"]) if "cause" in fields else None,
         )
@@ -206,6 +209,7 @@ def is_yes(value: Json) -> bool | None:
     return None if verdict is None else verdict == "pass"
 
 
+@lru_cache(_KNOWN_MAX)
 def _folded(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 

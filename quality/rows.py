@@ -1,4 +1,4 @@
-"""A graded case beside its labels, cut down to what testing the graders needs. It is masked."""
+"""A graded case beside its labels, cut down to what testing the graders needs."""
 
 from collections.abc import Mapping
 from functools import lru_cache
