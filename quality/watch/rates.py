@@ -1,6 +1,7 @@
 """Each grader's rate of vetoes, and of cases outside the slices that it is fit for."""
 
 from collections.abc import Iterator
+from math import log
 from zlib import crc32
 
 from msgspec import Struct, field
@@ -60,8 +61,9 @@ class RateWatch(Struct):
                 f"{self.counted - place:,}. {usual}"
             )
             return Finding(Kind.VETO_RATE_FELL, grader, message, [short_id(decision)])
-        share = f"{len(self.hits)} of the last {place - self.hits[0][0] + 1:,} cases"
-        case_ids = [case_id for _, case_id in self.hits]
+        hits = self._hits_of_the_rise()
+        share = f"{len(hits)} of the last {place - hits[0][0] + 1:,} cases"
+        case_ids = [case_id for _, case_id in hits]
         if vetoes:
             message = f"{grader} vetoed {share}. {usual}"
             return Finding(Kind.VETO_RATE_ROSE, grader, message, case_ids)
@@ -69,3 +71,14 @@ class RateWatch(Struct):
         latest = f"{seen.get('slice')}={seen.get('found')}"[:100]
         message = f"{share} are outside the slices of {grader}, the latest in {latest}. {usual}"
         return Finding(Kind.UNSUPPORTED_SLICE_GREW, grader, message, case_ids)
+
+    def _hits_of_the_rise(self) -> list[tuple[int, str]]:
+        """Of the latest hits, the run that the baseline explains worst."""
+        assert self.drift.rise
+        baseline = self.drift.rise.baseline
+
+        def surprise(run: list[tuple[int, str]]) -> float:
+            expected = baseline * (self.counted - run[0][0] + 1)
+            return len(run) * log(len(run) / expected)
+
+        return max((self.hits[first:] for first in range(len(self.hits))), key=surprise)

@@ -29,10 +29,10 @@ async def probe(log: KafkaLog) -> Probe:
         topic: [TopicPartition(log.cluster.name(topic), n) for n in range(log.layout[topic])]
         for topic in (*INPUTS.values(), Topic.DISPOSITIONS)
     }
-    # The ends first, so that what arrives meanwhile does not count as waiting.
-    held = await held_offsets(log, [tp for some in partitions.values() for tp in some], None)
-    lanes = [(role, tp) for role, topic in INPUTS.items() for tp in partitions[topic] if held[tp]]
     async with admin_client(log.cluster) as admin:
+        # The ends first, so that what arrives meanwhile does not count as waiting.
+        held = await held_offsets(log, [tp for some in partitions.values() for tp in some], None)
+        lanes = [(role, tp) for role in INPUTS for tp in partitions[INPUTS[role]] if held[tp]]
         done = dict(await committed_offsets(admin, prefix, {role for role, _ in lanes}))
     if any(lane not in done for lane in lanes):
         # Kafka forgets the offsets of a group that has been away for a week.

@@ -199,7 +199,7 @@ class Shift:
         for alert in alerts:
             about = {"kind": alert.kind, "subject": alert.subject, "freezes": alert.freezes}
             verb = "begins" if alert.state == "begin" else "ends"
-            log.warning("The alert %s %s.", alert.kind, verb, extra={"fields": about})
+            log.warning("An alert %s.", verb, extra={"fields": about})
 
 
 def _entries(batch: list[KafkaRecord]) -> list[Entry]:

@@ -105,6 +105,16 @@ def test_a_veto_rate_that_jumps_freezes_and_the_freeze_outlasts_the_alert():
     assert world.frozen == ["veto_rate_rose"] * 2
 
 
+def test_the_alert_names_the_vetoes_of_the_jump_and_not_the_usual_ones_before_it():
+    world = World(CHECKS)
+    clean, usual, new = (world.decision(text) for text in (None, PLANTED_KEY, PLANTED_KEY))
+    world.mix(clean, usual, 100, 5099)
+    world.add(*[new] * 20)
+    (alert,) = world.history.standing()
+    assert set(alert.case_ids) == {new.case_id}
+    assert "vetoed {0} of the last {0} cases".format(len(alert.case_ids)) in alert.message
+
+
 def test_a_collapse_freezes_and_a_lift_makes_the_new_rate_the_baseline():
     world = World(CHECKS)
     clean, leak = world.decision(), world.decision(PLANTED_KEY)
