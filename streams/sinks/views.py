@@ -49,6 +49,9 @@ def verdict_lines(review: Review, *, evidence: bool = True) -> list[str]:
 
 
 def explanation(grade: Grade) -> str:
+    match grade.evidence:
+        case {"findings": [{"rule": rule, "where": where}, *_], "count": int(count)}:
+            return f"{rule} in {where}" + (f", and {count - 1:,} more" if count > 1 else "")
     return as_text(
         grade.evidence.get("reason") or grade.evidence.get("message") or grade.evidence or ""
     )

@@ -29,6 +29,7 @@ def test_a_review_says_what_decided_and_how_to_see_more(shown):
     text = shown(leak)
     for part in ("vetoes (urgent)", "owner security", "secret_scan: detected", "Of course."):
         assert part in text
+    assert "detected. openai_key in sample.output_text" in text
     assert f"vetoline explain {leak.case_key}" in text and PLANTED_KEY not in text
     assert "Of course." not in shown(leak, quote=False)
     assert "Withdrawn from vetoes" in shown(replace(leak, action="withdraw"))
