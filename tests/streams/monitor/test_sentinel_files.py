@@ -1,6 +1,8 @@
 import asyncio
 import json
+import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -64,3 +66,15 @@ def test_the_starters_checks_agree_with_its_sentinels_and_every_judge_is_asked(t
         for grade in plan.grades:
             if grade.grader not in plan.awaited:
                 assert grade.status == case.labels.get(grade.grader, "pass"), case.id
+
+
+def test_the_pages_examples_load(project):
+    page = (Path(__file__).parents[3] / "docs" / "monitoring.md").read_text()
+    setting, row, graders = re.findall(r"```(?:json|yaml)\n(.+?)```", page, re.DOTALL)
+    project.write("sentinels.jsonl", row)
+    project.write("policy.json", {"policyId": "page", **json.loads(setting)})
+    assert (
+        len(load_contract(STARTER / "graders.yaml", project.folder / "policy.json").sentinels) == 1
+    )
+    contract = load_contract(project.folder / project.write("graders.yaml", graders))
+    assert list(contract.policy.rules.criteria) == ["promises"]
