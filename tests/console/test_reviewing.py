@@ -7,7 +7,7 @@ from support.contracts import output
 from support.grading import PLANTED_KEY
 
 WHY = {"reason": "A revoked key", "evidence": "SEC-142"}
-LEAKS = ("agreed", "contested", "dissent", "typed", "elsewhere")
+LEAKS = ("agreed", "contested", "dissent", "typed")
 
 
 @pytest.fixture(scope="module", params=HOSTS)
@@ -85,14 +85,6 @@ def test_a_bad_form_is_refused_with_its_cause(graded, console, changes, status, 
     page = console.submit(console.get("/case/typed"), "override", **{"to": "pass", **WHY} | changes)
     assert (page.status, message in page.text) == (status, True)
     assert len(graded.revisions("typed")) == 1
-
-
-def test_an_override_from_elsewhere_and_its_expiry_show_without_a_restart(graded, console):
-    why = ("--owner", "security", "--reason", "Revoked", "--evidence", "SEC-1", "--expires", "6s")
-    graded.project.run("override", "elsewhere", "--to", "pass", *why)
-    page = console.wait_until("/case/elsewhere", lambda page: "Revision 3" in page.text)
-    assert "security: Revoked" in page.text
-    assert "elsewhere" in console.get("/cases?queue=vetoes").ids
 
 
 def test_the_index_is_rebuilt_from_the_log(graded, console):

@@ -42,6 +42,15 @@ def test_a_new_run_replaces_the_old_and_labels_carry_over(project, graded):
     assert "run 2" in page.text and "no_objection agreed" in page.text
 
 
+def test_on_a_store_an_override_expires_while_only_the_console_runs(project, graded):
+    console = Console(project)
+    why = ("--owner", "security", "--reason", "Doubtful", "--evidence", "SEC-1", "--expires", "5s")
+    project.run("override", "first", "--to", "review", *why)
+    page = console.wait_until("/case/first", lambda page: "Revision 3" in page.text)
+    assert "security: Doubtful" in page.text
+    assert console.get("/cases?queue=uncertain").ids == []
+
+
 def test_an_archive_is_shown_and_left_as_it_was(project, graded):
     project.run("archive", "kept")
     files = sorted((project.folder / "kept").rglob("*"))
