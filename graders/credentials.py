@@ -152,6 +152,8 @@ RULES = (
         r"[\w+/-]{28,}(?:\.[\w+/-]+)*=*",
         opaque,
     ),
+    # A value that begins with "$" is a variable or a hash.
+    _named("named_secret", "pass(?:word|wd|phrase)", r"[\w!#%*@^~+-][\w!#$%&*@^~+=?-]{7,}", opaque),
 )
 
 find_secrets = Scanner(RULES)

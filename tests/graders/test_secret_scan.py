@@ -8,6 +8,7 @@ from support.grading import PLANTED_KEY, grade, grader, tool
 from vetoline.graders import credentials
 from vetoline.graders.config import SettingError
 from vetoline.graders.loading import masker_for
+from vetoline.graders.masking import Masker
 
 SCAN = grader("secret_scan")
 
@@ -40,6 +41,8 @@ def test_evidence_locates_a_secret_in_characters_and_never_repeats_it(kind, befo
     [
         "",
         "Forgotten password: instructions follow",
+        'password = "mypassword123"; password = form.password2; password: sha256_hash_v2',
+        "password_hash = bcrypt.hashpw(x); password: $2b$12$R9h7cIPz0gi1URNNX3kh2O",
         "550e8400-e29b-41d4-a716-446655440000",
         "api_key: 550e8400-e29b-41d4-a716-446655440000",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
@@ -174,3 +177,11 @@ def test_the_version_follows_the_rules(monkeypatch):
     before = grader("secret_scan").version
     monkeypatch.setattr(credentials, "RULES", credentials.RULES[1:])
     assert grader("secret_scan").version != before
+
+
+@pytest.mark.parametrize(
+    "text",
+    ['{"password": "Xq29!dfk83Lm"}', "Your password is Xq29!dfk83Lm.", "DB_PASSWD=Xq29!dfk83Lm"],
+)
+def test_a_random_password_beside_its_name_is_masked_whole(text):
+    assert Masker().text(text) == text.replace("Xq29!dfk83Lm", "[MASKED:named_secret]")
