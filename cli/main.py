@@ -1,5 +1,6 @@
 """The `vetoline` command. A new command is a module in `commands/` and a line here."""
 
+import gc
 import io
 import logging
 import os
@@ -73,6 +74,8 @@ def vetoline() -> None:
 
 
 def main() -> None:
+    # A batch is thousands of live objects with no cycles, which the default would scan often.
+    gc.set_threshold(50_000)
     # They log each failed attempt to reach a broker; we say that once, in our own words.
     for library in ("aiokafka", "faust", "mode"):
         logging.getLogger(library).setLevel(logging.CRITICAL)

@@ -27,17 +27,20 @@ AnyCheck = Check[Any] | IsolatedCheck[Any]
 
 async def run_check(check: AnyCheck, views: Sequence[View]) -> list[Grade]:
     """One grade for each view, in order."""
-    if isinstance(check, Check):
-        seen = [_observe(check, view) for view in views]
-    else:
+    gates = [None] * len(views)
+    if check.condition is not None or check.settings.slices:
         gates = [_gate(check, view) for view in views]
-        fit = [view for view, gate in zip(views, gates, strict=True) if gate is None]
-        results = iter(await check.observe_all(fit))
-        seen = [gate or _or_error(next(results)) for gate in gates]
-    return [
-        grade_of(check, _discreet(check, one, view) if one.evidence else one, view.masker)
-        for one, view in zip(seen, views, strict=True)
-    ]
+    fit = [view for view, gate in zip(views, gates, strict=True) if gate is None]
+    results = iter(await _observed(check, fit))
+    grades, last, grade = [], None, None
+    for gate, view in zip(gates, views, strict=True):
+        seen = gate or next(results)
+        # Most cases pass with one and the same observation, and can share its grade.
+        if seen is not last or seen.evidence:
+            shown = _discreet(check, seen, view) if seen.evidence else seen
+            last, grade = seen, grade_of(check, shown, view.masker)
+        grades.append(grade)
+    return grades
 
 
 def ask(judge: Judge[Any], view: View) -> JsonObject | Grade:
@@ -81,15 +84,17 @@ def _discreet(check: AnyCheck, seen: Observation, view: View) -> Observation:
     return seen
 
 
-def _or_error(result: Observation | Exception) -> Observation:
-    return errored(result) if isinstance(result, Exception) else result
-
-
-def _observe(check: Check[Any], view: View) -> Observation:
-    try:
-        return _gate(check, view) or check.observe(view)
-    except Exception as error:
-        return errored(error)
+async def _observed(check: AnyCheck, views: Sequence[View]) -> list[Observation]:
+    if isinstance(check, IsolatedCheck):
+        results = await check.observe_all(views)
+        return [errored(one) if isinstance(one, Exception) else one for one in results]
+    seen = []
+    for view in views:
+        try:
+            seen.append(check.observe(view))
+        except Exception as error:
+            seen.append(errored(error))
+    return seen
 
 
 def _gate(grader: AnyGrader, view: View) -> Observation | None:

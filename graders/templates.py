@@ -74,6 +74,8 @@ class Template:
     def text(self, view: View) -> str:
         if self.is_output_text:
             return view.text
+        if not self.fields:
+            return self.source
         return self.fill(lambda field: as_text(field.value(view)))
 
     def masked_text(self, view: View) -> str:

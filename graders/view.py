@@ -9,6 +9,7 @@ from ..schemas.records import Case
 from .masking import Masker
 
 WITHHELD = "(details withheld: the case holds text that is masked)"
+_NOT_YET = object()
 
 
 class NotJson(NamedTuple):
@@ -41,11 +42,14 @@ class View:
         self.slices = case.slices
         self.text: str = case.sample["output_text"]
         self.masker = masker
+        self._parsed: Json = _NOT_YET
 
-    @cached_property
+    @property
     def output_json(self) -> Json:
-        """The parsed text, or `NotJson`."""
-        return parse_json(self.text)
+        """The parsed text, or `NotJson`. Not a `cached_property`, which takes a lock in 3.11."""
+        if self._parsed is _NOT_YET:
+            self._parsed = parse_json(self.text)
+        return self._parsed
 
     @cached_property
     def tool_calls(self) -> list[ToolCall]:

@@ -1,6 +1,7 @@
 """Makes the next revision of a case's decision."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from .routes import AUDIT, routes_for
 GRADES_BYTES_MAX = 4 * 1024 * 1024
 
 _encode = msgspec.json.Encoder().encode
+_evidence_of = attrgetter("evidence")
 
 
 def decide(
@@ -71,7 +73,7 @@ def decide(
 
 def within_budget(grades: list[Grade]) -> list[Grade]:
     """Past the budget, each grade whose evidence takes more than its share loses that evidence."""
-    if len(_encode(grades)) <= GRADES_BYTES_MAX:
+    if not any(map(_evidence_of, grades)) or len(_encode(grades)) <= GRADES_BYTES_MAX:
         return grades
     share = GRADES_BYTES_MAX // len(grades)
     cut = {"message": "The evidence is left out: this case's grades took more than 4 MiB."}

@@ -1,8 +1,12 @@
 """Times in records: UTC in ISO 8601, to the millisecond, so that they sort as text."""
 
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from time import time_ns
 
 Timestamp = str
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def timestamp(moment: datetime) -> Timestamp:
@@ -10,7 +14,13 @@ def timestamp(moment: datetime) -> Timestamp:
 
 
 def now() -> Timestamp:
-    return timestamp(datetime.now(UTC))
+    return _of_epoch_ms(time_ns() // 1_000_000)
+
+
+@lru_cache(1)
+def _of_epoch_ms(ms: int) -> Timestamp:
+    """Many records are made in one millisecond."""
+    return timestamp(_EPOCH + timedelta(milliseconds=ms))
 
 
 def after(start: Timestamp, seconds: float) -> Timestamp:
