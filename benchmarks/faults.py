@@ -31,7 +31,7 @@ from vetoline.streams.kafka.local import LocalKafka, free_port
 Fault = tuple[str, Callable[[], None]]
 
 # With its mending. The traffic is paced by it, to last as long as the faults.
-FAULT_S = 10
+FAULT_S = 12
 JUDGE_FAULT_S = 8
 SETTLE_S = 600
 EACH_ROLE = [(role,) for role in ROLES]
@@ -61,6 +61,7 @@ def faults(fleet: Fleet, outage_s: int, chance: random.Random) -> Iterator[Fault
             ("deploy", deploy),
             ("restart the broker", fleet.restart_broker),
             (f"kill -9 the broker for {away_s} s", lambda s=away_s: fleet.kill_broker(s)),
+            ("freeze the broker", lambda: fleet.freeze_broker(15)),
             ("the judge hangs", lambda: fleet.hang_judge(JUDGE_FAULT_S)),
             ("the judge throttles", lambda: fleet.throttle_judge(JUDGE_FAULT_S)),
             ("the judge dies", lambda: fleet.kill_judge(JUDGE_FAULT_S)),
@@ -94,7 +95,7 @@ def run(fleet: Fleet, options: argparse.Namespace) -> tuple[History, list[Violat
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=2000, help="at least so many")
-    parser.add_argument("--faults", type=int, default=12)
+    parser.add_argument("--faults", type=int, default=13)
     parser.add_argument("--outage", type=int, default=15, help="the longest, in seconds")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
@@ -110,8 +111,11 @@ def main() -> None:
         project.env |= topics.env
         project.use_judge(judge)
         history, violations, sent = run(Fleet(project, topics, judge, broker), options)
-    outcomes = Counter(decision.disposition for decision in history.latest().values())
-    print(", ".join(f"{name} {number:,}" for name, number in outcomes.most_common()))
+    latest = history.latest().values()
+    outcomes = Counter(decision.disposition for decision in latest)
+    errors = Counter(g.evidence["code"] for d in latest for g in d.grades if g.status == "error")
+    for title, counts in (("Dispositions", outcomes), ("Graders' errors", errors)):
+        print(f"{title}: " + ", ".join(f"{name} {n:,}" for name, n in counts.most_common()))
     rules = Counter(violation.rule for violation in violations)
     print(
         f"{sent:,} cases, {options.faults} faults: {rules.pop('lost', 0)} lost, "

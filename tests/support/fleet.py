@@ -111,6 +111,12 @@ class Fleet:
         time.sleep(outage_s)
         asyncio.run(self.broker.start())
 
+    def freeze_broker(self, seconds):
+        """Its connections stay open and say nothing, as when a network drops their packets."""
+        self.broker.process.send_signal(signal.SIGSTOP)
+        time.sleep(seconds)
+        self.broker.process.send_signal(signal.SIGCONT)
+
     def hang_judge(self, seconds):
         self._script_judge(HANG, seconds)
 

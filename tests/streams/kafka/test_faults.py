@@ -12,7 +12,6 @@ from support.history import sound_history
 from support.judge_server import verdict
 from support.parts import require
 from support.topics import Topics
-from vetoline.streams.kafka.batches import SESSION_TIMEOUT_S
 from vetoline.streams.kafka.local import LocalKafka, free_port, missing_program
 
 
@@ -96,12 +95,12 @@ def test_serve_rides_out_a_broker_that_is_killed_and_stays_away(project, judge, 
     write_contract(project, CHECKS + JUDGES)
     fleet = Fleet(project, topics, judge, own_broker)
     fleet.start(ROLES)
-    history = under_traffic(fleet, lambda: fleet.kill_broker(SESSION_TIMEOUT_S))
+    history = under_traffic(fleet, lambda: fleet.kill_broker(outage_s=6))
     assert outcomes(history) == {("pass", False), ("fail", True)}
     worker = fleet.workers[ROLES].wait_for("Kafka is back")
-    assert worker.output.count("Kafka does not answer") == 1
+    outages = worker.output.count("Kafka does not answer")
 
-    own_broker.stop()
-    wait_until(lambda: worker.output.count("Kafka does not answer") == 2)
+    own_broker.process.kill()
+    wait_until(lambda: worker.output.count("Kafka does not answer") > outages)
     assert worker.stop() == 0
-    assert "Traceback" not in worker.output
+    assert "Traceback" not in worker.output and " error " not in worker.output

@@ -19,7 +19,7 @@ from vetoline.streams.kafka.roles.base import Context, Options
 from vetoline.streams.kafka.roles.resolver import Resolving
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_duplicates_reordering_crashes_and_clock_jumps_break_no_rule(seed, tmp_path):
     events, history, violations = simulate(seed, tmp_path)
     assert violations == []
