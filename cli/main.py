@@ -1,5 +1,6 @@
 """The `vetoline` command. A new command is a module in `commands/` and a line here."""
 
+import errno
 import gc
 import io
 import logging
@@ -92,7 +93,8 @@ def main() -> None:
         _fail(f"The store is damaged: {error}. Restore it from a copy.", BAD_USAGE)
     except OSError as error:
         where = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        _fail(f"{where}{error.strerror or error}.", BAD_USAGE)
+        cure = " Make room and run it again." if error.errno == errno.ENOSPC else ""
+        _fail(f"{where}{error.strerror or error}.{cure}", BAD_USAGE)
     except Exception:
         import traceback
 
