@@ -84,7 +84,8 @@ async def send_records(publisher: Publisher, records: Sequence[Case | DeadLetter
 
 
 def output_message(case: Case) -> Message:
-    return Message(case.case_key, jsontext.dumps(as_output(case)))
+    # A copy, since orjson's bytes keep a buffer many times their length, and these wait in queues.
+    return Message(case.case_key, memoryview(jsontext.dumps(as_output(case))).tobytes())
 
 
 def sent_case(raw: KafkaRecord, received_at: Timestamp) -> Case | None:
