@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from ..console.wording import counted, dollars, percent
 from ..graders.masking import Masker
 from ..policy.file import Sampling
-from ..policy.sampling import lowest_rate
+from ..policy.sampling import stands_for_all
 from ..quality.summary import Count, Summary
 from ..schemas.jsontext import JsonObject
 from ..schemas.readers import describe_skipped
@@ -59,10 +59,9 @@ class Outcome:
         return bool(self.rejects.unreadable or self.summary.dispositions["incomplete"].cases)
 
     def allow_for(self, sampling: Sampling) -> None:
-        """Rates from the vetoes alone, which are always kept, would say that everything fails."""
-        total = self.summary.total
-        is_represented = lowest_rate(sampling) > 0 and total.weight > total.cases
-        self.summary.stands_for_all = is_represented or not self.screened
+        if self.screened:
+            total = self.summary.total
+            self.summary.stands_for_all = stands_for_all(sampling, total.cases, total.weight)
 
     def plumbing(self) -> str | None:
         unreadable = self.rejects.unreadable

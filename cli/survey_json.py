@@ -101,7 +101,10 @@ def _slice(one: SliceCounts) -> JsonObject:
     return {
         "cases": one.total.cases,
         **{name: count.cases for name, count in counts.items()},
-        "rates": {name: count.weight / one.total.weight for name, count in counts.items()},
+        "rates": {
+            name: count.weight / one.total.weight if one.stands_for_all else None
+            for name, count in counts.items()
+        },
     }
 
 

@@ -26,13 +26,17 @@ def survey_report(found: JsonObject, about: str) -> Report:
         report.tables += (_dispositions(found), *_graders(found), _clauses(found))
         report.tables += (*_slices(found), *_patterns(found), _audit(found))
         report.plots = list(_audit_plots(found))
-        report.bars = list(_bars(found))
+        report.bars = list(_bars(found)) if _has_rates(found) else []
     report.tables += (_waiting(found), *_changes(found))
     return report
 
 
+def _has_rates(found: JsonObject) -> bool:
+    return found["rates"]["pass"] is not None
+
+
 def _share(cases: int, rate: float | None) -> str:
-    return f"{cases:,} ({percent(rate)})" if cases else "0"
+    return f"{cases:,} ({percent(rate)})" if cases and rate is not None else f"{cases:,}"
 
 
 def _dispositions(found: JsonObject) -> Table:
@@ -85,7 +89,7 @@ def _graders(found: JsonObject) -> Iterator[Table]:
 def _clauses(found: JsonObject) -> Table:
     rows = [
         [one["clause"], one["code"], one["grader"] or "", _share(one["cases"], one["rate"])]
-        for one in sorted(found["reasons"], key=lambda one: -one["rate"])
+        for one in sorted(found["reasons"], key=lambda one: -(one["rate"] or one["cases"]))
         if one["code"] != "no_objection"
     ]
     return Table("Matched clauses", ["Clause", "Reason", "Grader", ">Cases"], rows, whole=True)
@@ -97,7 +101,7 @@ def _slices(found: JsonObject) -> Iterator[Table]:
     for number, (name, values) in enumerate(by_size):
         rows = [
             [value, f"{one['cases']:,}", *(_share(one[o], one["rates"][o]) for o in _OUTCOMES)]
-            for value, one in sorted(values.items(), key=lambda pair: pair[1]["rates"]["pass"])
+            for value, one in sorted(values.items(), key=lambda pair: pair[1]["rates"]["pass"] or 0)
         ]
         headers = ["Value", ">Cases", *(f">{outcome.capitalize()}" for outcome in _OUTCOMES)]
         yield Table(f"By {name}", headers, rows, detail=number >= _SLICE_TABLES_SHOWN)
@@ -202,7 +206,9 @@ def _notes(found: JsonObject) -> Iterator[str]:
             f"{found['period']['first']} to {found['period']['last']}. "
             "For another period, give --since and --until."
         )
-    if found["outputs"] != found["cases"]:
+    if found["cases"] and not _has_rates(found):
+        yield "No rates: a sampling rate is 0, or too low for so few outputs."
+    elif found["outputs"] != found["cases"]:
         yield f"Rates are weighted: the cases stand for about {found['outputs']:,} outputs."
     if found["screened"]:
         yield f"Sampling left out {counted(found['screened'], 'output')}, screened for vetoes."

@@ -8,17 +8,21 @@ from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from dataclasses import dataclass, field
 
 from ..graders.masking import Masker
+from ..policy.file import Sampling
 from ..policy.policy import Policy
 from ..quality.alerts import AlertHistory
+from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import as_text, digest
 from ..schemas.records import Definition
 from ..schemas.topics import Topic
+from ..streams.deployments import Deployments
 from ..streams.desk import Desk, desk_for
 from ..streams.freezes import FreezeReason, alert_history, freeze_reasons
 from ..streams.history import logged_masker
 from ..streams.log import Log, records_of
 from ..streams.store import StoreLog
+from ..streams.totals import has_screened
 from .fetching import Pick, picking_from
 from .index import FORMAT, Index
 
@@ -67,6 +71,8 @@ class Follower:
         self.caught_up = asyncio.Event()
         self.alerts = AlertHistory()
         self.freezes: list[FreezeReason] = []
+        # The one in force, if any output has been left out.
+        self.sampling = Sampling()
         # It rises with each change, which tells an open page to fetch itself again.
         self.version = 0
         self._turn = asyncio.Lock()
@@ -112,7 +118,7 @@ class Follower:
                 if any(at > ends.get(part, 0) for part, at in self.index.marks(topic).items()):
                     raise _AnotherLog
                 self._ends[topic] = sum(ends.values())
-            await self._read_alerts(opened)
+            await self._read_state(opened)
             self.source, self.problem = source, None
             async with asyncio.TaskGroup() as tasks:
                 if desk:
@@ -152,12 +158,16 @@ class Follower:
             await asyncio.sleep(_LOOK_AGAIN_S if on_store else _LOOK_AGAIN_ON_KAFKA_S)
             async with self._open_log() as fresh:
                 definitions = await records_of(fresh, Topic.POLICIES)
-                await self._read_alerts(fresh)
+                await self._read_state(fresh)
             if _identity(definitions) != identity:
                 raise _AnotherLog
             source.define(definitions)
 
-    async def _read_alerts(self, opened: Log) -> None:
+    async def _read_state(self, opened: Log) -> None:
+        if await has_screened(opened):
+            self.sampling = (await Deployments.of(opened)).sampling_at(times.now())
+        else:
+            self.sampling = Sampling()
         alerts, freezes = await alert_history(opened), await freeze_reasons(opened)
         if (alerts.logged, freezes) != (self.alerts.logged, self.freezes):
             self.alerts, self.freezes, self.version = alerts, freezes, self.version + 1

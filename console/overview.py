@@ -4,6 +4,8 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from ..policy.file import Sampling
+from ..policy.sampling import stands_for_all
 from ..quality.summary import Count
 from ..schemas.labels import MARKED_AS
 from ..schemas.records import DISPOSITIONS, STATUSES
@@ -54,7 +56,7 @@ class Queue(NamedTuple):
 
 
 class Overview:
-    def __init__(self, index: Index, period: str, now_s: int) -> None:
+    def __init__(self, index: Index, period: str, now_s: int, sampling: Sampling) -> None:
         _, self._span, spans = PERIODS[period]
         self._index, self._now_s = index, now_s
         self._since_s = period_start(now_s, self._span) - max(spans - 1, 0) * self._span
@@ -63,6 +65,7 @@ class Overview:
         # Cases that await their audit are a random share, so rates hold without them.
         self._weight = whole(self._all, but=HIDDEN).weight
         self.total = whole(self._all)
+        self.has_rates = stands_for_all(sampling, self.total.cases, self.total.weight)
 
     def disposition(self, name: str) -> Figure:
         return self._figure(self._all.get(name, Count()), disposition=name)
@@ -107,7 +110,7 @@ class Overview:
             own = counts[line.name]
             passed, weight = own.get("pass", Count()), whole(own, but=HIDDEN).weight
             href = self.selection.href(slice=line.name, disposition="pass")
-            rated.append((line, Figure(passed.cases, _share(passed, weight), href)))
+            rated.append((line, Figure(passed.cases, self._share(passed, weight), href)))
         return rated
 
     def graders(self) -> dict[str, dict[str, Figure]]:
@@ -120,7 +123,7 @@ class Overview:
             name: {
                 status: Figure(
                     own[status].cases,
-                    _share(own[status], whole(own, but="skipped").weight),
+                    self._share(own[status], whole(own, but="skipped").weight),
                     self.selection.href(grader=f"{name}:{status}"),
                 )
                 for status in STATUSES
@@ -166,9 +169,12 @@ class Overview:
     def _of(self, kind: str) -> dict[str, ByDisposition]:
         return self._index.totals.of(kind, self._span, self._since_s)
 
+    def _share(self, count: Count, weight: float) -> float | None:
+        return count.weight / weight if weight > 0 and self.has_rates else None
+
     def _figure(self, count: Count, **fields: str) -> Figure:
         href = self.selection.href("/cases", **fields)
-        return Figure(count.cases, _share(count, self._weight), href)
+        return Figure(count.cases, self._share(count, self._weight), href)
 
     def _lines(self, kind: str) -> list[Line]:
         lines = [
@@ -192,7 +198,3 @@ class Overview:
 
 def _not_passed(counts: ByDisposition) -> int:
     return sum(count.cases for name, count in counts.items() if name not in ("pass", HIDDEN))
-
-
-def _share(count: Count, weight: float) -> float | None:
-    return count.weight / weight if weight > 0 else None

@@ -19,7 +19,7 @@ async def overview(visit: Visit) -> web.Response:
     period = visit.request.query.get("period", "all")
     if period not in PERIODS:
         raise Problem(400, f"period is one of {', '.join(PERIODS)}.")
-    figures = Overview(visit.index, period, visit.now_s)
+    figures = Overview(visit.index, period, visit.now_s, visit.follower.sampling)
     graders = figures.graders()
     return visit.page(
         "overview.html",

@@ -1,19 +1,36 @@
 """Which outputs become cases, and which decisions are audited. Both choices are stable hashes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from hashlib import sha256
 
 from ..schemas.records import Case
 from .file import Sampling
+
+Slices = Mapping[str, Collection[str]]
+_ANY: Slices = {}
 
 
 def keeps_all(sampling: Sampling) -> bool:
     return lowest_rate(sampling) == 1
 
 
-def lowest_rate(sampling: Sampling) -> float:
+def lowest_rate(sampling: Sampling, within: Slices = _ANY) -> float:
+    """Of any output in these slices."""
     rates = (rate for by_value in sampling.by_slice.values() for rate in by_value.values())
-    return min([sampling.rate, *rates])
+    own = (
+        min(sampling.by_slice.get(name, {}).get(value, 0) for value in values)
+        for name, values in within.items()
+    )
+    return max([min([sampling.rate, *rates]), *own])
+
+
+def stands_for_all(sampling: Sampling, cases: int, weight: float, within: Slices = _ANY) -> bool:
+    """Whether cases of this total weight can speak for the outputs that were left out.
+
+    Vetoes are always kept, so where nothing else was, rates would say that everything fails.
+    """
+    lowest = lowest_rate(sampling, within)
+    return lowest == 1 or (lowest > 0 and weight > cases)
 
 
 def rate_for(sampling: Sampling, slices: Mapping[str, str]) -> float:

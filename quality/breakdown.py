@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from math import ceil, log
 
+from ..policy.file import Sampling
 from ..policy.policy import Policy
 from ..policy.routes import AUDIT
+from ..policy.sampling import Slices, stands_for_all
 from ..schemas.labels import DISPOSITION, Label, Mark, standing
 from ..schemas.records import DISPOSITIONS, Decision, Reason, Status
 from ..schemas.times import Timestamp
@@ -41,6 +43,7 @@ class Latencies:
 
 class SliceCounts:
     def __init__(self) -> None:
+        self.stands_for_all = True
         self.total = Count()
         self.vetoed = Count()
         self.dispositions = {disposition: Count() for disposition in DISPOSITIONS}
@@ -81,6 +84,17 @@ class Breakdown:
             self.audited += AUDIT in decision.routes
             if decision.override or decision.case_key in self._labels:
                 self._add_peoples_word(decision, self._labels.get(decision.case_key, ()))
+
+    def allow_for(self, sampling: Sampling, within: Slices) -> None:
+        """Withhold the rates for which this sampling kept no case to speak."""
+        total = self.summary.total
+        self.summary.stands_for_all = stands_for_all(sampling, total.cases, total.weight, within)
+        for name, values in self.slices.items():
+            for value, one in values.items():
+                own = {**within, name: [value]}
+                one.stands_for_all = stands_for_all(
+                    sampling, one.total.cases, one.total.weight, own
+                )
 
     def _add_to_slice(self, name: str, value: str, decision: Decision) -> None:
         if name not in self.slices and len(self.slices) == _SLICE_NAMES_MAX:

@@ -19,7 +19,7 @@ from .deployments import Deployments, Versions, differences, versions_in
 from .freezes import FreezeReason, freeze_reasons, freezes_of, open_alerts
 from .labels import read_labels
 from .log import Log
-from .totals import screened_total
+from .totals import has_screened, screened_total
 from .traffic import cases_of, dead_letters_of
 
 # The routes on which a case with these labels still waits for a person.
@@ -82,6 +82,9 @@ async def read_survey(log: Log, candidate: Candidate, queues_of: Queues) -> Surv
             periods[key].add(decisions)
     order = sorted(periods, key=lambda key: (key[0] == deployments.current, periods[key].last))
     survey.periods = [periods[key] for key in order]
+    if survey.periods and await has_screened(log):
+        shown = survey.periods[-1]
+        shown.allow_for(deployments.sampling_at(shown.last), candidate.slices)
     changes = sorted([*freezes, *_switches(deployments)])
     survey.changes = [change for change in changes if candidate.has_time(change.at)]
     # A tally has no slices, and no graders' versions.

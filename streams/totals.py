@@ -25,6 +25,10 @@ def tallies_of(case_keys: Sequence[str], policy: PolicyRef, at: Timestamp) -> li
     ]
 
 
+async def has_screened(log: Log) -> bool:
+    return any((await log.ends(Topic.TOTALS)).values())
+
+
 async def screened_total(
     log: Log, policy_digest: str | None = None, has_time: Callable[[Timestamp], bool] = bool
 ) -> int:

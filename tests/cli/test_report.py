@@ -133,3 +133,15 @@ def test_its_files_keep_users_text_as_text_and_hold_no_secret(release, project):
     written = (project.folder / "r.md").read_text() + (project.folder / "r.html").read_text()
     assert "&lt;script&gt;" in written and "<script>" not in written and "<img>" not in written
     assert PLANTED_KEY not in shown + written
+
+
+def test_vetoes_alone_give_no_rate_but_a_slice_that_was_sampled_has_its_own(release):
+    rows = [output("leak", PLANTED_KEY, slices={"language": "en"})]
+    rows += outputs("en", 50, slices={"language": "en"})
+    rows += outputs("fi", 10, slices={"language": "fi"})
+    release.grade(rows, sampling={"rate": 0, "bySlice": {"language": {"fi": 1}}})
+    found = release.report()
+    assert (found["dispositions"]["fail"], found["rates"]["fail"]) == (1, None)
+    assert [one["rates"]["pass"] for one in found["slices"]["language"].values()] == [None, 1]
+    assert release.report("--slice", "language=fi")["rates"]["pass"] == 1
+    assert "No rates" in release.run("report", "--html", "report.html").stdout

@@ -11,6 +11,7 @@ from vetoline.console.index import Index
 from vetoline.console.overview import Overview
 from vetoline.console.selection import Selection
 from vetoline.graders.masking import Masker
+from vetoline.policy.file import Sampling
 from vetoline.schemas import times
 from vetoline.schemas.records import Decision, Grade, JudgeCall, PolicyRef, Reason
 from vetoline.schemas.topics import Topic
@@ -51,7 +52,7 @@ def take(index, topic, records):
 
 
 def overview(index):
-    return Overview(index, "all", now_s=2 * 10**9)
+    return Overview(index, "all", now_s=2 * 10**9, sampling=Sampling())
 
 
 def test_repeats_and_revisions_count_once_and_sentinels_not_at_all(index):

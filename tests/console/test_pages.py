@@ -150,3 +150,10 @@ def test_dead_letters_alerts_and_a_freeze_are_shown(console):
     console.project.run("unfreeze", "--owner", "security", "--reason", "Looked into it")
     page = console.wait_until("/alerts", lambda page: "The gate is frozen" not in page.text)
     assert "Looked into it" in page.text
+
+
+def test_vetoes_that_sampling_kept_alone_give_no_rates(project):
+    write_contract(project, CHECKS, sampling={"rate": 0})
+    project.run("grade", project.write("a.jsonl", [output("leak", PLANTED_KEY), output("fine")]))
+    page = Console(project).get("/").text
+    assert "sampled too thinly for rates" in page and "<b>100" not in page

@@ -30,6 +30,7 @@ class SimulatedWorker:
         if role is Judges:
             self.role._panel.grade = self._grade
         self.spawn(self._work())
+        self.spawn(self._keep_committing())
 
     @property
     def is_busy(self):
@@ -80,8 +81,12 @@ class SimulatedWorker:
                 await self.role.handle(batches)
             if self.chance.random() < 0.3:
                 await self.role.tick(list(self._lanes.values()))
-            if self.chance.random() < 0.3:
-                self._commit()
+
+    async def _keep_committing(self):
+        """As Faust's timer does, whatever the role is in the middle of."""
+        while True:
+            await self.pause(12)
+            self._commit()
 
     def _fetch(self):
         batches = []
