@@ -113,6 +113,10 @@ def counts_a_grade_of_any_version(patch):
     patch.setattr(resolver.Resolver, "_grade", heedless)
 
 
+def refuses_overrides_in_silence(patch):
+    patch.setattr(Resolving, "_refusals", lambda *_: [])
+
+
 def indexes_a_decision_wrongly(patch):
     add = DecidedIndex.add
 
@@ -133,6 +137,7 @@ def indexes_a_decision_wrongly(patch):
         (takes_an_error_for_a_pass, "unearned_pass"),
         (routes_only_first_revisions, "unrouted_veto"),
         (counts_a_grade_of_any_version, "mixed_versions"),
+        (refuses_overrides_in_silence, "unanswered_override"),
         (indexes_a_decision_wrongly, "replay"),
     ],
 )
