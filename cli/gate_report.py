@@ -125,7 +125,9 @@ def _detail(reading: Reading, finding: Finding) -> str:
     if finding.code == "no_data":
         if part.cases > part.counts["pending"].cases:
             return "No case is in the random sample, or none since the last change."
-        return f"No case{' in this slice' * bool(part.slice)} has been decided."
+        if part.slice or reading.candidate.slices:
+            return 'No case in this slice has been decided. "vetoline report" shows the slices.'
+        return "No case has been decided."
     if finding.code == "vetoes":
         ids, more = reading.vetoed_ids, reading.evidence.vetoes - len(reading.vetoed_ids)
         which = f": {listed(ids)}{f' and {more:,} more' * bool(more)}" if ids else ""
@@ -141,9 +143,12 @@ def _detail(reading: Reading, finding: Finding) -> str:
     }
     total = part.cases + reading.evidence.unreadable + reading.evidence.not_taken_in
     found = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n) or "0"
+    cures = _CURES[finding.code]
+    if reading.evidence.unreadable and finding.code != "unreadable":
+        cures += _CURES["unreadable"]
     return (
         f"{found} of {total:,} ({percent(finding.value)}), with {_limit(gate.max_incomplete_rate)} "
-        f"allowed.{'' if finding.holds else _CURES[finding.code]}"
+        f"allowed.{'' if finding.holds else cures}"
     )
 
 

@@ -58,6 +58,11 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
+        except click.UsageError as error:
+            from ..graders.masking import Masker
+
+            error.message = Masker().text(error.message)
+            raise
         except KeyboardInterrupt:
             # click would exit with 1, which here means that a check does not hold.
             sys.exit(INTERRUPTED)

@@ -38,7 +38,7 @@ async def one_case(wanted: str, common: Common) -> AsyncIterator[OneCase]:
                 known = Known(history.decision, partition, ends[partition])
                 yield OneCase(history, known, logged_masker(history.definitions.values()), desk)
                 return
-    where = "" if common.kafka else " in this run of the store"
+    where = f" on Kafka at {common.kafka}" if common.kafka else " in this run of the store"
     raise UserError(
         f'There is no decision for "{wanted}"{where}. Name a decided case by its id or its key.'
     )

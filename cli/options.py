@@ -1,5 +1,6 @@
 """The options that commands have in common. Each also reads VETOLINE_<OPTION>."""
 
+import shlex
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
@@ -66,6 +67,13 @@ class Common:
         from ..streams.contract_files import load_contract
 
         return load_contract(self.graders_path(), self.policy_path(), self.judge)
+
+    def store_option(self) -> str:
+        """What a command that is suggested needs, to read this same store."""
+        return f" --store {shlex.quote(str(self.store))}" * (self.store != Path(".vetoline"))
+
+    def kafka_options(self) -> str:
+        return f" --kafka {self.kafka}" + f" --prefix {self.prefix}" * (self.prefix != "vetoline")
 
     def cluster(self) -> "Cluster":
         from ..streams.kafka.cluster import Cluster

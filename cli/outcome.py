@@ -31,13 +31,13 @@ class Rejects:
         for letter in letters[: _EXAMPLES_MAX - len(self.examples)]:
             self.examples.append(self.masker.text(f"{letter.position}: {letter.message}"))
 
-    def tell(self) -> None:
+    def tell(self, options: str) -> None:
         for line in describe_skipped(self.skipped):
             note(f"Left out {line}")
         if self.unreadable:
             note(
                 f"{counted(self.unreadable, 'record')} could not be read. "
-                "For all of them: vetoline tail dead-letters --from-start"
+                f"For all of them: vetoline retry --dead-letters --list{options}"
             )
             for example in self.examples:
                 note(f"  {example}")

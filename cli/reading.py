@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from .terminal import note
+
 
 class _Pair(click.types.StringParamType):
     # Not the default of spaces, which the names of columns often hold.
@@ -37,6 +39,12 @@ def mapping_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         from ..schemas.readers import Mapping
 
-        return command(*args, mapping=Mapping.parse(pairs, output_column), **options)
+        mapping = Mapping.parse(pairs, output_column)
+        try:
+            return command(*args, mapping=mapping, **options)
+        finally:
+            for field, path in mapping.fields:
+                if mapping.met.get(path) is False:
+                    note(f'No record had "{path}", so --map {field}={path} did nothing.')
 
     return with_mapping

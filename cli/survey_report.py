@@ -19,7 +19,8 @@ def survey_report(found: JsonObject, about: str) -> Report:
     run = f" of run {found['run']}" if found["run"] else ""
     under = f", under {period['policy']['id']}" if period else ""
     shut = " The gate is shut: see the notes." if found["freezes"] else ""
-    report = Report("report", f"{counted(cases, 'case')}{run}{about}{under}.{shut}")
+    part = " The run has not finished." if found["unfinished"] else ""
+    report = Report("report", f"{counted(cases, 'case')}{run}{about}{under}.{part}{shut}")
     report.notes = list(_notes(found))
     if cases:
         report.figures = {name.capitalize(): percent(found["rates"][name]) for name in _OUTCOMES}

@@ -96,7 +96,13 @@ class Conversation:
         if index is None:
             return ToolCall(name, self._text(arguments), {})
         quotes = self._evidence.call_quotes[index]
-        return ToolCall(name, self._text(arguments, quotes), self._evidence.calls[index])
+        objections = {
+            grader: "failed on a condition that names this tool"
+            for grader, expr in self._evidence.conditions.items()
+            if f'"{name}"' in expr or f"'{name}'" in expr
+        }
+        objections |= self._evidence.calls[index]
+        return ToolCall(name, self._text(arguments, quotes), objections)
 
     def _text(self, value: Json, quotes: Sequence[Quote] = ()) -> Text:
         text = as_text(value)

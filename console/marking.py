@@ -39,6 +39,8 @@ class Evidence:
         # By a call's index: which graders object and why, and what they point to.
         self.calls: dict[int, dict[str, str]] = defaultdict(dict)
         self.call_quotes: dict[int, list[Quote]] = defaultdict(list)
+        # By grader, the CEL conditions that failed. They point at tools only by name.
+        self.conditions: dict[str, str] = {}
         for grade in grades:
             if grade.status in ("fail", "abstain"):
                 self._take(grade.grader, grade.evidence)
@@ -56,6 +58,8 @@ class Evidence:
             if isinstance(index := violation.get("call"), int):
                 self.calls[index].setdefault(grader, _in_words(violation))
                 self.call_quotes[index] += _values([violation], grader)
+        if isinstance(expr := evidence.get("expr"), str):
+            self.conditions[grader] = expr
         self.quotes += _values(_objects(evidence.get("errors")), grader)
         self.quotes += (Quote(text, grader) for text in _quotations(evidence))
         if isinstance(match := evidence.get("match"), str):

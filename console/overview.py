@@ -114,7 +114,7 @@ class Overview:
         return rated
 
     def graders(self) -> dict[str, dict[str, Figure]]:
-        """By status, each a share of the cases that the grader was not skipped for."""
+        """By status, each a share of all cases, as in `report`."""
         counts: dict[str, dict[str, Count]] = defaultdict(lambda: defaultdict(Count))
         for value, by_disposition in self._of("grader").items():
             name, _, status = value.rpartition(":")
@@ -123,7 +123,7 @@ class Overview:
             name: {
                 status: Figure(
                     own[status].cases,
-                    self._share(own[status], whole(own, but="skipped").weight),
+                    self._share(own[status], whole(own).weight),
                     self.selection.href(grader=f"{name}:{status}"),
                 )
                 for status in STATUSES

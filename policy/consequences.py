@@ -1,8 +1,12 @@
 """Says in words what each grader can do to a case, for a person who reads a contract."""
 
+import re
+
 from ..graders.base import AnyGrader
 from .contract import Contract
 from .rules import Rules, is_stale
+
+_SINGLE_BRACES = re.compile(r"^\{[^\W\d]\w*\}$|(?<!\{)\{(?:item|sample)\.[\w.]+\}")
 
 
 def consequences(rules: Rules, grader: AnyGrader) -> list[str]:
@@ -43,6 +47,12 @@ def vetoing_judges(contract: Contract) -> list[str]:
 def warnings(contract: Contract) -> list[str]:
     """What is valid in a contract, but probably not what its author wants."""
     found = [f"{g.name}: {warning}" for g in contract.graders for warning in g.warnings()]
+    found += (
+        f'{grader.name}: "{slip[0]}" in {key} is only text. A field is written "{{{{item.NAME}}}}".'
+        for grader in contract.graders
+        for key, template in grader.reads.items()
+        if (slip := _SINGLE_BRACES.search(template.source))
+    )
     rules = contract.policy.rules
     versions = {grader.name: grader.version for grader in contract.graders}
     if rules.aggregate and is_stale(rules.aggregate, versions):

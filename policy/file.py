@@ -103,7 +103,8 @@ class Calibration(Section, frozen=True):
 
 class PolicyFile(Section, frozen=True):
     policy_id: Name
-    required_graders: list[str] = []
+    # Left out, it is every grader that can fail a case.
+    required_graders: list[str] | None = None
     vetoes: list[Rule] = []
     review_rules: list[Rule] = []
     aggregate: Aggregate | None = None

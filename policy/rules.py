@@ -58,7 +58,10 @@ class Rules(Section, frozen=True):
 def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
     by_name = {grader.name: grader for grader in graders}
     criteria = file.aggregate.criteria if file.aggregate else []
-    _check_names("requiredGraders", file.required_graders, by_name)
+    listed = file.required_graders
+    if listed is None:
+        listed = [grader.name for grader in graders if grader.settings.severity != "info"]
+    _check_names("requiredGraders", listed, by_name)
     _check_names("aggregate.criteria", criteria, by_name)
     vetoes = list(_checked_rules("vetoes", file.vetoes, by_name))
     review_rules = list(_checked_rules("reviewRules", file.review_rules, by_name))
@@ -66,7 +69,7 @@ def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
     if file.aggregate:
         _check_cells(file.aggregate, by_name)
     required = {
-        *file.required_graders,
+        *listed,
         *criteria,
         *(rule.grader for rule in (*vetoes, *review_rules)),
         *(grader.name for grader in graders if grader.settings.severity == "critical"),

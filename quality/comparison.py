@@ -113,7 +113,9 @@ def comparison_of(sides: Sides, approvals: Approvals) -> Comparison:
         unused_approvals=approvals.unused(),
         checks=[
             Check(
-                "every change is approved", "fail" if unexplained else "pass", listed(unexplained)
+                "every change is approved",
+                "fail" if unexplained else "pass",
+                f"these are not: {listed(unexplained)}" if unexplained else "",
             ),
             Check(
                 "both sides decide every case",

@@ -48,7 +48,7 @@ def fingerprint(decision: Decision) -> str:
 class DecidedIndex:
     def __init__(self, folder: Path, name: str) -> None:
         """Workers that share a folder take a file each."""
-        sqlite.make_private_folder(folder)
+        sqlite.make_state_folder(folder)
         for slot in itertools.count():
             self._path = path = folder / f"{name}-{slot}.sqlite"
             path.with_suffix(".lock").touch(mode=0o600)

@@ -13,12 +13,21 @@ def make_private_folder(path: Path) -> None:
             folder.mkdir(mode=0o700, exist_ok=True)
 
 
+def make_state_folder(path: Path) -> None:
+    """A private folder that git ignores, since it will hold raw text."""
+    is_ours = not path.exists() or path.name == ".vetoline"
+    make_private_folder(path)
+    if is_ours and not (path / ".gitignore").exists():
+        (path / ".gitignore").touch(mode=0o600)
+        (path / ".gitignore").write_text("*\n")
+
+
 def connect(path: Path, page_bytes: int = 16384) -> sqlite3.Connection:
     """The file is private to its owner, and a commit survives the death of the process."""
-    make_private_folder(path.parent)
     # SQLite gives its journal files the mode of this one. An existing file is not opened here,
     # because closing it would drop the locks that this process's other connections hold.
     if not path.exists():
+        make_state_folder(path.parent)
         path.touch(mode=0o600)
     database = sqlite3.connect(path, isolation_level=None, timeout=60)
     database.execute(f"PRAGMA page_size = {page_bytes}")

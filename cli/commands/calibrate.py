@@ -163,5 +163,7 @@ def _save(done: Calibrating, path: Path, files: Sequence[Path], write: bool) -> 
     done.found.saved = Saved(str(path), criteria) if criteria else None
     notes = [f"Saved in {path}: {', '.join(criteria)}."] if criteria else []
     if left := [name for name in done.found.by_criterion() if name not in criteria]:
-        notes.append(f"Not saved, for gaps in the measurement: {', '.join(left)}.")
+        notes.append(
+            f"Not saved, as it erred on a labelled case or decided none: {', '.join(left)}."
+        )
     return notes

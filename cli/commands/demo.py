@@ -1,14 +1,15 @@
 import asyncio
-import shlex
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from ...schemas.readers import Mapping
+from ...schemas.readers import Mapping, read_files
+from ...schemas.topics import Topic
 from ...streams.contract_files import load_contract
+from ...streams.store import FILE_NAME, Store
 from ..options import Common, common_options
 from ..outcome import Outcome
 from ..terminal import print_json, say
@@ -57,8 +58,10 @@ def demo(on_kafka: bool, console: bool, common: Common) -> None:
 
         asyncio.run(grade_on_local_kafka(contract, traffic, with_broker))
         return
+    if _holds_other_work(common.store, traffic):
+        common = replace(common, store=common.store / "demo")
     outcome = asyncio.run(grade_files(contract, traffic, Mapping(), common.store, None))
-    store = f" --store {shlex.quote(str(common.store))}" * (common.store != Path(".vetoline"))
+    store = common.store_option()
     steps = [
         f"console{store}    # review them in a browser",
         f"explain leaked-key{store}    # a friendly answer, and why it failed",
@@ -68,6 +71,19 @@ def demo(on_kafka: bool, console: bool, common: Common) -> None:
         from .console import serve_console
 
         asyncio.run(serve_console(common, common.log))
+
+
+def _holds_other_work(folder: Path, traffic: list[Path]) -> bool:
+    """If so, the demo must not become the latest run, which is what `gate` and the rest read."""
+    if not (folder / FILE_NAME).exists():
+        return False
+    own = {case.id for case in read_files(traffic, Mapping())}
+    with closing(Store(folder)) as store:
+        return any(
+            entry.record.id not in own
+            for run in store.runs()[-1:]
+            for entry in store.page(run.number, Topic.CASES, 0, len(own) + 1)
+        )
 
 
 def _show(outcome: Outcome, common: Common, console: bool, steps: list[str]) -> None:

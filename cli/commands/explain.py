@@ -101,7 +101,8 @@ async def histories_of(case: str, common: Common) -> list[History]:
                 for run, _, decision in entries:
                     if case in (decision.case_id, decision.case_key, decision.id):
                         cure = f"Run {run} has one: add --run {run}."
-    raise UserError(f'There is no decision for "{case}". {cure}')
+    where = f"on Kafka at {common.kafka}" if common.kafka else f"in {common.store}"
+    raise UserError(f'There is no decision for "{case}" {where}. {cure}')
 
 
 def _show(case: JsonObject, full: bool) -> None:

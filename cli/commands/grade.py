@@ -16,7 +16,7 @@ from ..exits import INCOMPLETE
 from ..options import CONTRACT, Common, common_options, files_argument
 from ..outcome import Outcome, Rejects
 from ..reading import mapping_options
-from ..terminal import Progress, print_json
+from ..terminal import Progress, note, print_json
 
 
 @click.command()
@@ -44,7 +44,9 @@ def grade(files: Sequence[Path], out: Path | None, mapping: Mapping, common: Com
     if out and out.is_file() and any(p and p.exists() and out.samefile(p) for p in inputs):
         raise UserError(f"--out would overwrite {out}, which is an input. Choose another name.")
     outcome = asyncio.run(grade_files(contract, files, mapping, common.store, out))
-    outcome.rejects.tell()
+    if common.kafka:
+        note(f"The run is in {common.store}. With VETOLINE_KAFKA set, give --store to read it.")
+    outcome.rejects.tell(common.store_option())
     if common.json:
         print_json(outcome.as_json())
     else:

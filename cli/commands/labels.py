@@ -1,5 +1,4 @@
 import asyncio
-import os
 import shlex
 from pathlib import Path
 
@@ -10,7 +9,9 @@ from ...console.wording import counted
 from ...schemas.errors import UserError
 from ...schemas.jsontext import dumps
 from ...schemas.labels import Label, standing
+from ...schemas.readers import Mapping, read_files
 from ...schemas.topics import Topic
+from ...streams.audit.manifest import new_file
 from ...streams.labels import labelled_cases, read_labels
 from ..options import KAFKA, Common, common_options
 from ..terminal import note, print_json, say, styled, table
@@ -74,15 +75,23 @@ def _notes(label: Label, corrected: bool) -> str:
 
 async def _export(out: Path, common: Common) -> None:
     written = 0
+    has_cases = out.is_file() and out.stat().st_size
+    others = {case.id for case in read_files([out], Mapping())} if has_cases else set()
     async with common.log(all_runs=True) as log:
         if not (history := await read_labels(log)):
             raise UserError(_NONE_YET)
         out.parent.mkdir(parents=True, exist_ok=True)
-        # A scan can be tested only on raw text, so a new file is as private as the store.
-        with open(out, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as lines:
+        # A scan can be tested only on raw text, so the file is as private as the store.
+        with new_file(out) as lines:
             async for row in labelled_cases(log, history):
                 lines.write(dumps(row) + b"\n")
+                others.discard(row["id"])
                 written += 1
+            if others:
+                raise UserError(
+                    f"{out} has {counted(len(others), 'case')} that this would lose. "
+                    "Choose another name."
+                )
     if gone := len({label.case_key for label in history}) - written:
         note(f"Left out: {counted(gone, 'labelled case')} that the log does not hold.")
     if common.json:

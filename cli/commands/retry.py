@@ -12,10 +12,11 @@ from ...graders.masking import Masker
 from ...schemas.errors import UserError
 from ...schemas.readers import Mapping
 from ...schemas.records import DISPOSITIONS, DeadLetter
+from ...schemas.requests import signature
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ...streams.audit import retrying
-from ...streams.audit.letters import open_letters
+from ...streams.audit.letters import dismiss, open_letters
 from ...streams.audit.resending import resend
 from ...streams.audit.scope import Scope
 from ...streams.history import logged_masker
@@ -39,6 +40,12 @@ _ID_CHARS = 12
     help="Send dead letters again instead. Each CASE is then a letter's id.",
 )
 @click.option("--list", "only_list", is_flag=True, help="Only list what there is to retry.")
+@click.option(
+    "--dismiss-as",
+    "owner",
+    metavar="OWNER",
+    help="Close dead letters unsent, in this person's name. The gate then no longer counts them.",
+)
 @mapping_options
 @click.option(
     "--sinks",
@@ -54,6 +61,7 @@ def retry(
     until: Timestamp | None,
     of_letters: bool,
     only_list: bool,
+    owner: str | None,
     mapping: Mapping,
     sinks: Path | None,
     common: Common,
@@ -69,6 +77,8 @@ def retry(
       vetoline retry --dead-letters --list
       vetoline retry --dead-letters --map output=answer.text
     """
+    if owner is not None and not (of_letters and owner.strip()):
+        raise UserError("--dismiss-as goes with --dead-letters, and takes a person's name.")
 
     async def run() -> bool:
         async with common.log(writing=not only_list) as log:
@@ -79,6 +89,8 @@ def retry(
             letters = _letters(log, cases, scope)
             if only_list:
                 return await _list_letters(letters, masker, common)
+            if owner:
+                return await _dismiss(log, letters, signature(owner, masker.value), common)
             return await _resend(log, letters, mapping, sinks, masker, common)
 
     if not asyncio.run(run()):
@@ -89,7 +101,10 @@ async def _retry(log: Log, scope: Scope, common: Common) -> bool:
     with Progress("Retried") as progress:
         done = await retrying.retry(log, common.contract(), scope, progress.update)
     if done.erred_again:
-        note(f"A check erred again on {counted(done.erred_again, 'case')}: see vetoline explain.")
+        note(
+            f"A check erred again on {counted(done.erred_again, 'case')}; --list shows which. "
+            "Mend the check, or else override the case."
+        )
     if done.other_graders:
         note(
             f"{counted(done.other_graders, 'case')} had other graders than these. "
@@ -164,6 +179,17 @@ async def _list_letters(
     return True
 
 
+async def _dismiss(
+    log: Log, letters: AsyncGenerator[list[DeadLetter]], owner: str, common: Common
+) -> bool:
+    count = await dismiss(log, letters, owner)
+    if common.json:
+        print_json({"dismissed": count})
+    else:
+        say(f"Dismissed {counted(count, 'dead letter')}.")
+    return True
+
+
 async def _resend(
     log: Log,
     letters: AsyncGenerator[list[DeadLetter]],
@@ -183,6 +209,7 @@ async def _resend(
         note(f"{counted(done.left, 'dead letter')} cannot be sent again:")
         for example in done.examples:
             note(f"  {example}")
+        note("Mend them at their source, and close them with --dismiss-as OWNER.")
     if common.json:
         print_json(done)
     else:

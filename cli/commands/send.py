@@ -38,7 +38,7 @@ def send(files: Sequence[Path], partitions: int | None, mapping: Mapping, common
     """
     rejects = Rejects()
     sent = asyncio.run(_send(files, partitions, mapping, common, rejects))
-    rejects.tell()
+    rejects.tell(common.kafka_options())
     if common.json:
         print_json({"sent": sent, "unreadable": rejects.unreadable, "skipped": rejects.skipped})
     else:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ...schemas.jsontext import Json, JsonObject, digest
+from ...schemas.jsontext import Json, JsonObject
 from ..base import IsolatedCheck, Observation, Settings
 from ..config import SettingError
 from ..errors import GradingError
@@ -61,7 +61,7 @@ class Python(IsolatedCheck[PythonSettings]):
         self._pool: Pool | None = None
 
     def depends_on(self) -> JsonObject:
-        return {"code": digest(self._code.files)}
+        return {"code": self._code.files}
 
     def warnings(self) -> list[str]:
         return chosen_by_output(self, "pass_threshold")

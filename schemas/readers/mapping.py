@@ -1,7 +1,7 @@
 """Where records of the user's own shape keep their fields."""
 
+import dataclasses
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
 from ..errors import UserError, did_you_mean, quoted
@@ -13,12 +13,14 @@ _SINGLE = ("output", "tools", "id", "conversation_id")
 GROUPS = ("item", "slices", "labels", "source")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Mapping:
     """`fields` pairs a field of a case, such as `slices.language`, with a dotted path."""
 
     output_column: str | None = None
     fields: tuple[tuple[str, str], ...] = ()
+    # Of each path that has been looked for, whether any record had it.
+    met: dict[str, bool] = dataclasses.field(default_factory=dict, compare=False)
 
     @classmethod
     def parse(cls, pairs: Iterable[str], output_column: str | None = None) -> "Mapping":

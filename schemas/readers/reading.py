@@ -111,6 +111,7 @@ class Reading:
         for target, path in self.mapping.paths.items():
             group, _, name = target.partition(".")
             value = find(unlabelled if group == "item" else self.original, path)
+            self.mapping.met[path] = value is not MISSING or self.mapping.met.get(path, False)
             if value is MISSING or target in ("output", "tools"):
                 continue
             if not name:

@@ -27,7 +27,8 @@ _README = """\
 | `graders.json`, `policy.json` | The graders and the policy, as they were logged |
 | `decision.json` | Each revision; what each grader saw; each judge's prompt and answer; versions |
 
-Read `graders.json` before you run it: it can hold Python code, and says where your API key goes.
+Read `graders.json` and any `.py` file before you run them: they are code, and say where your API
+key goes.
 Then, in this folder:
 
     vetoline grade case.jsonl --out again.jsonl
@@ -36,6 +37,8 @@ Secrets and scanned personal data are replaced by markers such as `[MASKED:email
 objected to what a marker stands for will now pass, and one whose definition was masked has
 another version. `masked` in `decision.json` lists the markers.
 """
+# A name from the log must not lead out of the folder.
+_IS_MODULE = re.compile(r"(\w[\w-]*/)*\w[\w-]*\.py").fullmatch
 # What else a policy file has shapes no decision, and could leave the case out or name a file.
 _DECIDING = (
     *("policyId", "requiredGraders", "vetoes", "reviewRules"),
@@ -50,24 +53,30 @@ def write_bundle(history: History, folder: Path) -> list[str]:
     decision, masker = history.decision, logged_masker(history.definitions.values())
     if history.case is None:
         raise UserError("Retention has removed this case. Export it from an archive, with --store.")
-    graders = [
-        {**_logged(history, g.grader, g.version).body["settings"], "severity": g.severity}
-        for g in decision.grades
-    ]
+    logged = [(_logged(history, g.grader, g.version).body, g.severity) for g in decision.grades]
+    graders = [{**body["settings"], "severity": severity} for body, severity in logged]
+    code = {
+        name: masker.text(text).encode()
+        for body, _ in logged
+        if body["settings"]["type"] == "python"
+        for name, text in body["depends_on"]["code"].items()
+        if _IS_MODULE(name)
+    }
     policy = _deciding(_logged(history, decision.policy.id, decision.policy.digest).body["file"])
     case, graders, policy = masker.value([as_output(history.case), graders, policy])
     written = jsontext.as_text([case, graders, policy])
     masked = sorted(set(re.findall(rf"{re.escape(MARKER)}([\w-]+)\]", written)))
     about = {"format": FORMAT, "vetoline": version("vetoline"), "masked": masked}
     files = {
+        **code,
         "README.md": _README.encode(),
         "case.jsonl": jsontext.dumps(case) + b"\n",
         "graders.json": _indented([without_masked_patterns(one) for one in graders]),
         "policy.json": _indented(policy),
         "decision.json": _indented({**about, **explain(history)}),
     }
-    make_private_folder(folder)
     for name, content in files.items():
+        make_private_folder((folder / name).parent)
         with new_file(folder / name) as file:
             file.write(content)
     return masked

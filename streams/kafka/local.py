@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from ...schemas.errors import UserError
-from ..sqlite import make_private_folder
+from ..sqlite import make_state_folder
 from .cluster import Cluster
 from .topics import admin_client
 
@@ -135,7 +135,7 @@ class LocalKafka:
             **self._properties,
         }
         settings["listeners"] += f",CONTROLLER://{controller}"
-        make_private_folder(self.folder)
+        make_state_folder(self.folder)
         path = self.folder / "server.properties"
         path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
         return path.name

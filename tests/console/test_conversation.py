@@ -93,3 +93,10 @@ def test_evidence_of_any_shape_is_shown(odd):
     shown = laid_out("Hi.", Grade("own", "v", "fail", None, None, "major", evidence))
     assert written(shown.output.text) == "Hi."
     assert isinstance(arranged(evidence)[0], str)
+
+
+def test_a_call_that_a_failed_expression_names_is_marked():
+    tools = [tool("search"), tool("book", cards=2)]
+    check = grader("expression", expr='sample.output_tools.all(c, c.function.name != "book")')
+    shown = laid_out("Done.", grade(check, "Done.", tools=tools), tools=tools)
+    assert [list(call.objections) for call in shown.output.calls] == [[], ["expression"]]

@@ -82,7 +82,7 @@ def test_each_number_of_the_overview_opens_exactly_its_cases(console):
 
 def test_the_overview_has_each_graders_rates_and_spending(console):
     text = console.get("/").text
-    assert re.search(r"grounded .*? 96\.7% 58 1\.7% 1 0 1\.7% 1 2 0 0", text)
+    assert re.search(r"grounded .*? 93\.5% 58 1\.6% 1 0 1\.6% 1 2 0 0", text)
     assert re.search(r"Cost grounded 60 [\d.]+ m?s [\d.]+ m?s 5,900 1,180 unknown", text)
 
 

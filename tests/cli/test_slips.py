@@ -1,0 +1,88 @@
+"""The slips that a new user makes cost nothing, and are named."""
+
+import subprocess
+
+from support.contracts import CHECKS, JUDGES, output, write_contract
+from support.grading import PLANTED_KEY
+from support.judge_server import failure
+
+
+def graded(project, rows, *options, exits=0):
+    write_contract(project, CHECKS)
+    return project.run("grade", project.write("a.jsonl", rows), *options, exits=exits)
+
+
+def test_a_policy_that_lists_no_required_graders_lets_no_outage_pass(project, judge):
+    judge.script = failure(400)
+    project.write("graders.json", [*CHECKS, JUDGES[0]])
+    project.write("a.jsonl", [output("a")])
+    project.write("policy.json", {"policyId": "p", "gate": {"maxVetoes": 1}})
+    assert project.json("grade", "a.jsonl", exits=3)["dispositions"]["incomplete"] == 1
+    project.write("policy.json", {"policyId": "p", "requiredGraders": []})
+    assert project.json("grade", "a.jsonl")["dispositions"]["pass"] == 1
+
+
+def test_the_demo_does_not_take_the_place_of_a_real_run(project):
+    project.run("demo")
+    assert "--store" not in project.run("demo").stdout
+    graded(project, [output("mine")])
+    assert "--store .vetoline/demo" in project.run("demo").stdout
+    assert project.json("report")["cases"] == 1
+
+
+def test_git_ignores_a_store(project):
+    graded(project, [output("a")])
+    graded(project, [output("a")], "--store", "elsewhere")
+    subprocess.run(["git", "init", "-q"], cwd=project.folder, check=True)
+    status = subprocess.check_output(["git", "status", "--short"], cwd=project.folder, text=True)
+    assert "a.jsonl" in status and "vetoline" not in status and "elsewhere" not in status
+
+
+def test_unreadable_rows_are_listed_masked_and_can_be_dismissed(project):
+    rows = f'{{"output": "Fine."}}\n{{"output": "{PLANTED_KEY}\n'
+    said = graded(project, rows, "--store", "s", exits=3).stderr
+    hint = said.partition("For all of them: vetoline ")[2].splitlines()[0].split()
+    listed = project.run(*hint).stdout
+    assert "1 dead letter" in listed and PLANTED_KEY not in listed
+    project.run("gate", "--store", "s", exits=1)
+    project.run("retry", "--dead-letters", "--dismiss-as", "platform", "--store", "s")
+    project.run("gate", "--store", "s")
+    assert "platform" in project.run("tail", "resends", "--from-start", "--store", "s").stdout
+
+
+def test_a_bundle_brings_its_graders_code(project):
+    project.write("rules.py", "def short(sample, item):\n    return False\n")
+    write_contract(project, [{"type": "python", "name": "short", "function": "rules:short"}])
+    project.run("grade", project.write("a.jsonl", [output("a")]))
+    project.run("explain", "a", "--export", "bundle")
+    project.folder /= "bundle"
+    assert project.json("grade", "case.jsonl")["dispositions"]["fail"] == 1
+
+
+def test_exported_labels_replace_no_other_cases(project):
+    graded(project, [output("a")])
+    project.run("label", "a", "--as", "pass", "--by", "support-lead")
+    project.write("kept.jsonl", [output("other")])
+    assert "would lose" in project.run("labels", "--out", "kept.jsonl", exits=2).stderr
+    assert project.lines("kept.jsonl") == [output("other")]
+    project.run("labels", "--out", "a.jsonl")
+    assert (project.folder / "a.jsonl").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_path_that_no_record_has_is_named(project):
+    maps = "--map", "slices.language=lang", "--map", "id=ticket"
+    said = graded(project, [{"output": "A.", "ticket": 1}, {"output": "B."}], *maps).stderr
+    assert 'No record had "lang"' in said and '"ticket"' not in said
+
+
+def test_a_usage_error_repeats_no_key(project):
+    for args in ([PLANTED_KEY], ["explain", "a", PLANTED_KEY], ["replay", "--run", PLANTED_KEY]):
+        said = project.run(*args, exits=2).stderr
+        assert "[MASKED:" in said and PLANTED_KEY not in said
+
+
+def test_check_flags_a_field_in_single_braces(project):
+    check = {"type": "string_check", "name": "same", "operation": "eq", "reference": "{answer}"}
+    project.write("graders.json", [check])
+    done = project.run("check")
+    assert '"{answer}" in reference is only text' in done.stdout + done.stderr
