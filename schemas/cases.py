@@ -32,15 +32,9 @@ def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case
         if value is not None
     }
     labels, source = _object(record, "labels"), _object(record, "source")
-    try:
-        content = jsontext.dumps_record([case_id, item, sample], sort_keys=True)
-        metadata = jsontext.dumps_record([case_id, conversation_id, slices, source, labels])
-    except ValueError as error:
-        raise Unreadable("past_limit", str(error)) from None
-    if len(content) > INPUT_BYTES_MAX + METADATA_BYTES_MAX:
-        raise too_large()
-    if len(metadata) > METADATA_BYTES_MAX:
-        raise Unreadable("past_limit", "its id, slices, source and labels take more than 64 KiB")
+    content = _within_limits(
+        [case_id, item, sample], [case_id, conversation_id, slices, source, labels]
+    )
     return Case(
         id=case_id,
         case_key=jsontext.digest_bytes(content),
@@ -52,6 +46,29 @@ def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case
         source=source,
         received_at=received_at,
     )
+
+
+def require_whole(case: Case) -> None:
+    """A case that came ready-made must be as `make_case` would have left it."""
+    text, tools = case.sample.get("output_text"), case.sample.get("output_tools")
+    if not (isinstance(text, str) and isinstance(tools, list)):
+        raise Unreadable("bad_field", '"sample" must have "output_text" and "output_tools"')
+    metadata = [case.id, case.conversation_id, case.slices, case.source, case.labels]
+    _within_limits([case.id, case.item, case.sample], metadata)
+
+
+def _within_limits(content: list[Json], metadata: list[Json]) -> bytes:
+    """The content as it is digested."""
+    try:
+        written = jsontext.dumps_record(content, sort_keys=True)
+        metadata_bytes = len(jsontext.dumps_record(metadata))
+    except ValueError as error:
+        raise Unreadable("past_limit", str(error)) from None
+    if len(written) > INPUT_BYTES_MAX + METADATA_BYTES_MAX:
+        raise too_large()
+    if metadata_bytes > METADATA_BYTES_MAX:
+        raise Unreadable("past_limit", "its id, slices, source and labels take more than 64 KiB")
+    return written
 
 
 def as_output(case: Case) -> JsonObject:

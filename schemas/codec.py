@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
 from io import BytesIO
+from operator import attrgetter
 from typing import Any
 
 import fastavro
@@ -21,6 +22,7 @@ from .topics import RECORD_TYPES, RECORDS, Topic
 
 MARKER = b"\xc3\x01"
 _HEADER_BYTES = 10
+_TIME_CHARS = 24
 
 # The topics that the stages read, which route by case key and do arithmetic on times.
 _STAGED = (Topic.CASES, Topic.JUDGE_REQUESTS, Topic.GRADES, Topic.DISPOSITIONS, Topic.REVIEWS)
@@ -32,15 +34,23 @@ _TIME_FIELDS = {
 _is_case_key = re.compile("[0-9a-f]{32}").fullmatch
 _has_time_shape = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z").fullmatch
 
-LOGICAL_WRITERS["string-json"] = lambda value, *_: jsontext.as_text(value) if value else "{}"
-LOGICAL_READERS["string-json"] = lambda text, *_: (
-    {} if text == "{}" else jsontext.loads(text.encode())
-)
-
 _REMEMBERED_MAX = 512
 _REMEMBERED_BYTES_MAX = 4096
 
 _to_json = msgspec.json.Encoder().encode
+_from_json = msgspec.json.Decoder().decode
+
+
+def _parsed(text: str, *_: object) -> Any:
+    try:
+        return {} if text == "{}" else _from_json(text)
+    except msgspec.DecodeError:
+        # A client's JSON may hold NaN, or half a surrogate pair.
+        return jsontext.loads(text.encode())
+
+
+LOGICAL_WRITERS["string-json"] = lambda value, *_: jsontext.as_text(value) if value else "{}"
+LOGICAL_READERS["string-json"] = _parsed
 
 
 class _Version:
@@ -53,17 +63,19 @@ class _Version:
         self.header = MARKER + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
         own, recurring = avsc.halves(schema)
         self._own, self._recurring = map(fastavro.parse_schema, (own, recurring))
-        self._own_names = [field["name"] for field in own["fields"]]
         self._recurring_names = [field["name"] for field in recurring["fields"]]
+        self._recurring_of = attrgetter(*self._recurring_names) if self._recurring_names else None
         self._ending_of = _remembered(self._write_ending)
         self._fields_in = _remembered(self._read_ending)
 
     def write(self, record: Record) -> bytes:
-        own = msgspec.to_builtins({name: getattr(record, name) for name in self._own_names})
-        recurring = _to_json([getattr(record, name) for name in self._recurring_names])
         buffer = BytesIO()
-        fastavro.schemaless_writer(buffer, self._own, own)
-        return b"".join((self.header, buffer.getvalue(), self._ending_of(recurring)))
+        if self._recurring_of is None:
+            fastavro.schemaless_writer(buffer, self._own, msgspec.to_builtins(record))
+            return self.header + buffer.getvalue()
+        fastavro.schemaless_writer(buffer, self._own, msgspec.structs.asdict(record))
+        ending = self._ending_of(_to_json(self._recurring_of(record)))
+        return b"".join((self.header, buffer.getvalue(), ending))
 
     def read(self, data: bytes) -> Record:
         buffer = BytesIO(data)
@@ -72,7 +84,7 @@ class _Version:
         return msgspec.convert(fields | self._fields_in(buffer.read()), self.kind)
 
     def _write_ending(self, values: bytes) -> bytes:
-        fields = dict(zip(self._recurring_names, msgspec.json.decode(values), strict=True))
+        fields = dict(zip(self._recurring_names, _from_json(values), strict=True))
         buffer = BytesIO()
         fastavro.schemaless_writer(buffer, self._recurring, fields)
         return buffer.getvalue()
@@ -136,6 +148,11 @@ def decode_from(topic: Topic, data: bytes) -> Any:
 
 
 def _is_time(text: str) -> bool:
+    return len(text) == _TIME_CHARS and _is_short_time(text)
+
+
+@lru_cache(_REMEMBERED_MAX)
+def _is_short_time(text: str) -> bool:
     try:
         return bool(_has_time_shape(text) and datetime.fromisoformat(text))
     except ValueError:

@@ -6,16 +6,16 @@ It is a cache of `dispositions`: deleting it costs only the time to read that to
 import fcntl
 import itertools
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
+from ..schemas import codec
 from ..schemas.errors import UserError
 from ..schemas.records import Decision, Expiry
 from ..schemas.times import Timestamp
+from ..schemas.topics import Topic
 from . import sqlite
 
 _SCHEMA = """
@@ -28,9 +28,6 @@ CREATE TABLE IF NOT EXISTS marks (partition INTEGER PRIMARY KEY, next_offset INT
 """
 _KEYS_A_QUERY = 1000
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(Decision).decode
 
 
 class Mark(NamedTuple):
@@ -100,11 +97,13 @@ class DecidedIndex:
             found.update((key, _decode(decision)) for key, decision in rows)
         return found
 
-    def add(self, partition: int, decisions: Sequence[Decision], next_offset: int) -> None:
+    def add(
+        self, partition: int, decisions: Sequence[Decision], avro: Iterable[bytes], next_offset: int
+    ) -> None:
         """`decisions` are the partition's records from the mark up to `next_offset`."""
         rows = (
-            (partition, d.case_key, d.revision, d.override and d.override.expires_at, _encode(d))
-            for d in decisions
+            (partition, d.case_key, d.revision, d.override and d.override.expires_at, data)
+            for d, data in zip(decisions, avro, strict=True)
         )
         with sqlite.transaction(self._database):
             self._database.executemany(
@@ -133,6 +132,10 @@ class DecidedIndex:
         )
         decisions = (_decode(decision) for (decision,) in rows)
         return [Expiry(d.case_key, d.override.id, now) for d in decisions if d.override]
+
+
+def _decode(data: bytes) -> Decision:
+    return codec.decode_from(Topic.DISPOSITIONS, data)
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:

@@ -12,7 +12,7 @@ from aiokafka.consumer.fetcher import FetchResult
 
 from .lanes import KafkaRecord
 
-RECORDS_MAX = 1000
+RECORDS_MAX = 500
 # The record that passes it is the last one taken.
 BYTES_MAX = 4 * 1024 * 1024
 

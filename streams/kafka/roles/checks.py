@@ -1,8 +1,7 @@
 """The `checks` role: `cases` to plans on `grades`, and to `judge-requests`."""
 
 from ....schemas import jsontext, times
-from ....schemas.cases import as_output, make_case
-from ....schemas.errors import Unreadable
+from ....schemas.cases import require_whole
 from ....schemas.records import Case, Definition
 from ....schemas.topics import Topic
 from ...log import records_of
@@ -29,9 +28,7 @@ class Checks(Role):
             await self.publish(Topic.POLICIES, definitions)
 
     def require_usable(self, record: Case, raw: KafkaRecord) -> None:
-        """Another writer's case must keep to the limits and shape that intake gives to ours."""
-        if make_case(as_output(record), record.id, record.received_at).sample != record.sample:
-            raise Unreadable("bad_field", '"sample" must have "output_text" and "output_tools"')
+        require_whole(record)
 
     async def handle(self, batches: list[Batch]) -> None:
         cases = [case for batch in batches for _, case in await self.decode(batch, Topic.CASES)]

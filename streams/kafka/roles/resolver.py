@@ -10,7 +10,7 @@ import msgspec
 from ....policy.decisions import GRADES_BYTES_MAX
 from ....policy.policy import Policy
 from ....policy.resolver import Resolved, Resolver
-from ....schemas import times
+from ....schemas import codec, times
 from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.records import DeadLetter, Decision, Expiry, GradesRecord, Plan, Timeout
@@ -21,6 +21,7 @@ from ...store import encode
 from ..cluster import from_newer_release, partition_of
 from ..lanes import Batch, KafkaRecord, Lane
 from ..log import once_reachable
+from ..publisher import Message
 from .base import Context, Role
 
 # The largest plan: its grades, and then its excerpt and metadata.
@@ -77,14 +78,16 @@ class Resolving(Role):
         await self.publish(Topic.REVIEWS, [r for done in results.values() for r in done.reviews])
         await self.bury([x for lane, done in results.items() for x in self._refusals(lane, done)])
         decisions = [decision for done in results.values() for decision in done.decisions]
-        ends = await self.publish(Topic.DISPOSITIONS, decisions)
+        avro = {decision.id: codec.encode(decision) for decision in decisions}
+        messages = [Message(decision.case_key, avro[decision.id]) for decision in decisions]
+        ends = await self.context.publisher.send(Topic.DISPOSITIONS, messages)
         self.context.counts.update(("decisions", d.disposition) for d in decisions)
         for batch in batches:
             lane, made = batch.lane, results[batch.lane].decisions
             if made:
                 end = ends[lane.partition]
                 if self._index.mark(lane.partition).next_offset + len(made) == end:
-                    self._index.add(lane.partition, made, end)
+                    self._index.add(lane.partition, made, (avro[d.id] for d in made), end)
                 else:  # A retry, or a worker that has lost the partition, has written too.
                     await self._catch_up([lane.partition])
             lane.floor = lane.state.resolver.oldest_open_offset()
@@ -179,7 +182,9 @@ class Resolving(Role):
                     if Mark(own[0].offset + 1, fingerprint(own[0].record)) == marks[partition]:
                         unproven.discard(partition)
                     if partition not in unproven:
-                        self._index.add(partition, [e.record for e in own], own[-1].offset + 1)
+                        found = [entry.record for entry in own]
+                        avro = map(codec.encode, found)
+                        self._index.add(partition, found, avro, own[-1].offset + 1)
         for partition in unproven:
             self._index.forget(partition)
         return list(unproven)

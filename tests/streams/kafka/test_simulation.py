@@ -11,6 +11,7 @@ from support.memory_broker import MemoryPublisher
 from support.simulation import World, simulate
 from vetoline.policy import resolver
 from vetoline.policy.policy import Policy
+from vetoline.schemas import codec
 from vetoline.schemas.topics import Topic
 from vetoline.streams.decided import DecidedIndex
 from vetoline.streams.kafka.lanes import Lane
@@ -120,8 +121,9 @@ def refuses_overrides_in_silence(patch):
 def indexes_a_decision_wrongly(patch):
     add = DecidedIndex.add
 
-    def without_overrides(self, partition, decisions, next_offset):
-        add(self, partition, [replace(d, override=None) for d in decisions], next_offset)
+    def without_overrides(self, partition, decisions, _avro, next_offset):
+        wrong = [replace(d, override=None) for d in decisions]
+        add(self, partition, wrong, map(codec.encode, wrong), next_offset)
 
     patch.setattr(DecidedIndex, "add", without_overrides)
 
