@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
 
 from msgspec import Meta, Struct
 
-from ...graders.config import SettingError
-from ...graders.judges.remote import VARIABLE
 from ...schemas.alerts import Alert
 from ...schemas.errors import Unreadable, UserError
 from ...schemas.labels import Label
@@ -128,10 +126,3 @@ def topics_for(
 ) -> list[Topic]:
     wanted = {Topic.REVIEWS: routes, Topic.DISPOSITIONS: decisions, Topic.ALERTS: alerts}
     return [topic for topic, is_wanted in wanted.items() if is_wanted]
-
-
-def check_variable(key: str, name: str | None) -> None:
-    if name is not None and not VARIABLE.fullmatch(name):
-        raise SettingError(
-            key, "expected the name of an environment variable, in capitals, not its value."
-        )

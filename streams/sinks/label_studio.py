@@ -22,7 +22,7 @@ from ...schemas.records import Review
 from ...schemas.requests import TEXT_CHARS_MAX, Mask
 from ...schemas.times import timestamp
 from ...schemas.topics import Topic
-from .base import FeedSettings, Held, LabelSource, Refused, Sent, check_variable, topics_for
+from .base import FeedSettings, Held, LabelSource, Refused, Sent, topics_for
 from .http import HttpSink, checked_url
 from .label_studio_api import Annotation, Api, Filter, Task
 from .views import input_text, output_text, verdict_lines
@@ -48,7 +48,6 @@ class LabelStudio(HttpSink[LabelStudioSettings], LabelSource):
 
     def __init__(self, settings: LabelStudioSettings) -> None:
         super().__init__(settings)
-        check_variable("token_env", settings.token_env)
         self._url = checked_url(settings.url, "http://localhost:8080", "token_env").rstrip("/")
         if re.search(r"/(api|projects)(/|$)", urlsplit(self._url).path) or "?" in self._url:
             raise SettingError("url", 'expected the server alone. The number goes in "project".')

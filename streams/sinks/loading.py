@@ -5,14 +5,17 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from ...graders.config import SettingError, convert, read_document
+from ...graders.judges.remote import VARIABLE
 from ...graders.masking import Masker
 from ...policy.file import PolicyFile
 from ...policy.routes import AUDIT
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.jsontext import Json
 from ...schemas.topics import Topic
-from .base import Sink
+from .base import Settings, Sink
 from .registry import TYPES, sink_class
 
 _DEFAULT_ROUTES = ("vetoes", "uncertain", "incomplete", "disagreements", AUDIT)
@@ -51,11 +54,21 @@ def build_sink(entry: Json) -> Sink[Any]:
     settings = convert({**entry, "type": type_name}, kind.settings_type)
     if not _NAME.fullmatch(settings.name):
         raise SettingError("name", "use up to 64 letters, digits, hyphens and underscores.")
+    _check_variables(settings)
     sink = kind(settings)
     if not sink.topics:
         keys = [key for key in ("routes", "decisions", "alerts") if hasattr(settings, key)]
         raise SettingError("", f"it would be sent nothing. Set one of {quoted(keys)}.")
     return sink
+
+
+def _check_variables(settings: Settings) -> None:
+    """A secret that is put where its variable's name belongs would be quoted in messages."""
+    for key, name in asdict(settings).items():
+        if key.endswith("_env") and name is not None and not VARIABLE.fullmatch(name):
+            raise SettingError(
+                key, "expected the name of an environment variable, in capitals, not its value."
+            )
 
 
 def _listed(document: Json) -> dict[str, Json]:

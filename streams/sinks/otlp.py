@@ -20,7 +20,7 @@ from ...schemas.jsontext import Json, as_text
 from ...schemas.records import Decision, Grade, Review
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
-from .base import FeedSettings, Refused, Sent, check_variable, topics_for
+from .base import FeedSettings, Refused, Sent, topics_for
 from .http import HttpSink, Reply, checked_url
 from .views import explanation
 
@@ -44,7 +44,6 @@ class Otlp(HttpSink[OtlpSettings]):
 
     def __init__(self, settings: OtlpSettings) -> None:
         super().__init__(settings)
-        check_variable("headers_env", settings.headers_env)
         if AUDIT in self.routes:
             raise SettingError(
                 "routes", f'an event is a verdict, which "{AUDIT}" hides. Remove that route.'

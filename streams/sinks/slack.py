@@ -9,7 +9,7 @@ from ...schemas.alerts import Alert
 from ...schemas.jsontext import JsonObject, dumps
 from ...schemas.records import Review
 from ...schemas.topics import Topic
-from .base import FeedSettings, Refused, Sent, check_variable, topics_for
+from .base import FeedSettings, Refused, Sent, topics_for
 from .http import JSON, HttpSink
 from .views import output_text, verdict_lines
 
@@ -34,7 +34,6 @@ class Slack(HttpSink[SlackSettings]):
 
     def __init__(self, settings: SlackSettings) -> None:
         super().__init__(settings)
-        check_variable("url_env", settings.url_env)
         self._url = ""
         self._turn = asyncio.Lock()
         self._next_at = float("-inf")

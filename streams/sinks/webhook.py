@@ -12,7 +12,7 @@ from ...schemas.alerts import Alert
 from ...schemas.jsontext import JsonObject, digest, dumps
 from ...schemas.records import Decision
 from ...schemas.topics import Topic
-from .base import FeedSettings, Held, Refused, Sent, check_variable, topics_for
+from .base import FeedSettings, Held, Refused, Sent, topics_for
 from .http import JSON, HttpSink, Reply, checked_url
 from .views import as_json
 
@@ -36,8 +36,6 @@ class Webhook(HttpSink[WebhookSettings]):
         super().__init__(settings)
         if (settings.url is None) == (settings.url_env is None):
             raise SettingError("", 'it needs either "url" or "url_env". Set just one.')
-        check_variable("url_env", settings.url_env)
-        check_variable("secret_env", settings.secret_env)
         self._url = ""
         if settings.url is not None:
             self._url = checked_url(settings.url, "https://example.com/hook", "url_env")
