@@ -11,7 +11,7 @@ from ..quality.intervals import Rate
 from ..quality.measures import SLICE_VALUES_MAX, Errors, Measure
 from ..quality.report import Bars, Plot, Report, Table
 from .calibration_tables import further_tables
-from .reporting import filled_table, shown_figure, shown_rate, shown_slices, shown_spending
+from .report_files import filled_table, shown_figure, shown_rate, shown_slices, shown_spending
 
 _OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "abstain", "invalid", "error", "skipped")
 _KINDS = ("false_accept", "false_reject")

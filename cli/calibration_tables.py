@@ -8,7 +8,7 @@ from ..quality.agreement import Figure
 from ..quality.calibration import Calibration
 from ..quality.intervals import Rate
 from ..quality.report import Table, listed
-from .reporting import shown_figure, shown_p, shown_rate
+from .report_files import shown_figure, shown_p, shown_rate
 
 
 def further_tables(found: Calibration) -> Iterator[Table]:

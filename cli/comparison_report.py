@@ -8,7 +8,7 @@ from ..quality.comparison import Change, Comparison, Side
 from ..quality.intervals import rate
 from ..quality.report import Bars, Plot, Report, Table, listed
 from ..schemas.records import DISPOSITIONS
-from .reporting import filled_table, shown_p, shown_slices, shown_spending
+from .report_files import filled_table, shown_p, shown_slices, shown_spending
 
 
 def comparison_report(found: Comparison) -> Report:

@@ -18,7 +18,7 @@ from ..calibration_report import calibration_report
 from ..labelled_files import examiner_of, ignore_label_option
 from ..options import CONTRACT, Common, common_options, files_argument
 from ..reading import mapping_options
-from ..reporting import ReportFiles, report_options
+from ..report_files import ReportFiles, report_options
 
 _HOLDOUT = 0.3
 

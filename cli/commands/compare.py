@@ -18,7 +18,7 @@ from ..comparison_report import comparison_report
 from ..labelled_files import examiner_of, ignore_label_option
 from ..options import CONTRACT, LOG, Common, common_options
 from ..reading import mapping_options
-from ..reporting import ReportFiles, report_options
+from ..report_files import ReportFiles, report_options
 
 _PATH = click.Path(path_type=Path)
 

@@ -16,7 +16,7 @@ from ...streams.gating import Reading, read_gate
 from ..candidates import candidate_options
 from ..gate_report import gate_json, gate_report
 from ..options import CONTRACT, LOG, Common, common_options
-from ..reporting import ReportFiles, report_options
+from ..report_files import ReportFiles, report_options
 
 
 @click.command()

@@ -8,12 +8,12 @@ from ...console.standing import standing_of
 from ...quality.candidate import Candidate
 from ...schemas.labels import Label
 from ...schemas.records import Decision
-from ...streams.surveying import Survey, read_survey
+from ...streams.reporting import Reading, read_report
 from ..candidates import candidate_options, described
 from ..options import LOG, Common, common_options
-from ..reporting import ReportFiles
-from ..survey_json import survey_json
-from ..survey_report import survey_report
+from ..report_files import ReportFiles
+from ..report_json import report_json
+from ..report_tables import report_tables
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -36,14 +36,14 @@ def report(candidate: Candidate, common: Common, **files: Path | None) -> None:
     """
     reports = ReportFiles({name: path for name, path in files.items() if path})
     reports.protect([common.graders_path_if_any(), common.policy_path()])
-    survey, run = asyncio.run(_read(candidate, common))
-    found = survey_json(survey, run)
-    reports.finish(survey_report(found, described(candidate)), found if common.json else None)
+    reading, run = asyncio.run(_read(candidate, common))
+    found = report_json(reading, run)
+    reports.finish(report_tables(found, described(candidate)), found if common.json else None)
 
 
-async def _read(candidate: Candidate, common: Common) -> tuple[Survey, int | None]:
+async def _read(candidate: Candidate, common: Common) -> tuple[Reading, int | None]:
     async with common.log() as log:
-        return await read_survey(log, candidate, _queues_of), getattr(log, "run", None)
+        return await read_report(log, candidate, _queues_of), getattr(log, "run", None)
 
 
 def _queues_of(decision: Decision, labels: Sequence[Label]) -> list[str]:

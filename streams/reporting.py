@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..quality.audit import by_case
-from ..quality.breakdown import Breakdown
 from ..quality.candidate import Candidate
+from ..quality.period import Period
 from ..schemas.alerts import Alert, Freeze
 from ..schemas.labels import Label
 from ..schemas.records import Case, Decision
@@ -43,10 +43,9 @@ class Waiting:
 
 
 @dataclass
-class Survey:
-    candidate: Candidate
+class Reading:
     # Each is the cases of one contract between two freezes or liftings. The one to show is last.
-    periods: list[Breakdown] = field(default_factory=list)
+    periods: list[Period] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
     screened: int = 0
     is_unfinished: bool = False
@@ -60,41 +59,41 @@ class Survey:
     lag: dict[str, int] = field(default_factory=dict)
 
 
-async def read_survey(log: Log, candidate: Candidate, queues_of: Queues) -> Survey:
-    survey = Survey(candidate, is_unfinished=log.host == "store" and not log.is_finished())
+async def read_report(log: Log, candidate: Candidate, queues_of: Queues) -> Reading:
+    reading = Reading(is_unfinished=log.host == "store" and not log.is_finished())
     deployments = await Deployments.of(log)
     labels = by_case(await read_labels(log))
     freezes = sorted(_freezes(await freezes_of(log)))
     bounds = [change.at for change in freezes]
-    periods: dict[tuple[Versions, int], Breakdown] = {}
+    periods: dict[tuple[Versions, int], Period] = {}
     async for cases in cases_of(log, candidate, deployments):
         by_period: defaultdict[tuple[Versions, int], list[Decision]] = defaultdict(list)
         for case in cases:
             if isinstance(case, Case):
-                survey.open_cases.add(case.received_at)
+                reading.open_cases.add(case.received_at)
                 continue
             by_period[versions_in(case), bisect_right(bounds, case.received_at)].append(case)
             for route in queues_of(case, labels.get(case.case_key, ())) if case.routes else ():
-                survey.queues[route].add(case.received_at)
+                reading.queues[route].add(case.received_at)
         for key, decisions in by_period.items():
             if key not in periods:
-                periods[key] = Breakdown(deployments.policy_of(decisions[0]), labels)
+                periods[key] = Period(deployments.policy_of(decisions[0]), labels)
             periods[key].add(decisions)
     order = sorted(periods, key=lambda key: (key[0] == deployments.current, periods[key].last))
-    survey.periods = [periods[key] for key in order]
-    if survey.periods and await has_screened(log):
-        shown = survey.periods[-1]
+    reading.periods = [periods[key] for key in order]
+    if reading.periods and await has_screened(log):
+        shown = reading.periods[-1]
         shown.allow_for(deployments.sampling_at(shown.last), candidate.slices)
     changes = sorted([*freezes, *_switches(deployments)])
-    survey.changes = [change for change in changes if candidate.has_time(change.at)]
+    reading.changes = [change for change in changes if candidate.has_time(change.at)]
     # A tally has no slices, and no graders' versions.
     if len(order) == 1 and not candidate.slices:
-        survey.screened = await screened_total(log, order[0][0][0], candidate.has_time)
+        reading.screened = await screened_total(log, order[0][0][0], candidate.has_time)
     async for letters in dead_letters_of(log, candidate):
-        survey.dead_letters.update((letter.stage, letter.cause) for letter in letters)
-    survey.lag = await lag_of(log)
-    survey.freezes, survey.alerts = await freeze_reasons(log), await open_alerts(log)
-    return survey
+        reading.dead_letters.update((letter.stage, letter.cause) for letter in letters)
+    reading.lag = await lag_of(log)
+    reading.freezes, reading.alerts = await freeze_reasons(log), await open_alerts(log)
+    return reading
 
 
 def _freezes(freezes: Iterable[Freeze]) -> set[Change]:

@@ -7,31 +7,31 @@ from datetime import UTC, datetime
 from ..policy.policy import Policy
 from ..policy.rules import Rules
 from ..quality.audit import error_rate
-from ..quality.breakdown import Breakdown, SliceCounts
+from ..quality.period import Period, SliceCounts
 from ..quality.summary import Count
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
 from ..schemas.records import STATUSES
-from ..streams.surveying import Survey, Waiting
+from ..streams.reporting import Reading, Waiting
 
 _RECURRING_MIN = 2
 
 
-def survey_json(survey: Survey, run: int | None) -> JsonObject:
-    nothing = Breakdown(Policy("", Rules({}, [], 0), {}), {})
-    shown = survey.periods[-1] if survey.periods else nothing
+def report_json(reading: Reading, run: int | None) -> JsonObject:
+    nothing = Period(Policy("", Rules({}, [], 0), {}), {})
+    shown = reading.periods[-1] if reading.periods else nothing
     summary = shown.summary
     return {
         "run": run,
-        "unfinished": survey.is_unfinished,
-        "period": _period(shown) if survey.periods else None,
-        "other_periods": [_period(one) for one in survey.periods[:-1]],
-        "changes": [change._asdict() for change in survey.changes],
-        "freezes": [{"code": one.code, "message": one.message} for one in survey.freezes],
-        "alerts": survey.alerts,
+        "unfinished": reading.is_unfinished,
+        "period": _period(shown) if reading.periods else None,
+        "other_periods": [_period(one) for one in reading.periods[:-1]],
+        "changes": [change._asdict() for change in reading.changes],
+        "freezes": [{"code": one.code, "message": one.message} for one in reading.freezes],
+        "alerts": reading.alerts,
         "cases": summary.total.cases,
         "outputs": round(summary.total.weight),
-        "screened": survey.screened,
+        "screened": reading.screened,
         **summary.as_json(),
         "rates": {
             **{name: summary.share(count) for name, count in summary.dispositions.items()},
@@ -54,17 +54,17 @@ def survey_json(survey: Survey, run: int | None) -> JsonObject:
             for r, n in shown.overridden.most_common()
         ],
         "audit": _audit(shown),
-        "lag": survey.lag,
-        "open_cases": _waiting(survey.open_cases),
-        "queues": {route: _waiting(one) for route, one in sorted(survey.queues.items())},
+        "lag": reading.lag,
+        "open_cases": _waiting(reading.open_cases),
+        "queues": {route: _waiting(one) for route, one in sorted(reading.queues.items())},
         "dead_letters": [
             {"stage": stage, "cause": cause, "records": n}
-            for (stage, cause), n in survey.dead_letters.most_common()
+            for (stage, cause), n in reading.dead_letters.most_common()
         ],
     }
 
 
-def _period(one: Breakdown) -> JsonObject:
+def _period(one: Period) -> JsonObject:
     policy = {"id": one.policy.ref.id, "digest": one.policy.ref.digest}
     return {
         "policy": policy,
@@ -74,7 +74,7 @@ def _period(one: Breakdown) -> JsonObject:
     }
 
 
-def _grader(shown: Breakdown, name: str) -> JsonObject:
+def _grader(shown: Period, name: str) -> JsonObject:
     summary, latencies = shown.summary, shown.latencies.get(name)
     counts: dict[str, Count] = summary.graders[name]
     calls = None
@@ -91,7 +91,7 @@ def _grader(shown: Breakdown, name: str) -> JsonObject:
     }
 
 
-def _marks(shown: Breakdown, name: str) -> JsonObject:
+def _marks(shown: Period, name: str) -> JsonObject:
     marks = shown.marks
     return {"appeals": marks[name, "appeal"], "confirmed_misses": marks[name, "confirmed_miss"]}
 
@@ -108,14 +108,14 @@ def _slice(one: SliceCounts) -> JsonObject:
     }
 
 
-def _combinations(shown: Breakdown) -> Iterator[JsonObject]:
+def _combinations(shown: Period) -> Iterator[JsonObject]:
     for combination, count in sorted(shown.combinations.items(), key=lambda pair: -pair[1].weight):
         if count.cases >= _RECURRING_MIN:
             graders = {s: [name for name, said in combination if said == s] for s in STATUSES}
             yield {**graders, "cases": count.cases, "rate": shown.summary.share(count)}
 
 
-def _audit(shown: Breakdown) -> JsonObject:
+def _audit(shown: Period) -> JsonObject:
     return {
         "drawn": shown.audited,
         "answered": shown.answered,

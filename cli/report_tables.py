@@ -7,14 +7,14 @@ from ..quality.report import Bars, Plot, Report, Table
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
 from ..schemas.records import DISPOSITIONS, STATUSES
-from .reporting import shown_rate
+from .report_files import shown_rate
 
 _OUTCOMES = (*DISPOSITIONS, "vetoed")
 _SLICE_TABLES_SHOWN = 4
 _OVERRIDDEN_MIN = 2
 
 
-def survey_report(found: JsonObject, about: str) -> Report:
+def report_tables(found: JsonObject, about: str) -> Report:
     cases, period = found["cases"], found["period"]
     run = f" of run {found['run']}" if found["run"] else ""
     under = f", under {period['policy']['id']}" if period else ""

@@ -54,7 +54,7 @@ class SliceCounts:
         self.dispositions[decision.disposition].add(1, decision.probability)
 
 
-class Breakdown:
+class Period:
     """Give it one decision for each case, all of one contract."""
 
     def __init__(self, policy: Policy, labels: Mapping[str, Sequence[Label]]) -> None:
