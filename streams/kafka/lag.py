@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 
-from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..log import records_of
+from .consumers import consumer_of
 from .log import KafkaLog
 from .topics import admin_client
 
@@ -92,7 +93,7 @@ async def held_offsets(
     """The offsets that each holds, of records written before `until`."""
     if not partitions:
         return {}
-    async with AIOKafkaConsumer(**log.cluster.client_settings) as consumer:
+    async with consumer_of(log.cluster) as consumer:
         starts = await consumer.beginning_offsets(list(partitions))
         ends = await consumer.end_offsets(list(partitions))
         if until:

@@ -107,9 +107,11 @@ class LocalKafka:
 
     async def _answers(self) -> bool:
         try:
+            # First by hand, since aiokafka logs an error for each connection that is refused.
+            socket.create_connection(("127.0.0.1", self.port), timeout=1).close()
             async with admin_client(Cluster(self.address, plaintext=True)) as admin:
                 return bool((await admin.describe_cluster())["brokers"])
-        except UserError:
+        except (OSError, UserError):
             return False
 
     def _write_settings(self) -> str:

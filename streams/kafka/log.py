@@ -14,6 +14,7 @@ from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..log import Entry, Host
 from .cluster import Cluster, from_newer_release
+from .consumers import consumer_of
 from .fetching import fetch
 from .lanes import KafkaRecord, position_of
 from .topics import Layout
@@ -151,29 +152,20 @@ class KafkaLog:
     @asynccontextmanager
     async def _assigned_to(self, name: str, numbers: Collection[int]) -> AsyncIterator[Assigned]:
         assigned = [TopicPartition(name, number) for number in numbers]
-        consumer = AIOKafkaConsumer(
-            **self.cluster.client_settings,
-            auto_offset_reset="earliest",
-            enable_auto_commit=False,
-            fetch_max_wait_ms=_WAIT_MS,
-            max_partition_fetch_bytes=256 * 1024,
-            request_timeout_ms=_SILENCE_S * 1000,
-        )
         try:
-            await consumer.start()
-            if assigned:
-                consumer.assign(assigned)
-            yield consumer, assigned
+            async with consumer_of(
+                self.cluster,
+                auto_offset_reset="earliest",
+                fetch_max_wait_ms=_WAIT_MS,
+                max_partition_fetch_bytes=256 * 1024,
+                request_timeout_ms=_SILENCE_S * 1000,
+            ) as consumer:
+                if assigned:
+                    consumer.assign(assigned)
+                yield consumer, assigned
         except errors.TopicAuthorizationFailedError:
             raise UserError(
                 f"Kafka does not let this login read {name}. Grant that right."
             ) from None
         except (errors.KafkaError, TimeoutError):
             raise BrokerAway(str(self.cluster.unreachable())) from None
-        finally:
-            await _stop(consumer)
-
-
-async def _stop(consumer: AIOKafkaConsumer) -> None:
-    # A task of its own, because stopping can end in a cancellation that is not the caller's.
-    await asyncio.wait([asyncio.ensure_future(consumer.stop())])

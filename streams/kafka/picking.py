@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import defaultdict
+from contextlib import AsyncExitStack
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
 from ...schemas.topics import Topic
+from .consumers import consumer_of
 from .log import BrokerAway, KafkaLog
 
 _PATIENCE_S = 10
@@ -16,13 +18,12 @@ _PATIENCE_S = 10
 class KafkaPicker:
     def __init__(self, log: KafkaLog) -> None:
         self._log = log
+        self._open = AsyncExitStack()
         self._consumers: dict[Topic, AIOKafkaConsumer] = {}
         self._turns: dict[Topic, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def close(self) -> None:
-        # Tasks of their own, because stopping can end in a cancellation that is not the caller's.
-        if stopping := [asyncio.ensure_future(one.stop()) for one in self._consumers.values()]:
-            await asyncio.wait(stopping)
+        await self._open.aclose()
 
     async def pick(self, topic: Topic, partition: int, offset: int) -> Any:
         """None once retention has removed it."""
@@ -44,19 +45,14 @@ class KafkaPicker:
         return codec.decode_from(topic, raw.value or b"") if raw.offset == offset else None
 
     async def _started(self, topic: Topic) -> AIOKafkaConsumer:
-        consumer = AIOKafkaConsumer(
-            **self._log.cluster.client_settings,
+        # The broker gives the first batch whatever its size.
+        starting = consumer_of(
+            self._log.cluster,
             auto_offset_reset="none",
-            enable_auto_commit=False,
             fetch_max_wait_ms=10,
-            # The broker gives the first batch whatever its size.
             max_partition_fetch_bytes=1,
         )
-        try:
-            await consumer.start()
-        except BaseException:
-            await asyncio.wait([asyncio.ensure_future(consumer.stop())])
-            raise
+        consumer = await self._open.enter_async_context(starting)
         name = self._log.cluster.name(topic)
         places = [TopicPartition(name, number) for number in range(self._log.layout[topic])]
         consumer.assign(places)

@@ -3,10 +3,9 @@
 It is settled once and kept on `positions`, so that nothing written since is ever skipped.
 """
 
-import asyncio
 from collections.abc import Mapping, Sequence
 
-from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka import TopicPartition, errors
 
 from ...schemas import codec
 from ...schemas.errors import UserError
@@ -14,6 +13,7 @@ from ...schemas.jsontext import digest_bytes
 from ...schemas.positions import Position
 from ...schemas.topics import Topic
 from ..log import records_of
+from .consumers import consumer_of
 from .log import KafkaLog
 from .publisher import Message, Publisher
 
@@ -31,26 +31,23 @@ async def settle_start(
     """
     every = [TopicPartition(name, number) for number in range(partitions)]
     marker, left_out = f"{group}/start", 0
-    consumer = AIOKafkaConsumer(
-        **log.cluster.client_settings, group_id=group, enable_auto_commit=False
-    )
     try:
-        await consumer.start()
-        consumer.assign(every)
-        unset = [tp for tp in every if await consumer.committed(tp) is None]
-        if not unset:
-            return 0
-        if not (offsets := await _logged(log, marker)):
-            firsts = await consumer.beginning_offsets(every)
-            starts = firsts if history else await consumer.end_offsets(every)
-            left_out = sum(starts.values()) - sum(firsts.values())
-            await publisher.send(Topic.POSITIONS, _markers(marker, starts))
-            # Of two workers that start together, both go by the one that wrote first.
-            offsets = await _logged(log, marker)
-        # Where it has read since, the worker goes on from there, as it does for every group.
-        advanced = await _logged(log, group)
-        if unread := [tp for tp in unset if tp.partition not in advanced]:
-            await consumer.commit({tp: offsets.get(tp.partition, 0) for tp in unread})
+        async with consumer_of(log.cluster, group_id=group) as consumer:
+            consumer.assign(every)
+            unset = [tp for tp in every if await consumer.committed(tp) is None]
+            if not unset:
+                return 0
+            if not (offsets := await _logged(log, marker)):
+                firsts = await consumer.beginning_offsets(every)
+                starts = firsts if history else await consumer.end_offsets(every)
+                left_out = sum(starts.values()) - sum(firsts.values())
+                await publisher.send(Topic.POSITIONS, _markers(marker, starts))
+                # Of two workers that start together, both go by the one that wrote first.
+                offsets = await _logged(log, marker)
+            # Where it has read since, the worker goes on from there, as it does for every group.
+            advanced = await _logged(log, group)
+            if unread := [tp for tp in unset if tp.partition not in advanced]:
+                await consumer.commit({tp: offsets.get(tp.partition, 0) for tp in unread})
     except _OVERTAKEN:
         pass
     except _DENIED:
@@ -59,8 +56,6 @@ async def settle_start(
         ) from None
     except errors.KafkaError:
         raise log.cluster.unreachable() from None
-    finally:
-        await asyncio.wait([asyncio.ensure_future(consumer.stop())])
     return left_out
 
 
