@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from aiohttp import web
 
+from ..policy.queues import agreeing_label
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
@@ -12,7 +13,6 @@ from ..schemas.topics import Topic
 from ..streams.amending import label_for, override_for
 from ..streams.desk import Desk, Known, Refused
 from .case_page import Opened, case_page, neighbour, open_case
-from .standing import agreeing_label
 from .totals import DAY_S
 from .visit import Problem, Visit
 
@@ -44,7 +44,7 @@ async def act(visit: Visit) -> web.Response:
 
 async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
     _require_as_seen(visit, opened, form)
-    verdict = agreeing_label(opened.row.standing)
+    verdict = agreeing_label(opened.row.standing.disposition, opened.row.standing.vetoed)
     if verdict is None:
         raise Problem(400, "The policy gave no verdict to agree with. Override it instead.")
     await _give(visit, opened, {"label": verdict})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from ..policy.queues import agreeing_label
 from ..schemas.labels import DISPOSITION, Label, standing
 from ..streams.amending import criteria_of
 from ..streams.explanation import explain
@@ -13,7 +14,6 @@ from .conversation import Conversation
 from .fetching import history_at
 from .marking import Evidence
 from .rows import Row
-from .standing import agreeing_label
 from .visit import Problem, Visit
 
 
@@ -68,7 +68,7 @@ def case_page(
         audit=next((x for x in reversed(labels) if x.blind and x.criterion == DISPOSITION), None),
         seen=len(opened.labels),
         criteria={name: name for name in criteria_of(decision)} | {DISPOSITION: "The whole case"},
-        agreeing=agreeing_label(row.standing),
+        agreeing=agreeing_label(row.standing.disposition, row.standing.vetoed),
         neighbours=[neighbour(visit, row, back) for back in (True, False)],
         writable=visit.source.desk is not None and not decision.sentinel,
         refusal=refusal,

@@ -11,8 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..policy.policy import Policy
+from ..policy.queues import answered, marks_on, queues_of
 from ..policy.routes import AUDIT, reviews_for
-from ..schemas.labels import DISPOSITION, Label, standing
+from ..schemas.labels import Label
 from ..schemas.records import Decision, Disposition
 
 # What stands for a sealed case's disposition.
@@ -59,9 +60,9 @@ class Standing(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def queues(self) -> list[Place]:
-        """Another queue would betray a sealed verdict, but a veto cannot wait for its audit."""
-        others_wait = self.agreed or (self.sealed and not self.vetoed)
-        return [p for p in self.places if (self.sealed if p.route == AUDIT else not others_wait)]
+        routes = [place.route for place in self.places]
+        waiting = queues_of(routes, self.vetoed, self.labelled, self.agreed)
+        return [place for place in self.places if place.route in waiting]
 
     def is_hidden_in(self, queue: str | None) -> bool:
         return self.sealed and (queue == AUDIT or all(p.route != queue for p in self.queues))
@@ -108,24 +109,6 @@ def standing_of(decision: Decision, policy: Policy | None, labels: Sequence[Labe
 
 
 def with_labels(decided: Standing, decision_id: str, history: Sequence[Label]) -> Standing:
-    """While someone disagrees with a revision, it stays in its queues."""
-    labels = standing(history)
-    whole = [label for label in labels if label.criterion == DISPOSITION]
-    on_this = {label.label for label in whole if label.decision_id == decision_id}
-    marks = {(label.criterion, label.mark) for label in labels if label.mark}
-    # An appeal against the whole case is one against each grader that failed it.
-    if (DISPOSITION, "appeal") in marks:
-        marks |= {(name, "appeal") for name, status in decided.grades if status == "fail"}
-    return replace(
-        decided,
-        labelled=bool(whole),
-        agreed=on_this == {agreeing_label(decided)},
-        marks=tuple(sorted(marks)),
-    )
-
-
-def agreeing_label(verdict: Standing) -> str | None:
-    """None where the policy has left the verdict open, so that there is nothing to agree with."""
-    if verdict.disposition in ("pass", "fail"):
-        return verdict.disposition
-    return "fail" if verdict.vetoed and verdict.disposition == "incomplete" else None
+    labelled, agreed = answered(history, decision_id, decided.disposition, decided.vetoed)
+    marks = marks_on(history, (name for name, status in decided.grades if status == "fail"))
+    return replace(decided, labelled=labelled, agreed=agreed, marks=tuple(sorted(marks)))

@@ -6,9 +6,10 @@ from math import ceil, log
 
 from ..policy.file import Sampling
 from ..policy.policy import Policy
+from ..policy.queues import marks_on
 from ..policy.routes import AUDIT
 from ..policy.sampling import Slices, stands_for_all
-from ..schemas.labels import DISPOSITION, Label, Mark, standing
+from ..schemas.labels import DISPOSITION, Label, Mark
 from ..schemas.records import DISPOSITIONS, Decision, Reason, Status
 from ..schemas.times import Timestamp
 from .audit import Compared, blind_verdicts
@@ -121,14 +122,7 @@ class Period:
         if decision.disposition != own.disposition:
             self.overridden.update(own.reasons)
         graded = {g.grader: g.status for g in decision.grades} | {DISPOSITION: own.disposition}
-        marks: set[tuple[str, Mark]] = set()
-        for label in standing(history):
-            if label.mark:
-                marks.add((label.criterion, label.mark))
-            # An appeal against the whole case is one against each grader that failed it.
-            if label.mark == "appeal" and label.criterion == DISPOSITION:
-                marks.update((name, "appeal") for name, said in graded.items() if said == "fail")
-        self.marks.update(marks)
+        self.marks.update(marks_on(history, (n for n, said in graded.items() if said == "fail")))
         verdicts = blind_verdicts(history) if AUDIT in decision.routes else {}
         self.answered += bool(verdicts)
         conversation = decision.conversation_id or decision.case_key

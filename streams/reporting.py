@@ -2,11 +2,12 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
+from ..policy.queues import answered, queues_of
 from ..quality.audit import by_case
 from ..quality.candidate import Candidate
 from ..quality.period import Period
@@ -21,9 +22,6 @@ from .labels import read_labels
 from .log import Log
 from .totals import has_screened, screened_total
 from .traffic import cases_of, dead_letters_of
-
-# The routes on which a case with these labels still waits for a person.
-Queues = Callable[[Decision, Sequence[Label]], Iterable[str]]
 
 
 class Change(NamedTuple):
@@ -59,7 +57,7 @@ class Reading:
     lag: dict[str, int] = field(default_factory=dict)
 
 
-async def read_report(log: Log, candidate: Candidate, queues_of: Queues) -> Reading:
+async def read_report(log: Log, candidate: Candidate) -> Reading:
     reading = Reading(is_unfinished=log.host == "store" and not log.is_finished())
     deployments = await Deployments.of(log)
     labels = by_case(await read_labels(log))
@@ -73,7 +71,7 @@ async def read_report(log: Log, candidate: Candidate, queues_of: Queues) -> Read
                 reading.open_cases.add(case.received_at)
                 continue
             by_period[versions_in(case), bisect_right(bounds, case.received_at)].append(case)
-            for route in queues_of(case, labels.get(case.case_key, ())) if case.routes else ():
+            for route in _queues(case, labels.get(case.case_key, ())) if case.routes else ():
                 reading.queues[route].add(case.received_at)
         for key, decisions in by_period.items():
             if key not in periods:
@@ -94,6 +92,11 @@ async def read_report(log: Log, candidate: Candidate, queues_of: Queues) -> Read
     reading.lag = await lag_of(log)
     reading.freezes, reading.alerts = await freeze_reasons(log), await open_alerts(log)
     return reading
+
+
+def _queues(decision: Decision, history: Iterable[Label]) -> list[str]:
+    said = answered(history, decision.id, decision.disposition, decision.vetoed)
+    return queues_of(decision.routes, decision.vetoed, *said)
 
 
 def _freezes(freezes: Iterable[Freeze]) -> set[Change]:

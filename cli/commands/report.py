@@ -1,13 +1,9 @@
 import asyncio
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from ...console.standing import standing_of
 from ...quality.candidate import Candidate
-from ...schemas.labels import Label
-from ...schemas.records import Decision
 from ...streams.reporting import Reading, read_report
 from ..candidates import candidate_options, described
 from ..options import LOG, Common, common_options
@@ -43,9 +39,4 @@ def report(candidate: Candidate, common: Common, **files: Path | None) -> None:
 
 async def _read(candidate: Candidate, common: Common) -> tuple[Reading, int | None]:
     async with common.log() as log:
-        return await read_report(log, candidate, _queues_of), getattr(log, "run", None)
-
-
-def _queues_of(decision: Decision, labels: Sequence[Label]) -> list[str]:
-    """As the console has them."""
-    return [place.route for place in standing_of(decision, None, labels).queues]
+        return await read_report(log, candidate), getattr(log, "run", None)

@@ -42,7 +42,7 @@ def shift_gauges(shift: Shift) -> Iterator[GaugeMetricFamily]:
 def queue_gauges(queues: Queues, graders: Collection[str]) -> Iterator[GaugeMetricFamily]:
     cases = {queue.route: queue.cases for queue in queues.queues}
     ages_s = {queue.route: time.time() - _seconds(queue.oldest) for queue in queues.queues}
-    yield gauges("queue_cases", "Routed cases with no label or override yet.", "route", cases)
+    yield gauges("queue_cases", "Cases that wait in a queue of the console.", "route", cases)
     yield gauges("queue_age_seconds", "Of the oldest such case.", "route", ages_s)
     known = (*graders, DISPOSITION)
     for mark, name in zip(MARKED_AS, ("appeals", "confirmed_misses"), strict=True):

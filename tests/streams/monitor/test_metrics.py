@@ -83,6 +83,7 @@ def test_prometheus_scrapes_a_worker_and_its_rules_fire(project, topics, judge):
         decisions = topics.wait_for_decisions(3)
         assert decisions["split"].routes == ["disagreements"]
         appeal = {"case_key": decisions["split"].case_key, "label": "pass", "mark": "appeal"}
+        appeal["decision_id"] = decisions["split"].id
         labels = [{**appeal, "by": "lead", "criterion": name} for name in ("disposition", PRIVATE)]
         topics.put("overrides", [json.dumps(label).encode() for label in labels])
         project.run("freeze", "--owner", "support-lead", "--reason", "A drill")

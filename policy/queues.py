@@ -1,0 +1,44 @@
+"""Whether a routed case still waits for a person: one rule for the console, reports and metrics."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..schemas.labels import DISPOSITION, Label, Mark, standing
+from .routes import AUDIT
+
+
+class Answered(NamedTuple):
+    # Someone has given a verdict on the whole case.
+    labelled: bool
+    # All who labelled this revision gave its own verdict.
+    agreed: bool
+
+
+def agreeing_label(disposition: str, vetoed: bool) -> str | None:
+    """None where the policy has left the verdict open, so that there is nothing to agree with."""
+    if disposition in ("pass", "fail"):
+        return disposition
+    return "fail" if vetoed and disposition == "incomplete" else None
+
+
+def answered(
+    history: Iterable[Label], decision_id: str, disposition: str, vetoed: bool
+) -> Answered:
+    whole = [label for label in standing(history) if label.criterion == DISPOSITION]
+    on_this = {label.label for label in whole if label.decision_id == decision_id}
+    return Answered(bool(whole), on_this == {agreeing_label(disposition, vetoed)})
+
+
+def queues_of(routes: Sequence[str], vetoed: bool, labelled: bool, agreed: bool) -> list[str]:
+    """Another queue would betray an audit's verdict, but a veto cannot wait for its audit."""
+    sealed = AUDIT in routes and not labelled
+    is_elsewhere = not agreed and (vetoed or not sealed)
+    return [route for route in routes if (sealed if route == AUDIT else is_elsewhere)]
+
+
+def marks_on(history: Iterable[Label], failed: Iterable[str]) -> set[tuple[str, Mark]]:
+    """By criterion. An appeal against the whole case is one against each grader that failed it."""
+    marks: set[tuple[str, Mark]] = {(x.criterion, x.mark) for x in standing(history) if x.mark}
+    if (DISPOSITION, "appeal") in marks:
+        marks.update((name, "appeal") for name in failed)
+    return marks
