@@ -52,7 +52,7 @@ def test_serve_names_a_missing_file_or_secret_before_it_needs_a_broker(project):
     assert "needs SLACK_URL" in project.run("serve", "--sinks", sinks, exits=2).stderr
 
 
-def test_the_manuals_new_sink_is_one_file_and_one_line(receiver, monkeypatch):
+def test_the_manuals_new_sink_is_one_file_and_one_line(project, receiver, monkeypatch):
     module = ModuleType("vetoline.streams.sinks.chat")
     module.__package__ = "vetoline.streams.sinks"
     monkeypatch.setitem(sys.modules, module.__name__, module)
@@ -61,3 +61,10 @@ def test_the_manuals_new_sink_is_one_file_and_one_line(receiver, monkeypatch):
     monkeypatch.setitem(TYPES, *line)
     assert Feeder("chat", routes=["vetoes"], url_env="HOOK_URL").send(review()) == {}
     assert receiver.requests[0].json["text"].startswith("open: c-1\nDisposition: fail (vetoed)")
+    chat = {"type": "chat", "name": "a", "routes": ["vetoes"], "url_env": "HOOK_URL"}
+    for wrong, problem in (
+        ({"url_env": f"{receiver.url}/hunter2"}, "name of an environment variable"),
+        ({"routes": ["vetoes", "audit"]}, "a sink of its own"),
+    ):
+        with pytest.raises(UserError, match=problem):
+            load_sinks(project.write("sinks.json", [chat | wrong]))
