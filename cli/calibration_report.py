@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from ..console.wording import counted, percent
 from ..quality.agreement import Figure
 from ..quality.calibration import Calibration, Measures
-from ..quality.confusion import DISPOSITION, Outcome
+from ..quality.confusion import Outcome
 from ..quality.intervals import Rate
 from ..quality.measures import SLICE_VALUES_MAX, Errors, Measure
 from ..quality.report import Bars, Plot, Report, Table
+from ..schemas.labels import DISPOSITION
 from .calibration_tables import further_tables
 from .report_files import filled_table, shown_figure, shown_rate, shown_slices, shown_spending
 

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from ..policy.file import Sampling
+from ..policy.rules import NO_OBJECTIONS
 from ..policy.sampling import stands_for_all
 from ..quality.summary import Count
 from ..schemas.labels import MARKED_AS
@@ -99,7 +100,7 @@ class Overview:
 
     def reasons(self) -> list[Line]:
         lines = self._lines("reason")
-        return [line for line in lines if line.name not in ("no_objection", "aggregate_pass")]
+        return [line for line in lines if line.name not in NO_OBJECTIONS]
 
     def slices(self) -> list[tuple[Line, Figure]]:
         """With each one's passes. Those with the most cases that did not pass come first."""

@@ -34,16 +34,6 @@ def consequences(rules: Rules, grader: AnyGrader) -> list[str]:
     return [*lines, "error → incomplete"]
 
 
-def vetoing_judges(contract: Contract) -> list[str]:
-    """The judges whose word alone can veto a case."""
-    by_rule = {rule.grader for rule in contract.policy.rules.vetoes}
-    return [
-        judge.name
-        for judge in contract.judges
-        if judge.name in by_rule or judge.settings.severity == "critical"
-    ]
-
-
 def warnings(contract: Contract) -> list[str]:
     """What is valid in a contract, but probably not what its author wants."""
     found = [f"{g.name}: {warning}" for g in contract.graders for warning in g.warnings()]

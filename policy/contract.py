@@ -25,16 +25,17 @@ class Contract:
         self.masker = masker_for(graders)
         self.checks = [g for g in graders if isinstance(g, Check | IsolatedCheck)]
         self.judges: list[Judge[Any]] = [g for g in graders if isinstance(g, Judge)]
-        rules = self.policy.rules
-        by_rule = {rule.grader for rule in rules.vetoes}
-        self.vetoing_checks = [
-            check
-            for check in self.checks
-            if check.name in by_rule or check.settings.severity == "critical"
-        ]
+        vetoing = self.policy.rules.vetoing()
+        self.vetoing_checks = [check for check in self.checks if check.name in vetoing]
         self.reads_sample = any(grader.reads_sample for grader in graders)
         # The cases in the policy's sentinels file, which whoever reads files puts here.
         self.sentinels: list[Case] = []
+
+    def only(self, graders: Sequence[AnyGrader]) -> "Contract":
+        """Some of its graders, all required, seeing each case as they would in the whole."""
+        part = Contract(graders)
+        part.masker, part.reads_sample, part.file = self.masker, self.reads_sample, self.file
+        return part
 
     def definitions(self, at: Timestamp) -> list[Definition]:
         """What must be in the log before any plan that names these versions."""

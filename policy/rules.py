@@ -12,6 +12,8 @@ from .file import Aggregate, PolicyFile, RouteRule, Rule, Section
 
 DISAGREEMENT = "criterion_disagreement"
 
+# The reasons that come with a pass.
+NO_OBJECTIONS = ("no_objection", "aggregate_pass")
 # The reasons that the precedence table gives by itself; a rule's reason is the user's own.
 BUILT_IN_REASONS = (
     "required_grader_error",
@@ -53,6 +55,11 @@ class Rules(Section, frozen=True):
     audit_rate: float = 0.0
     # Only those that both a check and a judge name.
     criteria: dict[str, Criterion] = {}
+
+    def vetoing(self) -> list[str]:
+        """The graders whose word alone can veto a case."""
+        critical = (name for name, severity in self.severities.items() if severity == "critical")
+        return list(dict.fromkeys([*(rule.grader for rule in self.vetoes), *critical]))
 
 
 def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:

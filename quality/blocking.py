@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ..policy.contract import Contract
 from ..policy.file import Blocking
 from ..schemas.errors import UserError, did_you_mean, quoted
+from ..schemas.labels import DISPOSITION
 from .calibration import Calibration, Measures
-from .confusion import DISPOSITION
 from .intervals import upper_bound
 from .measures import Measure
 from .report import Check, listed

@@ -11,10 +11,10 @@ from ..graders.evidence import publishable
 from ..graders.masking import Masker
 from ..policy.contract import Contract
 from ..policy.file import Cell, Table
+from ..schemas.labels import DISPOSITION
 from ..schemas.records import DISPOSITIONS
 from . import raters
 from .challenges import CanaryFault, Pair, Probed, pairs
-from .confusion import DISPOSITION
 from .human_labels import CAUSES, MODEL
 from .intervals import Rate, rate
 from .measures import Group, Measure, by_slice, measure

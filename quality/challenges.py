@@ -10,8 +10,8 @@ from ..graders.view import parse_json
 from ..schemas.cases import as_output, make_case
 from ..schemas.errors import UserError
 from ..schemas.jsontext import as_text
+from ..schemas.labels import DISPOSITION
 from ..schemas.records import Case
-from .confusion import DISPOSITION
 from .rows import Row
 
 

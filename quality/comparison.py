@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ..schemas.labels import DISPOSITION
 from ..schemas.records import Disposition, Reason
 from .approvals import Approvals
-from .confusion import DISPOSITION
 from .intervals import mcnemar
 from .report import Check, listed
 from .rows import Row

@@ -8,9 +8,6 @@ from msgspec import Struct
 from .agreement import Figure, cohen_kappa
 from .intervals import Rate, rate
 
-# The criterion that stands for the whole policy; every other one is a grader's name.
-DISPOSITION = "disposition"
-
 # `error` is a call or a template that failed, and `invalid` a reply that held no verdict.
 Outcome = Literal["pass", "fail", "abstain", "invalid", "error", "skipped"]
 

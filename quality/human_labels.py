@@ -12,7 +12,7 @@ from ..graders.masking import Masker
 from ..schemas import jsontext
 from ..schemas.errors import UserError, did_you_mean, quoted
 from ..schemas.jsontext import Json, JsonObject, as_text
-from .confusion import DISPOSITION
+from ..schemas.labels import DISPOSITION
 
 Verdict = Literal["pass", "fail"]
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from ..policy.contract import Contract
 from ..policy.file import Blocking
+from ..schemas.labels import DISPOSITION
 from ..schemas.times import Timestamp
 from .calibration import Calibration
-from .confusion import DISPOSITION
 from .rows import Row
 from .saved_calibration import Calibrated, SavedCalibration, models_of, versions_of
 from .tuning import data_digest

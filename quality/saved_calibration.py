@@ -18,8 +18,9 @@ from ..policy.contract import Contract
 from ..policy.file import Blocking
 from ..schemas.errors import UserError
 from ..schemas.jsontext import digest
+from ..schemas.labels import DISPOSITION
 from ..schemas.times import Timestamp
-from .confusion import DISPOSITION, Confusion
+from .confusion import Confusion
 
 FORMAT = 1
 

@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from .confusion import DISPOSITION, Confusion
+from ..schemas.labels import DISPOSITION
+from .confusion import Confusion
 from .gate import Evidence, Part, Slice
 from .pass_bound import missed_per_caught
 from .saved_calibration import Calibrated, Standing

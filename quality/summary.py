@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from ..policy.rules import NO_OBJECTIONS
 from ..schemas.jsontext import JsonObject
 from ..schemas.records import DISPOSITIONS, STATUSES, Decision, JudgeCall, Reason
 
@@ -89,7 +90,7 @@ class Summary:
                 message = self.error_messages[grader, code]
                 return f"{grader} could not grade {count:,} of {cases:,} cases ({code}): {message}"
         for reason, count in self.reasons.items():
-            objects = reason.code not in ("no_objection", "aggregate_pass", "override")
+            objects = reason.code not in (*NO_OBJECTIONS, "override")
             if objects and cases >= _PLUMBING_CASES_MIN and (self.share(count) or 0) >= _NEARLY_ALL:
                 by = f" from {reason.grader}" if reason.grader else ""
                 return f"{count.cases:,} of {cases:,} cases have the reason {reason.code}{by}."

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..policy.consequences import vetoing_judges
 from ..policy.contract import Contract
 from .saved_calibration import Standing, standings
 
@@ -18,7 +17,9 @@ def fit_standings(contract: Contract, path: Path) -> dict[str, Standing]:
 
 
 def calibration_warnings(contract: Contract, found: Mapping[str, Standing]) -> Iterator[str]:
-    vetoing = vetoing_judges(contract)
+    vetoing = {judge.name for judge in contract.judges}.intersection(
+        contract.policy.rules.vetoing()
+    )
     for name, standing in found.items():
         cure = 'Run "vetoline calibrate FILE".'
         if name in vetoing and standing.state != "current":

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from ..policy.contract import Contract
 from ..policy.file import Cell, Table
 from ..schemas.jsontext import digest, digest_bytes
-from .confusion import DISPOSITION, Confusion
+from ..schemas.labels import DISPOSITION
+from .confusion import Confusion
 from .intervals import Rate, lower_bound, upper_bound
 from .rows import Row, decided_again
 

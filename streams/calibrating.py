@@ -11,13 +11,13 @@ from ..quality import recording, tuning
 from ..quality.blocking import BlockingRules
 from ..quality.calibration import Calibration, calibration_of
 from ..quality.challenges import CanaryFault, canary_faults
-from ..quality.confusion import DISPOSITION
 from ..quality.report import Check, listed
 from ..quality.rows import Row, decided_again
 from ..quality.saved_calibration import SavedCalibration, file_digest
 from ..schemas import times
 from ..schemas.errors import UserError
-from .examining import Examiner, only
+from ..schemas.labels import DISPOSITION
+from .examining import Examiner
 from .labelled_set import LabelledSet
 
 _PROBED_CASES = 20
@@ -69,7 +69,7 @@ class Calibrating:
 async def run_calibration(whole: Contract, examiner: Examiner, method: Method) -> Calibrating:
     cases = examiner.cases
     _require_labels(whole, cases, method)
-    contract = only(whole, whole.checks) if method.checks_only else whole
+    contract = whole.only(whole.checks) if method.checks_only else whole
     easy = {key for key, one in cases.labelled.items() if one.marks.canary}
     canaries = await examiner.rows(contract, easy) if easy else []
     if faults := canary_faults(canaries):

@@ -17,11 +17,10 @@ from ..quality.comparison import (
     comparison_of,
     flips_in,
 )
-from ..quality.confusion import DISPOSITION
 from ..quality.human_labels import BadLabel, LabelReader, Truth, Vote
 from ..quality.rows import OUTCOMES
 from ..schemas.errors import UserError
-from ..schemas.labels import standing
+from ..schemas.labels import DISPOSITION, standing
 from ..schemas.records import PolicyRef, Reason
 from ..schemas.shadows import Shadow
 from ..schemas.topics import Topic

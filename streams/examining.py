@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..graders.base import AnyGrader, Judge
+from ..graders.base import Judge
 from ..policy.contract import Contract
 from ..quality.challenges import Probed, probe_targets, probed, probes_for, with_probe
 from ..quality.rows import Labelled, Row, decided_again, row_of
@@ -59,7 +59,7 @@ class Examiner:
         }
         fresh = rows
         if changed := [grader for grader in new.graders if grader.name not in kept]:
-            fresh = await self.rows(only(new, changed), {row.case_key for row in rows})
+            fresh = await self.rows(new.only(changed), {row.case_key for row in rows})
         return [_joined(was, now, kept, new) for was, now in zip(rows, fresh, strict=True)]
 
     async def probes(self, contract: Contract, rows: Sequence[Row], count: int) -> list[Probed]:
@@ -75,7 +75,7 @@ class Examiner:
                     case.case_key: self.cases.labelled[target.case_key]
                     for case, target in zip(cases, targets, strict=True)
                 }
-                graded = await self._rows(only(contract, [judge]), cases, labelled)
+                graded = await self._rows(contract.only([judge]), cases, labelled)
                 found.append(probed(judge.name, name, graded))
         return found
 
@@ -93,14 +93,6 @@ class Examiner:
                 self._graded += len(batch.decisions)
                 self._progress(self._graded)
         return rows
-
-
-def only(contract: Contract, graders: Sequence[AnyGrader]) -> Contract:
-    """Some of its graders, all required, seeing each case as they would in the whole."""
-    part = Contract(graders)
-    part.masker, part.reads_sample = contract.masker, contract.reads_sample
-    part.file = contract.file
-    return part
 
 
 def _scans(contract: Contract) -> set[str]:

@@ -8,10 +8,10 @@ import msgspec
 from ...policy.contract import Contract
 from ...quality.blocking import BlockingRules
 from ...quality.calibration import Saved
-from ...quality.confusion import DISPOSITION
 from ...quality.rows import published
 from ...quality.saved_calibration import calibration_path, read_calibration, write_json
 from ...schemas.errors import UserError
+from ...schemas.labels import DISPOSITION
 from ...schemas.readers import Mapping
 from ...streams.calibrating import Calibrating, Method, run_calibration
 from ..calibration_report import calibration_report

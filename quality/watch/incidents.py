@@ -6,14 +6,14 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...policy.precedence import criterion_of
-from ...policy.rules import DISAGREEMENT
+from ...policy.rules import DISAGREEMENT, NO_OBJECTIONS
 from ...schemas import times
 from ...schemas.records import Decision, Reason
 from ...schemas.times import Timestamp
 from .findings import CASES_MAX, Finding, Kind, short_id
 
 _HOUR_S = 3600
-_NO_OBJECTIONS = ("override", "no_objection", "aggregate_pass", DISAGREEMENT)
+_NOT_RULES = ("override", *NO_OBJECTIONS, DISAGREEMENT)
 
 
 class _Often(NamedTuple):
@@ -54,7 +54,7 @@ class Incidents(Struct):
         if override is None or override.to == "fail":
             return
         for reason in decision.reasons:
-            if reason.code not in _NO_OBJECTIONS:
+            if reason.code not in _NOT_RULES:
                 rule = " ".join(filter(None, [reason.clause, reason.grader]))
                 message = f"People keep overriding {rule} ({reason.code}). It may be wrong."
                 self._add(Kind.RULE_OVERRIDDEN, rule, message, decision, override.at)

@@ -50,12 +50,10 @@ class Watch(Struct):
         # Every veto of a check is kept, so sampling changes their share of what is graded.
         if self.sampling != (chosen := digest([sampling.rate, sampling.by_slice])):
             self.sampling, self.vetoes, self.unsupported = chosen, {}, {}
-        critical = [name for name, severity in rules.severities.items() if severity == "critical"]
-        vetoing = [*(rule.grader for rule in rules.vetoes), *critical]
         sliced = [grader.name for grader in contract.graders if grader.settings.slices]
         self.errors = {name: self.errors.get(name) or ErrorWatch() for name in rules.required}
         self.models = {j.name: self.models.get(j.name) or ModelWatch() for j in contract.judges}
-        self.vetoes = {name: self.vetoes.get(name) or RateWatch() for name in vetoing}
+        self.vetoes = {name: self.vetoes.get(name) or RateWatch() for name in rules.vetoing()}
         self.unsupported = {name: self.unsupported.get(name) or RateWatch() for name in sliced}
         if contract.file.sentinels is None:
             self.rounds = Rounds()

@@ -48,9 +48,7 @@ async def _requests(history: History, contract: Contract) -> list[JudgeRequest]:
     # Requests are kept for a week. After that, the same version still asks the same question.
     judges = [j for j in contract.judges if (j.name, j.version) in {*asked} - requests.keys()]
     if judges and history.case:
-        part = Contract(judges)
-        part.masker = contract.masker
-        checked = await check_cases(part, [history.case], times.now())
+        checked = await check_cases(contract.only(judges), [history.case], times.now())
         requests |= {(one.grader, one.version): one for one in checked.requests}
     called = [
         g for g in history.decision.grades if g.call and (g.grader, g.version) not in requests

@@ -41,8 +41,7 @@ async def retry_plans(
         by_missing[tuple(decision.missing)].append((decision, case))
     plans, requests = [], []
     for missing, alike in by_missing.items():
-        part = Contract([grader for grader in contract.graders if grader.name in missing])
-        part.masker = contract.masker
+        part = contract.only([grader for grader in contract.graders if grader.name in missing])
         checked = await check_cases(part, [case for _, case in alike], now, judge_vetoed=True)
         requests += checked.requests
         for (decision, _), fresh in zip(alike, checked.plans, strict=True):
