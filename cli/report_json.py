@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from datetime import UTC, datetime
 
 from ..policy.policy import Policy
 from ..policy.rules import Rules
@@ -12,6 +11,7 @@ from ..quality.summary import Count
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
 from ..schemas.records import STATUSES
+from ..schemas.times import now, seconds_between
 from ..streams.reporting import Reading, Waiting
 
 _RECURRING_MIN = 2
@@ -131,5 +131,5 @@ def _audit(shown: Period) -> JsonObject:
 
 
 def _waiting(one: Waiting) -> JsonObject:
-    age = one.oldest and datetime.now(UTC) - datetime.fromisoformat(one.oldest)
-    return {"cases": one.cases, "oldest_s": max(0, round(age.total_seconds())) if age else None}
+    age_s = max(0, round(seconds_between(one.oldest, now()))) if one.oldest else None
+    return {"cases": one.cases, "oldest_s": age_s}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from ..schemas.topics import Topic
 from ..streams.history import History
 from ..streams.kafka.log import KafkaLog
 from ..streams.kafka.picking import KafkaPicker
-from ..streams.log import Log
+from ..streams.log import Log, first_from
 from .index import Index
 from .rows import Row
 
@@ -53,6 +53,5 @@ async def history_at(
 
 
 async def _first_at(log: Log, topic: Topic, partition: int, offset: int) -> Any:
-    async with aclosing(log.read(topic, partitions=[partition], start={partition: offset})) as read:
-        entries = await anext(read, [])
-    return entries[0].record if entries else None
+    entry = await first_from(log, topic, partition, offset)
+    return entry and entry.record

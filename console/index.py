@@ -6,7 +6,6 @@ It is a cache and holds no raw text. Deleting it costs only the time to read the
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -16,6 +15,7 @@ from ..graders.masking import Masker
 from ..policy.policy import Policy
 from ..schemas.labels import Label, without_repeats
 from ..schemas.records import Case, DeadLetter, Decision
+from ..schemas.times import epoch_ms
 from ..schemas.topics import Topic
 from ..streams import sqlite
 from ..streams.log import Entry
@@ -239,7 +239,7 @@ class Index:
         return numbers
 
     def _unused(self, received_at: str) -> int:
-        first = round(datetime.fromisoformat(received_at).timestamp() * 1000) << TIME_SHIFT
+        first = epoch_ms(received_at) << TIME_SHIFT
         query = "SELECT coalesce(max(number) + 1, ?1) FROM {} WHERE number >= ?1 AND number < ?2"
         return max(
             self.database.execute(

@@ -17,13 +17,6 @@ Answer = Literal["confirmed", "refuted", "unanswered"]
 _Z = NormalDist().inv_cdf(0.975)
 
 
-def by_case(history: Iterable[Label]) -> dict[str, list[Label]]:
-    found = defaultdict(list)
-    for label in history:
-        found[label.case_key].append(label)
-    return dict(found)
-
-
 def blind_verdicts(history: Iterable[Label]) -> dict[str, str]:
     """Of one case, by criterion: "pass", "fail" or "tie"."""
     leads: Counter[str] = Counter()

@@ -74,6 +74,13 @@ def without_repeats(labels: Iterable[Label]) -> list[Label]:
     return history
 
 
+def by_case(history: Iterable[Label]) -> dict[str, list[Label]]:
+    found: dict[str, list[Label]] = {}
+    for label in history:
+        found.setdefault(label.case_key, []).append(label)
+    return found
+
+
 def standing(history: Iterable[Label]) -> list[Label]:
     """Each person's last word on each criterion of each case."""
     return list({_subject(label): label for label in history}.values())

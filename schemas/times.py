@@ -25,3 +25,11 @@ def _of_epoch_ms(ms: int) -> Timestamp:
 
 def after(start: Timestamp, seconds: float) -> Timestamp:
     return timestamp(datetime.fromisoformat(start) + timedelta(seconds=seconds))
+
+
+def epoch_ms(moment: Timestamp) -> int:
+    return round(datetime.fromisoformat(moment).timestamp() * 1000)
+
+
+def seconds_between(start: Timestamp, end: Timestamp) -> float:
+    return (epoch_ms(end) - epoch_ms(start)) / 1000

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ..policy.contract import Contract
 from ..policy.file import Gate
-from ..quality.audit import by_case
 from ..quality.candidate import Candidate
 from ..quality.gate import Evidence, Finding, findings_of
 from ..quality.pass_bound import Correction
 from ..quality.saved_calibration import standings
 from ..quality.stand_in import StandIn, stand_in
 from ..schemas.alerts import FREEZE, Alert
+from ..schemas.labels import by_case
 from ..schemas.records import Case, Decision
 from .backlog import not_taken_in
 from .deployments import Deployments, Versions, differences, versions_for, versions_in

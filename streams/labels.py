@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Iterable, Sequence
 
 from ..schemas.cases import as_output
 from ..schemas.jsontext import JsonObject
-from ..schemas.labels import Label, standing, without_repeats
+from ..schemas.labels import Label, by_case, standing, without_repeats
 from ..schemas.records import Case
 from ..schemas.topics import Topic
 from .log import Log, records_of
@@ -21,10 +21,7 @@ async def read_labels(log: Log) -> list[Label]:
 
 async def labelled_cases(log: Log, history: Iterable[Label]) -> AsyncGenerator[JsonObject]:
     """Each case that has one of these labels, once, as a row of a cases file. Its text is raw."""
-    waiting: dict[str, list[Label]] = defaultdict(list)
-    for label in history:
-        waiting[label.case_key].append(label)
-    if not waiting:
+    if not (waiting := by_case(history)):
         return
     async for entries in log.across_runs().read(Topic.CASES):
         for entry in entries:

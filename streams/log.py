@@ -1,6 +1,7 @@
 """The log as reading commands see it: the same on Kafka, in a store and in an archive."""
 
 from collections.abc import AsyncGenerator, Collection, Mapping
+from contextlib import aclosing
 from typing import Any, Literal, NamedTuple, Protocol
 
 from ..schemas.topics import Topic
@@ -59,3 +60,9 @@ async def records_of(log: Log, topic: Topic, containing: str | None = None) -> l
     return [
         entry.record async for batch in log.read(topic, containing=containing) for entry in batch
     ]
+
+
+async def first_from(log: Log, topic: Topic, partition: int, offset: int) -> Entry | None:
+    """The entry at this offset or, if that is gone, the next."""
+    async with aclosing(log.read(topic, partitions=[partition], start={partition: offset})) as read:
+        return next(iter(await anext(read, [])), None)

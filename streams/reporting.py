@@ -8,11 +8,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..policy.queues import answered, queues_of
-from ..quality.audit import by_case
 from ..quality.candidate import Candidate
 from ..quality.period import Period
 from ..schemas.alerts import Alert, Freeze
-from ..schemas.labels import Label
+from ..schemas.labels import Label, by_case
 from ..schemas.records import Case, Decision
 from ..schemas.times import Timestamp
 from .backlog import lag_of

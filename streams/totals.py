@@ -1,6 +1,5 @@
 """The outputs that sampling left out: how they are logged, and how to count each once."""
 
-import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
 
@@ -8,6 +7,7 @@ from ..schemas.jsontext import digest
 from ..schemas.records import PolicyRef, Tally
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
+from .audit.scratch import scratch_database
 from .log import Log
 
 # 64 bits: among a billion outputs, the odds are against even one being counted as another.
@@ -34,9 +34,9 @@ async def screened_total(
 ) -> int:
     """How many outputs were screened and left out, under one policy or under any."""
     total = 0
-    # An empty name is a private file, so memory does not grow with the traffic.
-    with closing(sqlite3.connect("")) as seen:
-        seen.execute("CREATE TABLE keys (key TEXT PRIMARY KEY) WITHOUT ROWID")
+    with closing(
+        scratch_database("CREATE TABLE keys (key TEXT PRIMARY KEY) WITHOUT ROWID")
+    ) as seen:
         async for entries in log.read(Topic.TOTALS, containing=policy_digest):
             tallies: list[Tally] = [
                 entry.record

@@ -9,11 +9,9 @@ from ...quality.approvals import Approvals, read_approvals
 from ...quality.comparison import Comparison
 from ...schemas.errors import UserError
 from ...schemas.readers import Mapping
-from ...schemas.topics import Topic
-from ...streams.audit.logged import logged_contract
+from ...streams.audit.logged import shadow_contract
 from ...streams.comparing import compare_contracts, compare_shadow
 from ...streams.contract_files import load_contract
-from ...streams.log import records_of
 from ..comparison_report import comparison_report
 from ..labelled_files import examiner_of, ignore_label_option
 from ..options import CONTRACT, LOG, Common, common_options
@@ -102,10 +100,5 @@ def compare(
 
 async def _of_shadow(common: Common, policy: Path | None, approvals: Approvals) -> Comparison:
     async with common.log() as log:
-        contract = None
-        # Against the same graders as `replay` takes, since they are part of a policy's digest.
-        if policy and common.graders:
-            contract = load_contract(common.graders, policy, common.judge)
-        elif policy:
-            contract = logged_contract(await records_of(log, Topic.POLICIES), policy)
+        contract = policy and await shadow_contract(log, policy, common.graders, common.judge)
         return await compare_shadow(log, contract.policy.ref if contract else None, approvals)

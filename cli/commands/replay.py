@@ -11,13 +11,11 @@ from ...policy.contract import Contract
 from ...schemas.errors import UserError
 from ...schemas.shadows import Shadow
 from ...schemas.times import Timestamp
-from ...schemas.topics import Topic
 from ...streams.audit import replay as replaying
-from ...streams.audit.logged import logged_contract
+from ...streams.audit.logged import shadow_contract
 from ...streams.audit.scope import Scope
 from ...streams.audit.shadowing import ShadowRun, differs
-from ...streams.contract_files import load_contract
-from ...streams.log import Log, records_of
+from ...streams.log import Log
 from ..exits import DOES_NOT_HOLD, INCOMPLETE
 from ..options import LOG, Common, common_options
 from ..scoping import scope_in, scope_options
@@ -76,7 +74,13 @@ def replay(
         async with common.log(all_runs=all_runs, writing=is_writing) as log:
             scope = await scope_in(log, cases, since, until)
             if shadowed:
-                await _shadow(log, await _contract(log, shadowed, common), scope, follow, common)
+                await _shadow(
+                    log,
+                    await shadow_contract(log, shadowed, common.graders, common.judge),
+                    scope,
+                    follow,
+                    common,
+                )
             else:
                 await _prove(log, scope, common)
 
@@ -125,12 +129,6 @@ def _show_proof(result: replaying.Replay) -> None:
             ),
         )
         _say_rest(len(result.differences))
-
-
-async def _contract(log: Log, policy: Path, common: Common) -> Contract:
-    if common.graders:
-        return load_contract(common.graders, policy, common.judge)
-    return logged_contract(await records_of(log, Topic.POLICIES), policy)
 
 
 async def _shadow(log: Log, contract: Contract, scope: Scope, follow: bool, common: Common) -> None:

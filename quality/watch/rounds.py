@@ -2,13 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 
 from msgspec import Struct
 
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import Case, Decision
-from ...schemas.times import Timestamp
+from ...schemas.times import Timestamp, seconds_between
 from .findings import Finding, Kind, Lifted
 from .graders import is_refused
 
@@ -41,7 +40,8 @@ class Rounds(Struct):
     def is_due(self, digest: str, every_s: float, now: Timestamp) -> bool:
         if self.sent_at is None or digest != self.digest:
             return True
-        return self.settled and _seconds_between(self.sent_at, now) >= every_s
+        # Either way, so that a clock that was set back does not put off the next round.
+        return self.settled and abs(seconds_between(self.sent_at, now)) >= every_s
 
     def begin(self, digest: str, names: Sequence[str], cases: Sequence[Case]) -> None:
         self.digest, self.sent_at, self.waited_s = digest, cases[0].received_at, 0.0
@@ -106,8 +106,3 @@ class Rounds(Struct):
             if sent.got
         )
         return f"{who} is wrong on {share}: {named}."
-
-
-def _seconds_between(one: Timestamp, other: Timestamp) -> float:
-    """Whichever is later, so that a clock that was set back does not put off the next round."""
-    return abs((datetime.fromisoformat(other) - datetime.fromisoformat(one)).total_seconds())

@@ -15,7 +15,9 @@ from ...policy.policy import Policy
 from ...schemas.errors import UserError
 from ...schemas.jsontext import JsonObject, as_text, digest
 from ...schemas.records import Definition
-from ..contract_files import policy_file
+from ...schemas.topics import Topic
+from ..contract_files import load_contract, policy_file
+from ..log import Log, records_of
 
 
 class LoggedPolicies(NamedTuple):
@@ -32,6 +34,15 @@ def logged_policies(definitions: Iterable[Definition]) -> LoggedPolicies:
     except (KeyError, msgspec.ValidationError):
         raise _newer("policy") from None
     return LoggedPolicies(sound, altered)
+
+
+async def shadow_contract(
+    log: Log, policy: Path, graders: Path | None, judge_model: str | None
+) -> Contract:
+    """Over these graders or else the logged ones, which are part of a policy's digest."""
+    if graders:
+        return load_contract(graders, policy, judge_model)
+    return logged_contract(await records_of(log, Topic.POLICIES), policy)
 
 
 def logged_contract(definitions: Sequence[Definition], policy: Path) -> Contract:

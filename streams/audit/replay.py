@@ -4,7 +4,7 @@ Memory holds the open cases and the differences; all that grows with history is 
 """
 
 from collections.abc import Callable, Mapping
-from contextlib import aclosing, closing
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from ...schemas.records import Decision, Disposition, Plan
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..kafka.cluster import partition_of
-from ..log import Log
+from ..log import Log, first_from
 from .logged import LoggedPolicies, logged_policies
 from .remade import Remade
 from .scope import EVERYTHING, Scope
@@ -205,15 +205,9 @@ class _Check:
 
     async def _horizon(self) -> Timestamp:
         """A case that was received before this may have lost its first records."""
-        if start := self.bounds.grades_start:
-            reading = self.log.read(
-                Topic.GRADES, partitions=[self.partition], start={self.partition: start}
-            )
-            async with aclosing(reading):
-                async for entries in reading:
-                    if entries:
-                        return times.after(entries[0].record.at, _DISORDER_S)
-        return ""
+        start = self.bounds.grades_start
+        first = await first_from(self.log, Topic.GRADES, self.partition, start) if start else None
+        return times.after(first.record.at, _DISORDER_S) if first else ""
 
     def _report(
         self,

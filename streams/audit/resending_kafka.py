@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
 from typing import Any
 
 from ...schemas import codec
@@ -16,7 +16,7 @@ from ...schemas.topics import Topic
 from ..kafka.log import KafkaLog
 from ..kafka.publisher import Message, Publisher
 from ..kafka.sending import output_message
-from ..log import Log
+from ..log import Log, first_from
 from ..sinks.base import Sink
 from ..sinks.delivery import Delivery
 from .letters import payload_of
@@ -91,14 +91,8 @@ async def _to_sink(log: Log, letter: DeadLetter, sinks: Sequence[Sink[Any]]) -> 
         await asyncio.sleep(seconds)
 
     partition, offset = map(int, letter.position.split(":")[1:])
-    record = await _record_at(log, Topic(topic), partition, offset)
-    for refusal in (await Delivery(sink, pause, Counter()).deliver([record])).values():
-        raise refusal
-
-
-async def _record_at(log: Log, topic: Topic, partition: int, offset: int) -> Any:
-    async with aclosing(log.read(topic, partitions=[partition], start={partition: offset})) as read:
-        entries = await anext(read, [])
-    if not entries or entries[0].offset != offset:
+    entry = await first_from(log, Topic(topic), partition, offset)
+    if entry is None or entry.offset != offset:
         raise Unreadable("removed", f"{topic} no longer has a readable record there")
-    return entries[0].record
+    for refusal in (await Delivery(sink, pause, Counter()).deliver([entry.record])).values():
+        raise refusal

@@ -4,13 +4,12 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Collection
-from datetime import datetime
 
 from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from ...schemas.errors import UserError
-from ...schemas.times import Timestamp
+from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
 from ..log import records_of
 from .consumers import consumer_of
@@ -97,7 +96,7 @@ async def held_offsets(
         starts = await consumer.beginning_offsets(list(partitions))
         ends = await consumer.end_offsets(list(partitions))
         if until:
-            until_ms = max(0, int(datetime.fromisoformat(until).timestamp() * 1000))
+            until_ms = max(0, epoch_ms(until))
             later = await consumer.offsets_for_times(dict.fromkeys(partitions, until_ms))
             ends |= {partition: first.offset for partition, first in later.items() if first}
     return {partition: range(starts[partition], ends[partition]) for partition in partitions}

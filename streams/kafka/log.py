@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
-from datetime import datetime
 from typing import TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
 from ...schemas.errors import Unreadable, UserError
-from ...schemas.times import Timestamp
+from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
 from ..log import Entry, Host
 from .cluster import Cluster, from_newer_release
@@ -67,7 +66,7 @@ class KafkaLog:
 
     async def offsets_at(self, topic: Topic, moment: Timestamp) -> dict[int, int]:
         """For each partition, the first offset written since then; or else its end."""
-        moment_ms = int(datetime.fromisoformat(moment).timestamp() * 1000)
+        moment_ms = epoch_ms(moment)
         async with self._consumer(topic, None) as (consumer, assigned):
             ends = await consumer.end_offsets(assigned)
             found = await consumer.offsets_for_times(dict.fromkeys(assigned, moment_ms))

@@ -1,14 +1,13 @@
 """Prometheus gauges of what the monitor knows. Only the worker that is the monitor has them."""
 
-import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from datetime import datetime
 
 from prometheus_client.core import GaugeMetricFamily
 
 from ...quality.watch.findings import Kind
 from ...schemas.labels import DISPOSITION, MARKED_AS
+from ...schemas.times import epoch_ms, now, seconds_between
 from .queues import Queues
 from .shift import Shift
 
@@ -31,7 +30,7 @@ def shift_gauges(shift: Shift) -> Iterator[GaugeMetricFamily]:
     yield gauge("monitor_lag_records", "Decisions that the monitor has yet to read.", shift.lag())
     if shift.watched_to:
         meaning = "The monitor has seen every decision made before this time."
-        yield gauge("monitor_watched_timestamp_seconds", meaning, _seconds(shift.watched_to))
+        yield gauge("monitor_watched_timestamp_seconds", meaning, epoch_ms(shift.watched_to) / 1000)
     age_s = shift.oldest_request.age_s if shift.oldest_request else 0
     yield gauge("judge_backlog_age_seconds", "Of the oldest unfinished judge request.", age_s)
     baselines = {name: rate.drift.baseline for name, rate in shift.state.watch.vetoes.items()}
@@ -41,7 +40,7 @@ def shift_gauges(shift: Shift) -> Iterator[GaugeMetricFamily]:
 
 def queue_gauges(queues: Queues, graders: Collection[str]) -> Iterator[GaugeMetricFamily]:
     cases = {queue.route: queue.cases for queue in queues.queues}
-    ages_s = {queue.route: time.time() - _seconds(queue.oldest) for queue in queues.queues}
+    ages_s = {queue.route: seconds_between(queue.oldest, now()) for queue in queues.queues}
     yield gauges("queue_cases", "Cases that wait in a queue of the console.", "route", cases)
     yield gauges("queue_age_seconds", "Of the oldest such case.", "route", ages_s)
     known = (*graders, DISPOSITION)
@@ -52,7 +51,3 @@ def queue_gauges(queues: Queues, graders: Collection[str]) -> Iterator[GaugeMetr
             if marked == mark and criterion in known:
                 counts[criterion] = count
         yield gauges(name, f"Cases that a person has marked {mark}.", "grader", counts)
-
-
-def _seconds(moment: str) -> float:
-    return datetime.fromisoformat(moment).timestamp()

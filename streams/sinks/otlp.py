@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from urllib.parse import unquote, urlsplit
 
 from google.protobuf.message import DecodeError
@@ -18,7 +17,7 @@ from ...policy.routes import AUDIT
 from ...schemas.alerts import Alert
 from ...schemas.jsontext import Json, as_text
 from ...schemas.records import Decision, Grade, Review
-from ...schemas.times import Timestamp
+from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
 from .base import FeedSettings, Refused, Sent, topics_for
 from .http import HttpSink, Reply, checked_url
@@ -146,7 +145,7 @@ def _of_disposition(record: Decision | Review) -> dict[str, Json]:
 
 
 def _event(name: str, at: Timestamp, attributes: Sequence[KeyValue]) -> LogRecord:
-    nanoseconds = round(datetime.fromisoformat(at).timestamp() * 1000) * 1_000_000
+    nanoseconds = epoch_ms(at) * 1_000_000
     return LogRecord(
         event_name=name,
         time_unix_nano=nanoseconds,
