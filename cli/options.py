@@ -113,9 +113,6 @@ class Common:
         from ..streams.store_desk import expire_overrides
 
         with closing(Store(self.store)) as store:
-            from ..streams.store_desk import expire_overrides
-
-            expire_overrides(store)
             run = self._run_among([run.number for run in store.runs()])
             expire_overrides(store)
             yield StoreLog(store, None if all_runs else run)

@@ -94,11 +94,11 @@ class Progress:
         if self._in_place:
             click.echo("\r\x1b[K", err=True, nl=False)
 
-    def update(self, done: int, detail: str = "") -> None:
+    def update(self, done: int) -> None:
         now = time.monotonic()
         if now - self._shown >= self._interval_s:
             self._shown = now
-            line = f"{self._doing} {done:,} ({done / (now - self._started):,.0f} a second) {detail}"
+            line = f"{self._doing} {done:,} ({done / (now - self._started):,.0f} a second)"
             click.echo(
                 f"\r\x1b[K{line}" if self._in_place else line, err=True, nl=not self._in_place
             )

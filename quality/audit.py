@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from math import fsum
-from statistics import NormalDist
 from typing import Literal, NamedTuple
 
 from ..schemas.labels import DISPOSITION, Label, blind_labels, standing
@@ -13,8 +12,6 @@ from .intervals import Rate, wilson
 from .sequences import Observation, clears, more_needed
 
 Answer = Literal["confirmed", "refuted", "unanswered"]
-
-_Z = NormalDist().inv_cdf(0.975)
 
 
 def blind_verdicts(history: Iterable[Label]) -> dict[str, str]:
@@ -122,4 +119,4 @@ def error_rate(compared: Iterable[Compared], human: str) -> Rate:
     variance = fsum((errors[key] - share * weights[key]) ** 2 for key in weights) / total**2
     effective = min(effective, share * (1 - share) / variance) if variance else effective
     wrong = sum(one.graded != human for one in own)
-    return Rate(wrong, len(own), share, *wilson(share, effective, _Z), "weighted")
+    return Rate(wrong, len(own), share, *wilson(share, effective), "weighted")

@@ -9,6 +9,10 @@ from statistics import NormalDist
 
 from msgspec import Struct
 
+# Every interval is two-sided, at 95%.
+_QUANTILE = 0.975
+_Z = NormalDist().inv_cdf(_QUANTILE)
+
 
 class Rate(Struct, frozen=True):
     k: int
@@ -21,22 +25,19 @@ class Rate(Struct, frozen=True):
     why: str | None = None
 
 
-def rate(k: int, n: int, why_empty: str = "no cases", confidence: float = 0.95) -> Rate:
+def rate(k: int, n: int, why_empty: str = "no cases") -> Rate:
     """With Wilson's (1927) interval, which assumes independent cases that are looked at once."""
     if n == 0:
         return Rate(0, 0, None, 0.0, 1.0, "wilson", why_empty)
-    z = NormalDist().inv_cdf((1 + confidence) / 2)
-    return Rate(k, n, k / n, *wilson(k / n, n, z), "wilson")
+    return Rate(k, n, k / n, *wilson(k / n, n), "wilson")
 
 
-def clustered_rate(
-    clusters: Collection[tuple[int, int]], why_empty: str = "no cases", confidence: float = 0.95
-) -> Rate:
+def clustered_rate(clusters: Collection[tuple[int, int]], why_empty: str = "no cases") -> Rate:
     """For (k, n) of each conversation, whose turns are alike (Korn & Graubard 1998)."""
     k, n = sum(k for k, _ in clusters), sum(n for _, n in clusters)
     count = len(clusters)
     if count == n:
-        return rate(k, n, why_empty, confidence)
+        return rate(k, n, why_empty)
     p = k / n
     if count < 2:
         return Rate(k, n, p, 0.0, 1.0, "clustered", "one conversation gives no interval")
@@ -46,7 +47,7 @@ def clustered_rate(
         count / (count - 1) * fsum((own * n - k * size) ** 2 for own, size in clusters) / n**4
     )
     effective = min(max(p * (1 - p) / variance, 1), n) if variance else count
-    t = float(stdtrit(count - 1, (1 + confidence) / 2))
+    t = float(stdtrit(count - 1, _QUANTILE))
     why = f"only {count} conversations" if count < 30 else None
     return Rate(k, n, p, *wilson(p, effective, t), "clustered", why)
 
@@ -71,7 +72,7 @@ def mcnemar(b: int, c: int) -> float:
     return min(1.0, 2 * float(bdtr(min(b, c), b + c, 0.5)))
 
 
-def wilson(p: float, n: float, z: float) -> tuple[float, float]:
+def wilson(p: float, n: float, z: float = _Z) -> tuple[float, float]:
     centre, scale = p + z * z / (2 * n), 1 + z * z / n
     half = z * sqrt(p * (1 - p) / n + z * z / (4 * n * n))
     return 0.0 if p == 0 else (centre - half) / scale, 1.0 if p == 1 else (centre + half) / scale
