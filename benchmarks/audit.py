@@ -5,11 +5,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from workload import VETOLINE, checks, measure, outputs, write_outputs
-
-
-def bytes_in(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+from workload import VETOLINE, bytes_in, checks, measure, outputs, write_outputs
 
 
 def run(folder: Path, count: int) -> None:

@@ -1,7 +1,6 @@
 """How fast the console's pages open, and its memory, with many decisions in the log."""
 
 import argparse
-import asyncio
 import json
 import re
 import statistics
@@ -13,9 +12,7 @@ from pathlib import Path
 from urllib.request import Request, urlopen
 
 import workload
-from through_kafka import broker, new_topics
-
-from vetoline.schemas.topics import Topic
+from through_kafka import broker, decide_backlog, new_topics
 
 TOKEN = "a token for the benchmark"
 OPENS = 20
@@ -50,15 +47,7 @@ def decide(folder: Path, count: int, address: str | None) -> dict[str, str]:
         workload.measure([*workload.VETOLINE, "grade", outputs], folder)
         return {}
     log, env = new_topics(address)
-    workload.measure([*workload.VETOLINE, "send", outputs], folder, **env)
-    command = [*workload.VETOLINE, "serve"]
-    with subprocess.Popen(command, cwd=folder, env=workload.environment(**env)) as worker:
-        try:
-            while sum(asyncio.run(log.ends(Topic.DISPOSITIONS)).values()) < count:
-                assert worker.poll() is None, "the worker has ended"
-                time.sleep(1)
-        finally:
-            worker.terminate()
+    decide_backlog(log, env, outputs, count)
     return env
 
 
@@ -98,7 +87,7 @@ def measure(folder: Path, count: int, env: dict[str, str]) -> None:
     finally:
         process.terminate()
     used = workload.usage_of(process, started)
-    index_mb = sum(p.stat().st_size for p in folder.glob(".vetoline/console/*")) / 2**20
+    index_mb = workload.bytes_in(folder / ".vetoline" / "console") / 2**20
     print(f"\nPeak memory {used.peak_mb:.0f} MB; CPU {used.cpu_s:.0f} s; index {index_mb:.0f} MB")
 
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from workload import VETOLINE, Usage, checks, measure, write_outputs
+from workload import VETOLINE, Usage, bytes_in, checks, measure, write_outputs
 
 
 def grade(folder: Path, count: int, output_bytes: int = 1000) -> tuple[Usage, int]:
@@ -17,7 +17,7 @@ def grade(folder: Path, count: int, output_bytes: int = 1000) -> tuple[Usage, in
     (folder / "graders.json").write_text(json.dumps(checks(output_bytes)))
     cases = write_outputs(folder / "cases.jsonl", count, output_bytes)
     usage = measure([*VETOLINE, "grade", cases], folder)
-    stored = sum(path.stat().st_size for path in (folder / ".vetoline").iterdir())
+    stored = bytes_in(folder / ".vetoline")
     shutil.rmtree(folder / ".vetoline")
     return usage, stored
 

@@ -19,11 +19,10 @@ from pathlib import Path
 import aiohttp
 import psutil
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from through_kafka import broker, new_topics
+from through_kafka import broker, new_topics, written
 from workload import VETOLINE, checks, environment, measure, outputs, write_outputs
 
 from vetoline.schemas.topics import Topic
-from vetoline.streams.kafka.log import KafkaLog
 from vetoline.streams.log import records_of
 from vetoline.streams.totals import screened_total
 
@@ -74,10 +73,6 @@ def worker(folder: Path, env: dict[str, str], *options: str) -> Iterator[tuple[p
 
 def cpu_s(process: psutil.Process) -> float:
     return sum(process.cpu_times()[:2])
-
-
-def written(log: KafkaLog, topic: Topic) -> int:
-    return sum(asyncio.run(log.ends(topic)).values())
 
 
 class Client:

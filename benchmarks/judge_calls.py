@@ -4,17 +4,15 @@ Run: python benchmarks/judge_calls.py
 """
 
 import asyncio
-import subprocess
-import sys
 import time
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from statistics import median
 
 import openai
 import orjson
 import psutil
+from workload import judge_server
 
 from vetoline.graders.judges.panel import Panel, prompts
 from vetoline.graders.loading import build_grader, masker_for
@@ -24,21 +22,10 @@ from vetoline.schemas.cases import make_case
 from vetoline.schemas.records import JudgeRequest
 from vetoline.schemas.times import now
 
-SERVER = Path(__file__).parents[1] / "tests" / "support" / "judge_server.py"
 TEXT = "Your refund was approved today and should reach your card within five days. " * 13
 CONCURRENCY = 16
 CALLS = 480
 ROUNDS = 15
-
-
-@contextmanager
-def server(delay_s: float) -> Iterator[str]:
-    command = [sys.executable, SERVER, "--delay", str(delay_s)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process.stdout.readline().strip()
-        finally:
-            process.terminate()
 
 
 def prepared(url: str, concurrency: int) -> tuple[Panel, JudgeRequest, Callable[[], object]]:
@@ -106,5 +93,5 @@ async def in_flight(url: str) -> None:
 
 if __name__ == "__main__":
     for measure, delay_s in ((overhead, 0), (in_flight, 2)):
-        with server(delay_s) as url:
+        with judge_server(delay_s) as url:
             asyncio.run(measure(url))

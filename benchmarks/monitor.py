@@ -6,57 +6,34 @@ Run: python benchmarks/monitor.py [--cases N] [--steady N]
 import argparse
 import asyncio
 import json
-import logging
 import random
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 from statistics import quantiles
 
-from through_kafka import broker, new_topics
-from workload import VETOLINE, Usage, checks, environment, measure, usage_of, write_outputs
+from through_kafka import broker, decide_backlog, new_topics, serve_until
+from workload import Usage, checks, write_outputs
 
 from vetoline.quality.drift import Drift
-from vetoline.schemas.topics import Topic
 from vetoline.streams.freezes import last_checkpoint
 
 PIPELINE = ("--role", "intake", "--role", "checks", "--role", "resolver")
 MONITOR = ("--role", "monitor")
 
 
-def serve_until(
-    is_done: Callable[[], bool], roles: tuple[str, ...], folder: Path, env: dict
-) -> Usage:
-    started = time.monotonic()
-    worker = subprocess.Popen(
-        [*VETOLINE, "serve", *roles], cwd=folder, env=environment(**env), stderr=subprocess.DEVNULL
-    )
-    try:
-        while not is_done():
-            assert worker.poll() is None, "the worker has ended"
-            time.sleep(0.5)
-    finally:
-        worker.terminate()
-    return usage_of(worker, started)
-
-
 def pipeline_and_monitor(address: str, folder: Path, count: int) -> tuple[Usage, Usage]:
     """Each in a process of its own, over the same cases. Checks alone are the cheapest pipeline,
     and so the one in which the monitor's share is highest."""
     log, env = new_topics(address)
-    measure([*VETOLINE, "send", write_outputs(folder / "cases.jsonl", count)], folder, **env)
-
-    def is_decided() -> bool:
-        return sum(asyncio.run(log.ends(Topic.DISPOSITIONS)).values()) >= count
 
     def is_watched() -> bool:
         checkpoint = asyncio.run(last_checkpoint(log))
         return bool(checkpoint) and sum(checkpoint.state["offsets"].values()) >= count
 
-    pipeline = serve_until(is_decided, PIPELINE, folder, env)
-    return pipeline, serve_until(is_watched, MONITOR, folder, env)
+    pipeline = decide_backlog(
+        log, env, write_outputs(folder / "cases.jsonl", count), count, *PIPELINE
+    )
+    return pipeline, serve_until(is_watched, folder, env, *MONITOR)
 
 
 def false_alarms(cases: int, chance: random.Random) -> int:
@@ -86,7 +63,6 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=50_000, help="through Kafka")
     parser.add_argument("--steady", type=int, default=5_000_000, help="simulated cases")
     options = parser.parse_args()
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     sizes = (options.cases // 10, options.cases)
     with broker() as address, tempfile.TemporaryDirectory() as scratch:
         (Path(scratch) / "graders.json").write_text(json.dumps(checks()))

@@ -5,7 +5,6 @@ In full: python benchmarks/resolver.py --cases 100000 1000000
 
 import argparse
 import asyncio
-import logging
 import re
 import shutil
 import sys
@@ -20,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import psutil
 from msgspec.structs import replace
-from through_kafka import broker
+from through_kafka import broker, written
 from workload import checks, judges, outputs
 
 from support.commands import Project, wait_until
@@ -90,7 +89,7 @@ class Bench:
         return run
 
     def _is_done(self) -> bool:
-        return sum(asyncio.run(self._topics.log.ends(Topic.DISPOSITIONS)).values()) >= self.decided
+        return written(self._topics.log, Topic.DISPOSITIONS) >= self.decided
 
 
 def main() -> None:
@@ -98,7 +97,6 @@ def main() -> None:
     parser.add_argument("--cases", type=int, nargs="+", default=[10_000, 50_000])
     parser.add_argument("--open", type=int, default=10_000, help="cases to hold open at the end")
     options = parser.parse_args()
-    logging.disable(logging.ERROR)
     with (
         broker() as address,
         tempfile.TemporaryDirectory() as folder,

@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from pathlib import Path
 from statistics import quantiles
@@ -55,21 +55,39 @@ def new_topics(address: str) -> tuple[KafkaLog, dict[str, str]]:
     return log, {"VETOLINE_KAFKA": address, "VETOLINE_PREFIX": cluster.prefix}
 
 
-def grade_backlog(address: str, cases: Path, count: int) -> tuple[Usage, dict[str, str]]:
-    """What the worker used to decide these cases, and their dispositions by id."""
-    log, env = new_topics(address)
-    measure([*VETOLINE, "send", cases], cases.parent, **env)
+def written(log: KafkaLog, topic: Topic) -> int:
+    return sum(asyncio.run(log.ends(topic)).values())
+
+
+def serve_until(is_done: Callable[[], bool], folder: Path, env: dict, *options: str) -> Usage:
     started = time.monotonic()
     worker = subprocess.Popen(
-        [*VETOLINE, "serve"], cwd=cases.parent, env=environment(**env), stderr=subprocess.DEVNULL
+        [*VETOLINE, "serve", *options],
+        cwd=folder,
+        env=environment(**env),
+        stderr=subprocess.DEVNULL,
     )
     try:
-        while sum(asyncio.run(log.ends(Topic.DISPOSITIONS)).values()) < count:
+        while not is_done():
             assert worker.poll() is None, "the worker has ended"
             time.sleep(0.5)
     finally:
         worker.terminate()
-    return usage_of(worker, started), asyncio.run(_dispositions(log))
+    return usage_of(worker, started)
+
+
+def decide_backlog(log: KafkaLog, env: dict, cases: Path, count: int, *options: str) -> Usage:
+    """Send the cases, and only then start a worker. Returns what it used to decide them."""
+    measure([*VETOLINE, "send", cases], cases.parent, **env)
+    return serve_until(
+        lambda: written(log, Topic.DISPOSITIONS) >= count, cases.parent, env, *options
+    )
+
+
+def grade_backlog(address: str, cases: Path, count: int) -> tuple[Usage, dict[str, str]]:
+    """What the worker used to decide these cases, and their dispositions by id."""
+    log, env = new_topics(address)
+    return decide_backlog(log, env, cases, count), asyncio.run(_dispositions(log))
 
 
 async def _dispositions(log: KafkaLog) -> dict[str, str]:

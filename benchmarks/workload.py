@@ -88,6 +88,10 @@ def write_outputs(path: Path, count: int, output_bytes: int = 1000) -> Path:
     return path
 
 
+def bytes_in(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
 class Usage(NamedTuple):
     cpu_s: float
     wall_s: float
