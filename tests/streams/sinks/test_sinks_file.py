@@ -67,4 +67,4 @@ def test_the_manuals_new_sink_is_one_file_and_one_line(project, receiver, monkey
         ({"routes": ["vetoes", "audit"]}, "a sink of its own"),
     ):
         with pytest.raises(UserError, match=problem):
-            load_sinks(project.write("sinks.json", [chat | wrong]))
+            load_sinks(project.folder / project.write("sinks.json", [chat | wrong]))
