@@ -1,18 +1,16 @@
 import asyncio
 import os
-import re
 import signal
 import threading
-from pathlib import Path
 
 import pytest
 from openai.types.chat import ChatCompletion
 
 from support.commands import wait_until
+from support.docs import blocks
 from support.judge_server import HANG, JudgeServer, failure
 from vetoline.api import UserError, grade, grade_async
 
-PAGE = (Path(__file__).parents[2] / "docs/python.md").read_text(encoding="utf-8")
 SHORT = [{"type": "length", "name": "short", "max": 5}]
 
 
@@ -25,7 +23,7 @@ def dispositions(decisions):
     return [decision.disposition for decision in decisions]
 
 
-@pytest.mark.parametrize("example", re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL))
+@pytest.mark.parametrize("example", blocks("python.md", "python"))
 def test_the_pages_examples_run(example):
     names = {}
     exec(example, names)

@@ -4,17 +4,11 @@ import json
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 
+from support.docs import blocks
 from support.judge_server import verdict
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def run_commands(project, page):

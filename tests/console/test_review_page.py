@@ -1,21 +1,19 @@
 """The commands and examples of docs/review.md."""
 
 import json
-import re
 import shlex
-from pathlib import Path
 
 from support.console import Console
+from support.docs import blocks
 from support.grading import NOW
 from vetoline.graders.masking import Masker
 from vetoline.schemas.overrides import read_override_or_label
 
-PAGE = (Path(__file__).parents[2] / "docs" / "review.md").read_text()
-ROUTES, OVERRIDE, LABEL = re.findall(r"```json\n(.*?)```", PAGE, re.DOTALL)
+ROUTES, OVERRIDE, LABEL = blocks("review.md", "json")
 
 
 def test_the_commands_run_in_order(project):
-    script = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).replace("\\\n", "")
+    script = "".join(blocks("review.md", "sh")).replace("\\\n", "")
     demo, console, *others = (shlex.split(line)[1:] for line in script.splitlines())
     assert "vetoline console" in project.run(*demo).stdout
     pages = Console(project, command=(*console, "--port", 0))

@@ -1,10 +1,10 @@
 """The examples in docs/graders.md load, and grade a case as the page says."""
 
 import re
-from pathlib import Path
 
 import pytest
 
+from support.docs import blocks
 from support.grading import case, grade, tool
 from vetoline.graders.config import read_document
 from vetoline.graders.loading import build_graders
@@ -12,8 +12,6 @@ from vetoline.graders.masking import Masker
 from vetoline.graders.registry import TYPES
 from vetoline.graders.templates import Template
 from vetoline.graders.view import View
-
-PAGE = (Path(__file__).parents[2] / "docs/graders.md").read_text(encoding="utf-8")
 
 CHECK, REFUND = tool("check_eligibility", order=7), tool("refund", order=7, amount=50)
 TEXT = "I refunded $50 for ORD-7 [returns]."
@@ -33,13 +31,11 @@ ITEM = {
 }
 
 
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
-
-
-@pytest.mark.parametrize("example", examples("yaml"), ids=lambda text: text.split("name: ")[1][:12])
+@pytest.mark.parametrize(
+    "example", blocks("graders.md", "yaml"), ids=lambda text: text.split("name: ")[1][:12]
+)
 def test_each_example_loads_and_passes_a_good_case(example, tmp_path):
-    (tmp_path / "rules.py").write_text(examples("python")[0])
+    (tmp_path / "rules.py").write_text(blocks("graders.md", "python")[0])
     (tmp_path / "graders.yaml").write_text(example)
     for check in build_graders(read_document(tmp_path / "graders.yaml"), tmp_path):
         text = JSON_TEXT if check.name in ("schema", "total_adds_up") else TEXT
@@ -49,9 +45,9 @@ def test_each_example_loads_and_passes_a_good_case(example, tmp_path):
 
 def test_every_check_has_an_example():
     checks = {name for name, place in TYPES.items() if place.startswith("checks.")}
-    assert checks <= set(re.findall(r"type: (\w+)", "".join(examples("yaml"))))
+    assert checks <= set(re.findall(r"type: (\w+)", "".join(blocks("graders.md", "yaml"))))
 
 
 def test_the_transcript_is_as_shown():
     view = View(case("Yes, I have refunded it.", item=ITEM, tools=[REFUND]), Masker())
-    assert [Template("{{sample.transcript}}\n").text(view)] == examples("text")
+    assert [Template("{{sample.transcript}}\n").text(view)] == blocks("graders.md", "text")

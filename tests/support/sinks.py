@@ -1,10 +1,8 @@
 """Real records for sinks, and a delivery that counts its pauses instead of waiting."""
 
 import asyncio
-import re
 from base64 import b64encode
 from collections import Counter
-from pathlib import Path
 
 from vetoline.policy.resolver import Resolver
 from vetoline.schemas.alerts import Alert
@@ -15,13 +13,8 @@ from vetoline.streams.stages.checks import check_cases
 from .contracts import CHECKS, contract
 from .grading import NOW, PLANTED_KEY, case
 
-PAGE = (Path(__file__).parents[2] / "docs" / "sinks.md").read_text()
 SECRET = "whsec_" + b64encode(bytes(range(32))).decode()
 ALERT = Alert(id="a1", state="begin", kind="drift", subject="helpful", message="Moved.", at=NOW)
-
-
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
 def resolved(text=f"Use {PLANTED_KEY}.", graders=CHECKS, **fields):

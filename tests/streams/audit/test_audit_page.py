@@ -1,18 +1,11 @@
 """The commands and examples of docs/audit.md, in order."""
 
-import re
 import shlex
 import subprocess
 import sys
-from pathlib import Path
 
+from support.docs import blocks
 from support.judge_server import failure, verdict
-
-PAGE = (Path(__file__).parents[3] / "docs" / "audit.md").read_text()
-
-
-def examples(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
 def first_answers(request):
@@ -26,7 +19,7 @@ def first_answers(request):
 def test_the_page_s_commands_run(project, judge):
     top, printed = project.folder, {}
     judge.script = first_answers
-    for line in "".join(examples("sh")).splitlines():
+    for line in "".join(blocks("audit.md", "sh")).splitlines():
         for command in line.split(" && "):
             program, *args = shlex.split(command)
             if program == "cd":
@@ -36,13 +29,13 @@ def test_the_page_s_commands_run(project, judge):
             printed[command] = project.run(*args, exits=3 if is_first_run else 0).stdout
             if is_first_run:
                 judge.script = None
-                project.write("stricter.json", examples("json")[0])
+                project.write("stricter.json", blocks("audit.md", "json")[0])
         project.folder = top
 
     assert "5 of 5" in printed["vetoline explain unknown-rule --rerun 5"]
     assert "no_next_step" in printed["vetoline replay --policy stricter.json"]
     assert "Retried 1 of 1" in printed["vetoline retry --since 6h"]
     assert "the same again" in printed["vetoline replay --store audit-log"]
-    (code,) = examples("python")
+    (code,) = blocks("audit.md", "python")
     read = subprocess.run([sys.executable, "-c", code], cwd=top, capture_output=True, text=True)
     assert "leaked-key 1 fail" in read.stdout

@@ -11,12 +11,13 @@ import pytest
 
 from support.commands import Project, clean_environment, wait_until
 from support.contracts import CHECKS, JUDGES, output, write_contract
+from support.docs import blocks
 from support.grading import PLANTED_KEY
 from support.judge_server import JudgeServer
 from support.topics import Topics
 
 PAGE = (Path(__file__).parents[3] / "docs" / "live-traffic.md").read_text()
-APP, TRACED, POSTING, PRODUCING = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+APP, TRACED, POSTING, PRODUCING = blocks("live-traffic.md", "python")
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 AS_LOG_EVENTS = """

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from support.commands import wait_until
 from support.contracts import CHECKS, output, write_contract
+from support.docs import blocks
 from support.grading import PLANTED_KEY
 from support.label_studio import EMAIL, LEGACY_TOKEN, real_studio, scripted_studio
-from support.sinks import Feeder, StillHeld, examples, review
+from support.sinks import Feeder, StillHeld, review
 from vetoline.graders.masking import Masker
 from vetoline.streams.sinks import label_studio_api
 
-(CONFIG,) = examples("xml")
+(CONFIG,) = blocks("sinks.md", "xml")
 WITH_CRITERION = CONFIG.replace(
     "</View>",
     '<Choices name="brevity" toName="output"><Choice value="Pass"/><Choice value="Fail"/>'

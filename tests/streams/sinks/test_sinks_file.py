@@ -5,7 +5,8 @@ from types import ModuleType
 import pytest
 
 from support.contracts import CHECKS, contract, write_contract
-from support.sinks import Feeder, examples, review
+from support.docs import blocks
+from support.sinks import Feeder, review
 from vetoline.schemas.errors import UserError
 from vetoline.streams.sinks.loading import load_sinks
 from vetoline.streams.sinks.registry import TYPES
@@ -16,7 +17,7 @@ HOOK = {"type": "webhook", "name": "b", "alerts": True, "secret_env": "SECRET"}
 
 
 def test_the_manuals_file_has_every_type_and_loads_without_its_secrets(tmp_path):
-    (path := tmp_path / "sinks.yaml").write_text(examples("yaml")[0])
+    (path := tmp_path / "sinks.yaml").write_text(blocks("sinks.md", "yaml")[0])
     assert {sink.settings.type for sink in load_sinks(path, POLICY)} == set(TYPES)
 
 
@@ -56,8 +57,8 @@ def test_the_manuals_new_sink_is_one_file_and_one_line(project, receiver, monkey
     module = ModuleType("vetoline.streams.sinks.chat")
     module.__package__ = "vetoline.streams.sinks"
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    exec(examples("python")[-1], module.__dict__)
-    (line,) = json.loads("{" + examples("text")[0].strip(",\n") + "}").items()
+    exec(blocks("sinks.md", "python")[-1], module.__dict__)
+    (line,) = json.loads("{" + blocks("sinks.md", "text")[0].strip(",\n") + "}").items()
     monkeypatch.setitem(TYPES, *line)
     assert Feeder("chat", routes=["vetoes"], url_env="HOOK_URL").send(review()) == {}
     assert receiver.requests[0].json["text"].startswith("open: c-1\nDisposition: fail (vetoed)")

@@ -9,9 +9,10 @@ import msgspec
 
 from support.commands import wait_until
 from support.contracts import CHECKS, output, write_contract
+from support.docs import blocks
 from support.grading import PLANTED_KEY
 from support.receiver import Receiver
-from support.sinks import SECRET, examples
+from support.sinks import SECRET
 from vetoline.streams.kafka.log import KafkaLog
 
 
@@ -77,7 +78,7 @@ def test_a_stop_inside_a_batch_goes_on_from_the_record_in_hand(project, topics):
 
 
 def test_the_manuals_subscriber_reads_the_json_topics(project, topics):
-    code, prefix = examples("python")[1], topics.cluster.prefix
+    code, prefix = blocks("sinks.md", "python")[1], topics.cluster.prefix
     assert len(code.splitlines()) <= 10
     code = code.replace("127.0.0.1:9092", topics.cluster.address).replace("my-tool", prefix)
     serve(project, [{"type": "json_topics"}])

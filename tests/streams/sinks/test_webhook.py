@@ -7,10 +7,11 @@ from base64 import b64encode
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from support.docs import blocks
 from support.grading import PLANTED_KEY
 from support.judge_server import in_turn
 from support.receiver import Receiver
-from support.sinks import ALERT, SECRET, Feeder, StillHeld, examples, resolved, review
+from support.sinks import ALERT, SECRET, Feeder, StillHeld, resolved, review
 from vetoline.schemas.errors import UserError
 
 OTHER_SECRET = "whsec_" + b64encode(b"another key of enough bytes").decode()
@@ -33,7 +34,7 @@ def verifying(secret, accepts=lambda message: True):
 
 def test_each_kind_of_record_passes_the_manuals_verifier(receiver, monkeypatch):
     monkeypatch.setenv("TICKETS_SECRET", SECRET)
-    exec(examples("python")[0], manual := {})
+    exec(blocks("sinks.md", "python")[0], manual := {})
     decision, reviews = resolved(f"Добре. Use {PLANTED_KEY}.")
     feeder = hook()
     for record in (reviews["vetoes"], decision, ALERT):
