@@ -18,8 +18,8 @@ from ..schemas.jsontext import JsonObject
 from ..schemas.readers import Mapping, read_value
 from ..schemas.records import Case, DeadLetter, Decision
 from ..streams.contract_files import load_contract
-from ..streams.embedded import Engine
-from ..streams.store import Store
+from ..streams.embedded.engine import Engine
+from ..streams.embedded.store import Store
 
 FileName = str | PathLike[str]
 

@@ -12,7 +12,7 @@ from statistics import median
 
 from workload import VETOLINE, checks, measure, outputs
 
-from vetoline.quality.intervals import upper_bound
+from vetoline.quality.statistics.intervals import upper_bound
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.polling import BAD, BELIEVED, GOOD, opens_at

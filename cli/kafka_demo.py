@@ -18,7 +18,7 @@ from ..streams.kafka.sending import send_records
 from ..streams.kafka.topics import ensure_topics
 from ..streams.kafka.worker import Worker
 from .logs import log_to_stderr
-from .outcome import Outcome, Rejects
+from .reports.outcome import Outcome, Rejects
 from .signals import stop_event
 from .terminal import note
 

@@ -10,8 +10,8 @@ from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
 from ..schemas.topics import Topic
-from ..streams.amending import label_for, override_for
-from ..streams.desk import Desk, Known, Refused
+from ..streams.review.amending import label_for, override_for
+from ..streams.review.desk import Desk, Known, Refused
 from .case_page import Opened, case_page, neighbour, open_case
 from .totals import DAY_S
 from .visit import Problem, Visit

@@ -7,9 +7,9 @@ from aiohttp import web
 
 from ..policy.queues import agreeing_label
 from ..schemas.labels import DISPOSITION, Label, standing
-from ..streams.amending import criteria_of
-from ..streams.explanation import explain
-from ..streams.history import History
+from ..streams.review.amending import criteria_of
+from ..streams.review.explanation import explain
+from ..streams.review.history import History
 from .conversation import Conversation
 from .fetching import history_at
 from .marking import Evidence

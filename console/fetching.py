@@ -8,10 +8,10 @@ from typing import Any
 
 from ..schemas.records import Definition
 from ..schemas.topics import Topic
-from ..streams.history import History
 from ..streams.kafka.log import KafkaLog
 from ..streams.kafka.picking import KafkaPicker
 from ..streams.log import Log, first_from
+from ..streams.review.history import History
 from .index import Index
 from .rows import Row
 

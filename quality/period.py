@@ -12,7 +12,7 @@ from ..policy.sampling import Slices, stands_for_all
 from ..schemas.labels import DISPOSITION, Label, Mark
 from ..schemas.records import DISPOSITIONS, Decision, Reason, Status
 from ..schemas.times import Timestamp
-from .audit import Compared, blind_verdicts
+from .gate.audit import Compared, blind_verdicts
 from .summary import Count, Summary
 
 # Past these, the slices of a name are counted together and further names not at all.

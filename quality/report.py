@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .intervals import Rate
+from .statistics.intervals import Rate
 
 # `incomplete` is a check that could not be made.
 Result = Literal["pass", "fail", "incomplete"]

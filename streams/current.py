@@ -5,8 +5,8 @@ from contextlib import closing
 
 from ..schemas.records import Decision, Definition
 from ..schemas.topics import Topic
-from .audit.scratch import Shelf
 from .log import Entry, Log, records_of
+from .scratch import Shelf
 
 
 class Repeats:

@@ -7,8 +7,8 @@ from ..schemas.jsontext import digest
 from ..schemas.records import PolicyRef, Tally
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
-from .audit.scratch import scratch_database
 from .log import Log
+from .scratch import scratch_database
 
 # 64 bits: among a billion outputs, the odds are against even one being counted as another.
 _KEY_DIGITS = 16

@@ -7,7 +7,7 @@ import click
 from ...console.wording import counted
 from ...streams.audit import archiving
 from ..exits import INCOMPLETE
-from ..options import LOG, Common, common_options
+from ..options.common import LOG, Common, common_options
 from ..terminal import Progress, note, print_json, say, table
 
 

@@ -6,19 +6,19 @@ import click
 import msgspec
 
 from ...policy.contract import Contract
-from ...quality.blocking import BlockingRules
-from ...quality.calibration import Saved
-from ...quality.rows import published
-from ...quality.saved_calibration import calibration_path, read_calibration, write_json
+from ...quality.calibration.blocking import BlockingRules
+from ...quality.calibration.results import Saved
+from ...quality.calibration.rows import published
+from ...quality.calibration.saved import calibration_path, read_calibration, write_json
 from ...schemas.errors import UserError
 from ...schemas.labels import DISPOSITION
 from ...schemas.readers import Mapping
-from ...streams.calibrating import Calibrating, Method, run_calibration
-from ..calibration_report import calibration_report
-from ..labelled_files import examiner_of, ignore_label_option
-from ..options import CONTRACT, Common, common_options, files_argument
-from ..reading import mapping_options
-from ..report_files import ReportFiles, report_options
+from ...streams.calibration.calibrating import Calibrating, Method, run_calibration
+from ..options.common import CONTRACT, Common, common_options, files_argument
+from ..options.labelled_files import examiner_of, ignore_label_option
+from ..options.reading import mapping_options
+from ..reports.calibration import calibration_report
+from ..reports.files import ReportFiles, report_options
 
 _HOLDOUT = 0.3
 

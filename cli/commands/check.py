@@ -12,18 +12,18 @@ from ...graders.base import NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader
 from ...graders.judges.panel import Panel
 from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
-from ...quality.saved_calibration import Standing, calibration_path
-from ...quality.trust import calibration_warnings, fit_standings
+from ...quality.calibration.saved import Standing, calibration_path
+from ...quality.calibration.trust import calibration_warnings, fit_standings
 from ...schemas.errors import UserError
 from ...schemas.jsontext import JsonObject
 from ...schemas.readers import Mapping, read_files
 from ...schemas.records import Case, DeadLetter
 from ...streams.batching import batched
-from ...streams.trial import Trial
+from ...streams.calibration.trial import Trial
 from ..exits import BAD_USAGE, INCOMPLETE
-from ..options import CONTRACT, Common, common_options
-from ..outcome import Rejects
-from ..reading import mapping_options
+from ..options.common import CONTRACT, Common, common_options
+from ..options.reading import mapping_options
+from ..reports.outcome import Rejects
 from ..terminal import Progress, print_json, say, table
 
 

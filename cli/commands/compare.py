@@ -5,18 +5,18 @@ from pathlib import Path
 import click
 
 from ...graders.masking import Masker
-from ...quality.approvals import Approvals, read_approvals
-from ...quality.comparison import Comparison
+from ...quality.calibration.approvals import Approvals, read_approvals
+from ...quality.calibration.comparison import Comparison
 from ...schemas.errors import UserError
 from ...schemas.readers import Mapping
 from ...streams.audit.logged import shadow_contract
-from ...streams.comparing import compare_contracts, compare_shadow
+from ...streams.calibration.comparing import compare_contracts, compare_shadow
 from ...streams.contract_files import load_contract
-from ..comparison_report import comparison_report
-from ..labelled_files import examiner_of, ignore_label_option
-from ..options import CONTRACT, LOG, Common, common_options
-from ..reading import mapping_options
-from ..report_files import ReportFiles, report_options
+from ..options.common import CONTRACT, LOG, Common, common_options
+from ..options.labelled_files import examiner_of, ignore_label_option
+from ..options.reading import mapping_options
+from ..reports.comparison import comparison_report
+from ..reports.files import ReportFiles, report_options
 
 _PATH = click.Path(path_type=Path)
 

@@ -19,7 +19,7 @@ from ...schemas.errors import UserError
 from ...schemas.jsontext import digest
 from ...streams.http.listening import listening_on
 from ..logs import log_to_stderr
-from ..options import LOG, Common, common_options
+from ..options.common import LOG, Common, common_options
 from ..signals import stop_event
 from ..terminal import note, print_json
 

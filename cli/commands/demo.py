@@ -9,9 +9,9 @@ import click
 from ...schemas.readers import Mapping, read_files
 from ...schemas.topics import Topic
 from ...streams.contract_files import load_contract
-from ...streams.store import FILE_NAME, Store
-from ..options import Common, common_options
-from ..outcome import Outcome
+from ...streams.embedded.store import FILE_NAME, Store
+from ..options.common import Common, common_options
+from ..reports.outcome import Outcome
 from ..terminal import print_json, say
 from .grade import grade_files
 from .init import STARTER

@@ -9,10 +9,10 @@ from ...console.wording import dollars
 from ...schemas.errors import UserError
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.topics import Topic
-from ...streams.explanation import explain as explain_history
-from ...streams.history import History, find_histories
+from ...streams.review.explanation import explain as explain_history
+from ...streams.review.history import History, find_histories
 from ..exits import INCOMPLETE
-from ..options import LOG, Common, common_options
+from ..options.common import LOG, Common, common_options
 from ..terminal import note, print_json, say, styled, table
 
 _SHOWN_CHARS = 600
@@ -77,7 +77,7 @@ def _export(history: History, folder: Path) -> None:
 def _rerun(history: History, count: int, full: bool, common: Common) -> None:
     from ...streams.audit.rerun import rerun
     from ...streams.contract_files import load_contract
-    from ..reruns import show_reruns
+    from ..reports.reruns import show_reruns
 
     contract = load_contract(common.graders_path(), None, common.judge)
     reruns = asyncio.run(rerun(history, contract, count))

@@ -3,8 +3,8 @@ import asyncio
 import click
 
 from ...schemas.alerts import Alert
-from ...streams.freezing import set_freeze
-from ..options import LOG, Common, common_options
+from ...streams.release.freezing import set_freeze
+from ..options.common import LOG, Common, common_options
 from ..terminal import print_json, say
 
 

@@ -6,17 +6,17 @@ import click
 
 from ...policy.contract import Contract
 from ...policy.file import Gate
-from ...quality.candidate import Candidate
-from ...quality.saved_calibration import calibration_path
+from ...quality.calibration.saved import calibration_path
+from ...quality.gate.candidate import Candidate
 from ...schemas.errors import UserError
 from ...streams.audit.logged import logged_contract, logged_graders
-from ...streams.deployments import Deployments
-from ...streams.gate_parts import EVERY_VALUE
-from ...streams.gating import Reading, read_gate
-from ..candidates import candidate_options
-from ..gate_report import gate_json, gate_report
-from ..options import CONTRACT, LOG, Common, common_options
-from ..report_files import ReportFiles, report_options
+from ...streams.release.deployments import Deployments
+from ...streams.release.gate_parts import EVERY_VALUE
+from ...streams.release.gating import Reading, read_gate
+from ..options.candidates import candidate_options
+from ..options.common import CONTRACT, LOG, Common, common_options
+from ..reports.files import ReportFiles, report_options
+from ..reports.gate import gate_json, gate_report
 
 
 @click.command()

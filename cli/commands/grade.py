@@ -9,13 +9,13 @@ import click
 from ...policy.contract import Contract
 from ...schemas.errors import UserError
 from ...schemas.readers import Mapping, read_files
-from ...streams.embedded import Engine
-from ...streams.store import Store
-from ..decision_files import decision_writer
+from ...streams.embedded.engine import Engine
+from ...streams.embedded.store import Store
 from ..exits import INCOMPLETE
-from ..options import CONTRACT, Common, common_options, files_argument
-from ..outcome import Outcome, Rejects
-from ..reading import mapping_options
+from ..options.common import CONTRACT, Common, common_options, files_argument
+from ..options.reading import mapping_options
+from ..reports.decision_files import decision_writer
+from ..reports.outcome import Outcome, Rejects
 from ..terminal import Progress, note, print_json
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ...schemas.errors import UserError
-from ..options import Common, common_options
+from ..options.common import Common, common_options
 from ..terminal import print_json, say
 
 STARTER = Path(__file__).parent.parent / "starter"

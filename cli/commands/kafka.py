@@ -6,7 +6,7 @@ import click
 
 from ...schemas.errors import UserError
 from ...streams.kafka.local import VERSION, LocalKafka
-from ..options import Common, common_options
+from ..options.common import Common, common_options
 from ..signals import stop_event
 from ..terminal import note, print_json
 

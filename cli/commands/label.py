@@ -4,9 +4,9 @@ import click
 
 from ...schemas.jsontext import JsonObject
 from ...schemas.labels import DISPOSITION, MARKED_AS, Label
-from ...streams.amending import label_for
-from ..one_case import one_case
-from ..options import LOG, Common, common_options
+from ...streams.review.amending import label_for
+from ..options.common import LOG, Common, common_options
+from ..options.one_case import one_case
 from ..terminal import print_json, say, styled
 
 

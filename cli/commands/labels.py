@@ -12,8 +12,8 @@ from ...schemas.labels import Label, standing
 from ...schemas.readers import Mapping, read_files
 from ...schemas.topics import Topic
 from ...streams.audit.manifest import new_file
-from ...streams.labels import labelled_cases, read_labels
-from ..options import KAFKA, Common, common_options
+from ...streams.review.labels import labelled_cases, read_labels
+from ..options.common import KAFKA, Common, common_options
 from ..terminal import note, print_json, say, styled, table
 
 _NONE_YET = 'There are no labels yet. Give some in "vetoline console" or with "vetoline label".'

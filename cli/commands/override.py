@@ -4,10 +4,10 @@ import click
 
 from ...schemas.jsontext import JsonObject
 from ...schemas.records import Decision
-from ...streams.amending import override_for
-from ..moments import Moment
-from ..one_case import one_case
-from ..options import LOG, Common, common_options
+from ...streams.review.amending import override_for
+from ..options.common import LOG, Common, common_options
+from ..options.moments import Moment
+from ..options.one_case import one_case
 from ..terminal import print_json, say, styled
 
 

@@ -17,8 +17,8 @@ from ...streams.audit.scope import Scope
 from ...streams.audit.shadowing import ShadowRun, differs
 from ...streams.log import Log
 from ..exits import DOES_NOT_HOLD, INCOMPLETE
-from ..options import LOG, Common, common_options
-from ..scoping import scope_in, scope_options
+from ..options.common import LOG, Common, common_options
+from ..options.scoping import scope_in, scope_options
 from ..signals import stop_event
 from ..terminal import Cell, Progress, note, print_json, say, styled, table
 

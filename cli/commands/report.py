@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
-from ...quality.candidate import Candidate
-from ...streams.reporting import Reading, read_report
-from ..candidates import candidate_options, described
-from ..options import LOG, Common, common_options
-from ..report_files import ReportFiles
-from ..report_json import report_json
-from ..report_tables import report_tables
+from ...quality.gate.candidate import Candidate
+from ...streams.release.reporting import Reading, read_report
+from ..options.candidates import candidate_options, described
+from ..options.common import LOG, Common, common_options
+from ..reports.files import ReportFiles
+from ..reports.report_json import report_json
+from ..reports.report_tables import report_tables
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 

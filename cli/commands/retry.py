@@ -19,12 +19,12 @@ from ...streams.audit import retrying
 from ...streams.audit.letters import dismiss, open_letters
 from ...streams.audit.resending import resend
 from ...streams.audit.scope import Scope
-from ...streams.history import logged_masker
 from ...streams.log import Log, records_of
+from ...streams.review.history import logged_masker
 from ..exits import INCOMPLETE
-from ..options import CONTRACT, LOG, Common, common_options
-from ..reading import mapping_options
-from ..scoping import scope_in, scope_options
+from ..options.common import CONTRACT, LOG, Common, common_options
+from ..options.reading import mapping_options
+from ..options.scoping import scope_in, scope_options
 from ..terminal import Progress, note, print_json, say, styled, table
 
 _SHOWN_MAX = 50

@@ -13,9 +13,9 @@ from ...streams.kafka.publisher import Publisher
 from ...streams.kafka.sending import send_parcels
 from ...streams.kafka.topics import ensure_topics
 from ..exits import INCOMPLETE
-from ..options import KAFKA, Common, common_options, files_argument, partitions_option
-from ..outcome import Rejects
-from ..reading import mapping_options
+from ..options.common import KAFKA, Common, common_options, files_argument, partitions_option
+from ..options.reading import mapping_options
+from ..reports.outcome import Rejects
 from ..terminal import Progress, print_json
 
 _PATIENCE_S = 30

@@ -16,8 +16,8 @@ from ...schemas.readers import Mapping
 from ...streams.kafka.roles import ROLES
 from ..exits import BUG
 from ..logs import log_to_stderr
-from ..options import CONTRACT, KAFKA, Common, common_options, partitions_option
-from ..reading import mapping_options
+from ..options.common import CONTRACT, KAFKA, Common, common_options, partitions_option
+from ..options.reading import mapping_options
 from ..signals import stop_event
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from ...schemas import jsontext
 from ...schemas.errors import Unreadable, UserError, did_you_mean, quoted
 from ...schemas.topics import RECORDS, Topic
 from ...streams.log import Log
-from ..options import LOG, Common, common_options
+from ..options.common import LOG, Common, common_options
 
 
 @click.command()

@@ -3,9 +3,9 @@ import asyncio
 import click
 
 from ...schemas.alerts import Alert
-from ...streams.freezes import open_alerts
-from ...streams.freezing import lift_freezes
-from ..options import LOG, Common, common_options
+from ...streams.release.freezes import open_alerts
+from ...streams.release.freezing import lift_freezes
+from ..options.common import LOG, Common, common_options
 from ..terminal import print_json, say
 
 

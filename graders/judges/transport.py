@@ -97,7 +97,13 @@ class Transport:
         self._response_type = httpx2.Response
         self._refused, self._unreachable = openai.APIStatusError, openai.APIConnectionError
         limits = httpx2.Limits(max_connections=connections, max_keepalive_connections=connections)
-        self._client = openai.AsyncOpenAI(
+
+        class Client(openai.AsyncOpenAI):
+            def platform_headers(self) -> dict[str, str]:
+                """They describe this machine to the provider, and every header slows a call."""
+                return {}
+
+        self._client = Client(
             base_url=self._url,
             # The SDK insists on a key, even for a server that does not.
             api_key=address.key or "none",

@@ -7,7 +7,7 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from ...schemas.records import Decision
-from ..drift import BASELINE_CASES, Drift
+from ..statistics.drift import BASELINE_CASES, Drift
 from .findings import CASES_MAX, Finding, Kind, Lifted, short_id
 
 _CONVERSATIONS_MAX = 500

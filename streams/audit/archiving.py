@@ -14,9 +14,9 @@ from pathlib import Path
 
 from ...schemas.errors import UserError
 from ...schemas.topics import Topic
+from ..embedded.store import StoreLog
 from ..log import Entry, Log
 from ..sqlite import make_private_folder
-from ..store import StoreLog
 from .archive_folder import MANIFEST_NAME, is_archive
 from .archive_log import ArchiveLog
 from .containers import ContainerWriter

@@ -11,8 +11,8 @@ from ...schemas.cases import as_output
 from ...schemas.errors import UserError
 from ...schemas.jsontext import Json, JsonObject
 from ...schemas.records import Definition
-from ..explanation import explain
-from ..history import MARKER, History, logged_masker, without_masked_patterns
+from ..review.explanation import explain
+from ..review.history import MARKER, History, logged_masker, without_masked_patterns
 from ..sqlite import make_private_folder
 from .manifest import new_file
 

@@ -9,7 +9,7 @@ from ...schemas.records import DeadLetter
 from ...schemas.resends import Resend
 from ...schemas.topics import Topic
 from ..log import Log
-from .scratch import Shelf
+from ..scratch import Shelf
 from .writing import appender
 
 

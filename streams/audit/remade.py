@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 
 from ...schemas.records import Decision
-from .scratch import as_list, encode, scratch_database
+from ..scratch import as_list, encode, scratch_database
 
 _SCHEMA = """
 CREATE TABLE made (offset INTEGER PRIMARY KEY, case_key TEXT, decision BLOB);

@@ -9,7 +9,7 @@ from ...policy.contract import Contract
 from ...schemas import times
 from ...schemas.errors import UserError
 from ...schemas.records import Grade, JudgeRequest
-from ..history import History, logged_masker
+from ..review.history import History, logged_masker
 from ..stages.checks import check_cases
 
 

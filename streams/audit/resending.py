@@ -14,11 +14,11 @@ from ...schemas.readers.reading import STAGE
 from ...schemas.records import Case, DeadLetter
 from ...schemas.resends import Resend
 from ...schemas.topics import Topic
-from ..embedded import Engine
+from ..embedded.engine import Engine
+from ..embedded.store import StoreLog
 from ..log import Log, records_of
-from ..store import StoreLog
+from ..scratch import Shelf
 from .letters import payload_of
-from .scratch import Shelf
 
 if TYPE_CHECKING:
     from ..sinks.base import Sink

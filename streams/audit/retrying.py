@@ -17,15 +17,15 @@ from ...schemas.records import Case, Decision, Definition
 from ...schemas.topics import Topic
 from ..batching import batched
 from ..current import current_decisions
+from ..embedded.store import StoreLog
 from ..log import Log, records_of
+from ..scratch import Shelf
 from ..stages.cap import store_panel
 from ..stages.checks import Checked
 from ..stages.judges import judge
-from ..store import StoreLog
 from .logged import logged_policies
 from .retry_plans import can_retry, retry_plans
 from .scope import Scope
-from .scratch import Shelf
 from .writing import appender
 
 _BATCH_CASES = 256

@@ -15,8 +15,8 @@ from ...schemas.shadows import Shadow
 from ...schemas.topics import Topic
 from ..current import Repeats
 from ..log import Log
+from ..scratch import Shelf
 from .scope import EVERYTHING, Scope
-from .scratch import Shelf
 from .writing import appender
 
 # The reason of a shadow that needs a grade which the case never got.

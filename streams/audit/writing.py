@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ...schemas.records import Record
 from ...schemas.topics import Topic
+from ..embedded.store import StoreLog
 from ..log import Log
-from ..store import StoreLog
 
 if TYPE_CHECKING:
     from ..kafka.publisher import Publisher

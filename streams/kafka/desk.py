@@ -11,7 +11,7 @@ from ...schemas.labels import Label
 from ...schemas.overrides import as_request
 from ...schemas.records import DeadLetter, Decision, Override
 from ...schemas.topics import Topic
-from ..desk import Known, Refused
+from ..review.desk import Known, Refused
 from .log import KafkaLog
 from .publisher import Message, Publisher
 

@@ -12,8 +12,8 @@ from ...schemas.labels import Label, without_repeats
 from ...schemas.records import Review
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
-from ..audit.scratch import as_list, encode, scratch_database
 from ..log import Log
+from ..scratch import as_list, encode, scratch_database
 
 _SCHEMA = """
 CREATE TABLE routed (

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...policy.contract import Contract
-from ...quality.human_labels import BadLabel, LabelReader
+from ...quality.calibration.human_labels import BadLabel, LabelReader
 from ...schemas.errors import UserError
 from ...schemas.jsontext import digest
 from ...schemas.readers import Mapping, read_files

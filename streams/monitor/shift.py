@@ -27,11 +27,11 @@ from ...schemas.records import Case, Decision
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..current import Repeats
-from ..freezes import last_checkpoint
 from ..kafka.lanes import KafkaRecord, Lane
 from ..kafka.log import KafkaLog
 from ..kafka.publisher import Message, Publisher
 from ..log import Entry
+from ..release.freezes import last_checkpoint
 from .counters import DecisionCounters, Outcome, outcomes_of
 from .probes import Probe, probe
 from .sentinels import round_of, rounds_digest

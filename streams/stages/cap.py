@@ -14,8 +14,8 @@ from ...schemas import times
 from ...schemas.records import Grade, JudgeGrade, JudgeRequest
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
+from ..embedded.store import Store
 from ..log import Entry
-from ..store import Store
 from .judges import Grading
 
 

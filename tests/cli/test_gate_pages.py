@@ -8,7 +8,7 @@ from typing import get_args
 
 from support.contracts import CHECKS, write_contract
 from support.gating import TOO_LONG, Release, outputs
-from vetoline.quality.gate import Code
+from vetoline.quality.gate.findings import Code
 
 DOCS = Path(__file__).parents[2] / "docs"
 GATE, REPORT = ((DOCS / name).read_text(encoding="utf-8") for name in ("gate.md", "report.md"))

@@ -2,10 +2,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from vetoline.cli.report_formats import junit, markdown
+from vetoline.cli.reports.formats import junit, markdown
 from vetoline.console.reports import report_page, scale_of
-from vetoline.quality.intervals import rate
 from vetoline.quality.report import Bars, Check, Plot, Report, Table
+from vetoline.quality.statistics.intervals import rate
 
 ODD = "<script>alert(1)</script> | [a](b) @team \x1b[2J\nnext"
 REPORT = Report(

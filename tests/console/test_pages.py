@@ -12,7 +12,7 @@ from support.grading import NOW, PLANTED_KEY
 from support.judge_server import JudgeServer, failure, verdict
 from vetoline.schemas.alerts import Alert
 from vetoline.schemas.topics import Topic
-from vetoline.streams.store import Store
+from vetoline.streams.embedded.store import Store
 
 ADDRESS = "pat@shop-mail.org"
 NASTY = f'<img src=x onerror="alert(1)">{{{{ 7*7 }}}} {PLANTED_KEY} {ADDRESS} \u202e\x1b'

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from vetoline.quality.approvals import read_approvals
+from vetoline.quality.calibration.approvals import read_approvals
 from vetoline.schemas.errors import UserError
 from vetoline.schemas.records import Reason
 

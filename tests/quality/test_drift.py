@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from vetoline.quality.drift import ALARM, BLOCK_CASES, Detector, Drift
+from vetoline.quality.statistics.drift import ALARM, BLOCK_CASES, Detector, Drift
 
 
 def run(drift, rate, cases, chance):

@@ -9,11 +9,21 @@ from hypothesis import strategies as st
 
 from support.polling import BAD, BELIEVED, GOOD, opens_at
 from vetoline.policy.file import Sampling
-from vetoline.quality.audit import Audited, Compared, Confirmations, error_rate
-from vetoline.quality.confusion import Confusion
-from vetoline.quality.pass_bound import Stratum, bound_of, hidden_by_sampling, missed_per_caught
+from vetoline.quality.gate.audit import Audited, Compared, Confirmations, error_rate
+from vetoline.quality.gate.pass_bound import (
+    Stratum,
+    bound_of,
+    hidden_by_sampling,
+    missed_per_caught,
+)
 from vetoline.quality.period import Latencies
-from vetoline.quality.sequences import Observation, log_wealth, lower_sequence, more_needed
+from vetoline.quality.statistics.confusion import Confusion
+from vetoline.quality.statistics.sequences import (
+    Observation,
+    log_wealth,
+    lower_sequence,
+    more_needed,
+)
 
 CONFIRMED, REFUTED, WAITING = Audited(1, 1, 1, 0), Audited(1, 1, 0, 1), Audited(1, 1, 0, 0)
 

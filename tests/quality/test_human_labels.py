@@ -5,7 +5,7 @@ import pytest
 from support.labelled import JUDGE, WORDS
 from vetoline.graders.loading import build_graders
 from vetoline.graders.masking import Masker
-from vetoline.quality.human_labels import BadLabel, LabelReader
+from vetoline.quality.calibration.human_labels import BadLabel, LabelReader
 
 TOXIC = {**JUDGE, "name": "toxic", "labels": ["yes", "no"], "passing_labels": ["no"]}
 READER = LabelReader(build_graders([WORDS, TOXIC], Path()), Masker(), ignored=["Other"])

@@ -3,9 +3,20 @@ from collections import Counter
 import pytest
 from pytest import approx
 
-from vetoline.quality.agreement import auc, cohen_kappa, krippendorff_alpha, rank_correlations
-from vetoline.quality.confusion import Confusion
-from vetoline.quality.intervals import clustered_rate, lower_bound, mcnemar, rate, upper_bound
+from vetoline.quality.statistics.agreement import (
+    auc,
+    cohen_kappa,
+    krippendorff_alpha,
+    rank_correlations,
+)
+from vetoline.quality.statistics.confusion import Confusion
+from vetoline.quality.statistics.intervals import (
+    clustered_rate,
+    lower_bound,
+    mcnemar,
+    rate,
+    upper_bound,
+)
 
 
 def near(expected):

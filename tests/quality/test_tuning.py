@@ -1,10 +1,10 @@
 import pytest
 from pytest import approx
 
-from vetoline.quality.human_labels import Truth, Vote
-from vetoline.quality.measures import SLICE_VALUES_MAX, Group, by_slice, measure
-from vetoline.quality.rows import Marks, Reading, Row
-from vetoline.quality.tuning import data_digest, fit_cell, propose_threshold, split
+from vetoline.quality.calibration.human_labels import Truth, Vote
+from vetoline.quality.calibration.measures import SLICE_VALUES_MAX, Group, by_slice, measure
+from vetoline.quality.calibration.rows import Marks, Reading, Row
+from vetoline.quality.calibration.tuning import data_digest, fit_cell, propose_threshold, split
 
 
 def row(name, label="fail", outcome="fail", score=None, **fields):

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vetoline.cli.reading import mapping_options
+from vetoline.cli.options.reading import mapping_options
 from vetoline.schemas.errors import Unreadable, UserError
 from vetoline.schemas.jsontext import NESTING_MAX, digest
 from vetoline.schemas.judge_mark import JUDGE_MARK

@@ -3,9 +3,9 @@
 import asyncio
 from contextlib import closing
 
-from vetoline.cli.options import Common
+from vetoline.cli.options.common import Common
 from vetoline.schemas.topics import Topic
-from vetoline.streams.store import Store
+from vetoline.streams.embedded.store import Store
 
 
 def opened(folder):

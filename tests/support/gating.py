@@ -11,8 +11,8 @@ from vetoline.cli.main import vetoline
 from vetoline.schemas import times
 from vetoline.schemas.labels import make_label
 from vetoline.schemas.topics import Topic
+from vetoline.streams.embedded.store import Store, StoreLog
 from vetoline.streams.log import records_of
-from vetoline.streams.store import Store, StoreLog
 
 from .commands import clean_environment
 from .contracts import CHECKS, output, write_contract

@@ -3,10 +3,10 @@
 import random
 from dataclasses import dataclass
 
-from vetoline.quality.audit import Audited
-from vetoline.quality.confusion import Confusion
-from vetoline.quality.pass_bound import Stratum, bound_of, missed_per_caught
-from vetoline.quality.sequences import clears
+from vetoline.quality.gate.audit import Audited
+from vetoline.quality.gate.pass_bound import Stratum, bound_of, missed_per_caught
+from vetoline.quality.statistics.confusion import Confusion
+from vetoline.quality.statistics.sequences import clears
 
 TARGET, ALPHA = 0.95, 0.05
 

@@ -11,11 +11,11 @@ from contextlib import suppress
 from prometheus_client import CollectorRegistry, Metric
 
 from ....schemas.topics import Topic
-from ...freezes import alert_history
 from ...monitor.counters import DecisionCounters
 from ...monitor.gauges import queue_gauges, shift_gauges
 from ...monitor.queues import Queues
 from ...monitor.shift import Shift
+from ...release.freezes import alert_history
 from ..lanes import Batch, Lane
 from ..log import BrokerAway, once_reachable
 from .base import Context, Role

@@ -16,8 +16,8 @@ from ....schemas.errors import Unreadable
 from ....schemas.records import DeadLetter, Decision, Expiry, GradesRecord, Plan, Timeout
 from ....schemas.topics import Topic
 from ...decided import DecidedIndex, Mark, fingerprint
+from ...embedded.store import encode
 from ...log import records_of
-from ...store import encode
 from ..cluster import from_newer_release, partition_of
 from ..lanes import Batch, KafkaRecord, Lane
 from ..log import once_reachable

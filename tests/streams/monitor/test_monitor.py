@@ -15,11 +15,11 @@ from support.grading import PLANTED_KEY
 from support.judge_server import verdict
 from vetoline.schemas import codec, times
 from vetoline.schemas.topics import Topic
-from vetoline.streams.freezes import alert_history, freeze_reasons, last_checkpoint
 from vetoline.streams.kafka.lanes import Lane
 from vetoline.streams.kafka.publisher import Publisher
 from vetoline.streams.monitor.counters import DecisionCounters
 from vetoline.streams.monitor.shift import Shift
+from vetoline.streams.release.freezes import alert_history, freeze_reasons, last_checkpoint
 
 PAGE = (Path(__file__).parents[3] / "docs" / "monitoring.md").read_text()
 JUDGED = [*CHECKS, JUDGES[0]]

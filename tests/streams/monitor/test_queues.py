@@ -8,8 +8,8 @@ import pytest
 
 from support.contracts import CHECKS, output, write_contract
 from support.grading import PLANTED_KEY
+from vetoline.streams.embedded.store import Store, StoreLog
 from vetoline.streams.monitor.queues import Queues
-from vetoline.streams.store import Store, StoreLog
 
 
 def counted(project):

@@ -1,0 +1,1 @@
+"""Graders against people's labels, and old graders against new."""

@@ -1,0 +1,141 @@
+"""Holds a calibration to each grader's blocking rules. No data never satisfies a rule."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ...policy.contract import Contract
+from ...policy.file import Blocking
+from ...schemas.errors import UserError, did_you_mean, quoted
+from ...schemas.labels import DISPOSITION
+from ..report import Check, listed
+from ..statistics.intervals import upper_bound
+from .measures import Measure
+from .results import Calibration, Measures
+
+# What `--fail-on` takes, and the rule that each sets to zero.
+FAIL_ON = {
+    "false-accept": "max_false_accepts",
+    "false-reject": "max_false_rejects",
+    "broken-pair": "max_broken_pairs",
+    "probe": "max_probe_passes",
+}
+_NOUNS = {
+    "false-accept": "false accepts",
+    "false-reject": "false rejects",
+    "broken-pair": "broken pairs",
+    "probe": "probes that pass",
+}
+_UNTESTED = {
+    "false-accept": "no case labelled fail was decided",
+    "false-reject": "no case labelled pass was decided",
+    "broken-pair": "no pair was decided",
+    "probe": "no probe was decided",
+}
+
+
+class BlockingRules:
+    """The policy's rules, with those of `--fail-on KIND` or `--fail-on KIND:GRADER`."""
+
+    def __init__(self, contract: Contract, fail_on: Iterable[str] = ()) -> None:
+        criteria = [*(grader.name for grader in contract.graders), DISPOSITION]
+        self._own = dict(contract.file.calibration.blocking)
+        self._for_all: list[str] = []
+        for name in self._own:
+            _require("calibration.blocking", name, criteria)
+        for given in fail_on:
+            kind, _, name = given.partition(":")
+            kind = kind.strip().lower().replace("_", "-").removesuffix("s")
+            _require("--fail-on", kind, list(FAIL_ON))
+            if name:
+                _require("--fail-on", name, criteria)
+                self._own[name] = replace(self._own.get(name, Blocking()), **{FAIL_ON[kind]: 0})
+            else:
+                self._for_all.append(kind)
+
+    @property
+    def need_probes(self) -> bool:
+        own = any(rule.max_probe_passes is not None for rule in self._own.values())
+        return own or "probe" in self._for_all
+
+    def checks(
+        self, found: Calibration, criteria: Sequence[str]
+    ) -> Iterator[tuple[str | None, Check]]:
+        """Each check with its criterion. A rule for all passes over those it cannot test."""
+        untested = dict.fromkeys(self._for_all)
+        for name in criteria:
+            rule = self._own.get(name, Blocking())
+            for kind, key in FAIL_ON.items():
+                limit = getattr(rule, key)
+                if limit is None and kind not in self._for_all:
+                    continue
+                check = _counted(found, name, kind, 0 if kind in self._for_all else limit)
+                if check.result != "incomplete":
+                    untested.pop(kind, None)
+                if limit is not None or check.result != "incomplete":
+                    yield name, check
+            for check in _bounded(found, name, rule):
+                yield name, check
+        for kind in untested:
+            yield None, Check(f"no {_NOUNS[kind]}", "incomplete", _UNTESTED[kind])
+
+
+def _require(where: str, name: str, known: Sequence[str]) -> None:
+    if name not in known:
+        near = did_you_mean(name, known)
+        raise UserError(f'{where}: "{name}" is not known.{near} Use one of {quoted(known)}.')
+
+
+def _of(measures: Measures, name: str) -> Measure:
+    return measures.policy if name == DISPOSITION else measures.graders[name]
+
+
+def _counted(found: Calibration, name: str, kind: str, limit: int | None) -> Check:
+    """A count is of all cases; only those outside the holdout are named."""
+    hidden = 0
+    if kind == "broken-pair":
+        pairs = [pair for pair in found.pairs if pair.criterion == name and pair.holds is not None]
+        tested, ids = len(pairs), [pair.id for pair in pairs if not pair.holds]
+    elif kind == "probe":
+        probes = [probe for probe in found.probes if probe.judge == name]
+        tested = sum(probe.tried - probe.undecided for probe in probes)
+        ids = [f"{case} ({probe.probe})" for probe in probes for case in probe.passed]
+    else:
+        accepts = kind == "false-accept"
+        parts = [_of(part, name) for part in (found, found.holdout) if part]
+        sides = [p.confusion.human_fail if accepts else p.confusion.human_pass for p in parts]
+        tested = sum(side.get("pass", 0) + side.get("fail", 0) for side in sides)
+        ids = (parts[0].false_accepts if accepts else parts[0].false_rejects) or []
+        hidden = sum(side.get("pass" if accepts else "fail", 0) for side in sides[1:])
+    title = f"{name}: {f'at most {limit:,}' if limit else 'no'} {_NOUNS[kind]}"
+    if not tested:
+        return Check(title, "incomplete", _UNTESTED[kind])
+    detail = "; ".join(filter(None, [listed(ids), f"{hidden:,} in the holdout" if hidden else ""]))
+    return Check(title, "fail" if len(ids) + hidden > (limit or 0) else "pass", detail)
+
+
+def _bounded(found: Calibration, name: str, rule: Blocking) -> Iterator[Check]:
+    """A rate is the holdout's, if there is one: the rest may have been tuned against."""
+    measure = _of(found.holdout or found, name)
+    for noun, errors, limit in (
+        ("false-accept", measure.false_accept, rule.max_false_accept_rate),
+        ("false-reject", measure.false_reject, rule.max_false_reject_rate),
+    ):
+        if limit is None:
+            continue
+        title = f"{name}: {noun} rate at most {limit * 100:g}%"
+        k, n = errors.conversations_wrong, errors.conversations
+        if not n:
+            yield Check(title, "incomplete", errors.rate.why or "")
+            continue
+        # Turns are alike, so a conversation is one observation, and wrong if any turn is.
+        bound = upper_bound(k, n)
+        detail = f"{k:,} of {n:,} puts it under {bound:.1%} with 95% confidence"
+        yield Check(title, "pass" if bound <= limit else "fail", detail)
+    if rule.min_coverage is not None:
+        title = f"{name}: decides at least {rule.min_coverage * 100:g}%"
+        if labelled := measure.confusion.labelled:
+            holds = measure.n / labelled >= rule.min_coverage
+            yield Check(title, "pass" if holds else "fail", f"{measure.n:,} of {labelled:,}")
+        else:
+            yield Check(title, "incomplete", "no case has a label for it")

@@ -1,0 +1,72 @@
+"""What a calibration adds to the saved one."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from ...policy.contract import Contract
+from ...policy.file import Blocking
+from ...schemas.labels import DISPOSITION
+from ...schemas.times import Timestamp
+from .results import Calibration
+from .rows import Row
+from .saved import Calibrated, SavedCalibration, models_of, versions_of
+from .tuning import data_digest
+
+
+class Evidence(NamedTuple):
+    # All but the canaries.
+    rows: Sequence[Row]
+    # The digest of each labelled file, by its path from the saved calibration.
+    files: dict[str, str]
+    # By criterion, the rules that it broke or could not be held to.
+    broken: Mapping[str, list[str]]
+    at: Timestamp
+
+
+def calibrated(contract: Contract, found: Calibration, evidence: Evidence) -> dict[str, Calibrated]:
+    """Each criterion that was measured in full, or that broke a rule whatever was left out."""
+    versions, digest = versions_of(contract), data_digest(evidence.rows)
+    models = {grader.name: models_of(grader) for grader in contract.graders}
+    part = found.holdout or found
+    entries = {}
+    for name, measure in {**part.graders, DISPOSITION: part.policy}.items():
+        whole = not found.unreadable and not any(
+            name in row.truths and row.is_unmeasured(name) for row in evidence.rows if row.said
+        )
+        if (whole and measure.n) or evidence.broken.get(name):
+            entries[name] = Calibrated(
+                version=versions[name],
+                models=models.get(name, []),
+                data_digest=digest,
+                files=evidence.files,
+                references=sorted(found.references),
+                model_labelled=bool(found.model_labelled or part.model_labelled),
+                on_holdout=found.holdout is not None,
+                confusion=measure.confusion,
+                slices={
+                    key: {value: one.confusion for value, one in values.items()}
+                    for key, values in measure.slices.items()
+                },
+                blocking=contract.file.calibration.blocking.get(name, Blocking()),
+                broken=evidence.broken.get(name, []),
+                at=evidence.at,
+            )
+    return entries
+
+
+def with_entries(saved: SavedCalibration, entries: Mapping[str, Calibrated]) -> SavedCalibration:
+    """The same result again keeps its date, so that the file changes only when it says more."""
+    criteria = dict(saved.criteria)
+    for name, entry in entries.items():
+        if name not in criteria or replace(entry, at=criteria[name].at) != criteria[name]:
+            criteria[name] = entry
+    return replace(saved, criteria=criteria)
+
+
+def with_look(saved: SavedCalibration, holdout_digest: str, contract: Contract) -> SavedCalibration:
+    looks = [*saved.holdout_looks.get(holdout_digest, ()), versions_of(contract)[DISPOSITION]]
+    return replace(
+        saved, holdout_looks={**saved.holdout_looks, holdout_digest: list(dict.fromkeys(looks))}
+    )

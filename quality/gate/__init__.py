@@ -1,0 +1,1 @@
+"""Whether the evidence lets a release go."""

@@ -1,0 +1,122 @@
+"""What the random audit says of the graders. Only a blind label on a drawn case is a sample."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from math import fsum
+from typing import Literal, NamedTuple
+
+from ...schemas.labels import DISPOSITION, Label, blind_labels, standing
+from ..statistics.intervals import Rate, wilson
+from ..statistics.sequences import Observation, clears, more_needed
+
+Answer = Literal["confirmed", "refuted", "unanswered"]
+
+
+def blind_verdicts(history: Iterable[Label]) -> dict[str, str]:
+    """Of one case, by criterion: "pass", "fail" or "tie"."""
+    leads: Counter[str] = Counter()
+    for label in blind_labels(history):
+        leads[label.criterion] += 1 if label.label == "pass" else -1
+    return {name: "pass" if n > 0 else "fail" if n < 0 else "tie" for name, n in leads.items()}
+
+
+def answer_on_pass(history: Sequence[Label], judges: Collection[str]) -> Answer:
+    """A label given with the verdict in sight can count against a pass, but never for it."""
+    verdicts = blind_verdicts(history)
+    whole = verdicts.get(DISPOSITION)
+    parts = [verdicts.get(name) for name in judges]
+    is_missed = any(label.mark == "confirmed_miss" for label in standing(history))
+    if is_missed or {"fail", "tie"}.intersection([whole, *parts]):
+        return "refuted"
+    return "confirmed" if whole or (parts and all(parts)) else "unanswered"
+
+
+class Audited(NamedTuple):
+    """One conversation: all its turns, and what became of the passes that the audit drew."""
+
+    turns: int
+    drawn: int
+    confirmed: int
+    refuted: int
+
+
+@dataclass
+class Confirmations:
+    """The evidence on the share of passes that people confirm.
+
+    An audit counts as refuted until it is answered. Only the whole draw is a random sample: its
+    easy cases are not, and nor are its first, if a file is sorted or a judge gets worse.
+    """
+
+    drawn: int = 0
+    confirmed: int = 0
+    refuted: int = 0
+    _conversations: Counter[Audited] = field(default_factory=Counter)
+
+    @property
+    def answered(self) -> int:
+        return self.confirmed + self.refuted
+
+    def add(self, one: Audited, conversations: int = 1) -> None:
+        self.drawn += one.drawn * conversations
+        self.confirmed += one.confirmed * conversations
+        self.refuted += one.refuted * conversations
+        self._conversations[one] += conversations
+
+    def observations(self, confirming: int = 0) -> Counter[Observation]:
+        """As they would be after so many more confirmations, given where they count most."""
+        found: Counter[Observation] = Counter()
+        for (turns, drawn, confirmed, refuted), n in sorted(self._conversations.items()):
+            waiting = drawn - confirmed - refuted
+            settled = min(n, confirming // waiting) if waiting else n
+            confirming = confirming - n * waiting if settled == n else 0
+            # The audit draws turns, and each conversation must weigh the same.
+            found[Observation((drawn - refuted) / drawn, drawn / turns)] += settled
+            found[Observation(confirmed / drawn, drawn / turns)] += n - settled
+        return +found
+
+    def labels_needed(self, target: float, alpha: float, weight: float) -> int | None:
+        """If all of them confirm. `weight` is that of an audit that has yet to be drawn."""
+
+        def is_enough(confirming: int) -> bool:
+            return clears(self.observations(confirming), target, alpha)
+
+        waiting = self.drawn - self.answered
+        if is_enough(waiting):
+            return bisect_left(range(waiting), True, key=is_enough)
+        more = more_needed(self.observations(waiting), target, alpha, weight)
+        return more and waiting + more
+
+
+class Compared(NamedTuple):
+    """People's blind verdict on an audited case, beside that of a grader or the policy."""
+
+    human: str
+    graded: str
+    conversation: str
+    probability: float
+
+
+def error_rate(compared: Iterable[Compared], human: str) -> Rate:
+    """Of the decided cases with this verdict from people, the weighted share graded otherwise.
+
+    Its interval is Wilson's on an effective count (Korn & Graubard 1998), which is no more than
+    Kish's with each conversation as one draw.
+    """
+    own = [one for one in compared if one.human == human and one.graded in ("pass", "fail")]
+    if not own:
+        return Rate(0, 0, None, 0.0, 1.0, "weighted", f"people {human}ed none that it decided")
+    weights: defaultdict[str, float] = defaultdict(float)
+    errors: defaultdict[str, float] = defaultdict(float)
+    for one in own:
+        weights[one.conversation] += 1 / one.probability
+        errors[one.conversation] += (one.graded != human) / one.probability
+    total = fsum(weights.values())
+    share = fsum(errors.values()) / total
+    effective = total**2 / fsum(weight**2 for weight in weights.values())
+    variance = fsum((errors[key] - share * weights[key]) ** 2 for key in weights) / total**2
+    effective = min(effective, share * (1 - share) / variance) if variance else effective
+    wrong = sum(one.graded != human for one in own)
+    return Rate(wrong, len(own), share, *wilson(share, effective), "weighted")

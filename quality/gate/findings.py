@@ -1,0 +1,151 @@
+"""Whether the evidence on a candidate meets the policy's `gate`.
+
+Whatever is not known counts against the candidate. Every slice and every stratum must clear by
+itself, which needs no correction for their number.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import Literal, NamedTuple
+
+from ...policy.file import Gate, Sampling
+from ..summary import Count
+from .pass_bound import Bound, Correction, Stratum, bound_of, hidden_by_sampling
+
+State = Literal["pass", "fail", "review", "incomplete", "pending"]
+STATES: tuple[State, ...] = ("pass", "fail", "review", "incomplete", "pending")
+Code = Literal[
+    "no_data",
+    "vetoes",
+    "incomplete_rate",
+    "unreadable",
+    "pending",
+    "review_rate",
+    "pass_rate",
+    "needs_labels",
+]
+# A name and a value.
+Slice = tuple[str, str]
+
+# Sums of weights are not exact, and a rate that equals its limit is within it.
+_ROUNDING = 1e-12
+
+
+@dataclass
+class Part:
+    """The whole candidate, or one slice of it."""
+
+    slice: Slice | None = None
+    counts: dict[State, Count] = field(default_factory=lambda: {s: Count() for s in STATES})
+    # By sampling rate.
+    strata: dict[float, Stratum] = field(default_factory=dict)
+
+    @property
+    def cases(self) -> int:
+        return sum(count.cases for count in self.counts.values())
+
+    @property
+    def weight(self) -> float:
+        return sum(count.weight for count in self.counts.values())
+
+    def narrows(self, slices: Mapping[str, Sequence[str]]) -> Mapping[str, Sequence[str]]:
+        return {**slices, self.slice[0]: [self.slice[1]]} if self.slice else slices
+
+
+@dataclass
+class Evidence:
+    # The whole comes first.
+    parts: list[Part]
+    slices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    # Each that was in force at some time.
+    samplings: Sequence[Sampling] = ()
+    vetoes: int = 0
+    # Outputs whose slices nobody knows, so that they count against every part.
+    unreadable: int = 0
+    not_taken_in: int = 0
+    screened: int = 0
+
+    @property
+    def has_labels(self) -> bool:
+        return any(stratum.audit.answered for stratum in self.parts[0].strata.values())
+
+
+class Finding(NamedTuple):
+    # The reason that it gives if it does not hold.
+    code: Code
+    holds: bool
+    part: Part
+    value: float | None = None
+    bound: Bound | None = None
+    # The outputs that the strata do not stand for.
+    unseen: float = 0
+
+
+def findings_of(
+    gate: Gate,
+    evidence: Evidence,
+    correction: Correction = "none",
+    odds_missed: Mapping[Slice | None, float] | None = None,
+) -> Iterator[Finding]:
+    """`odds_missed` is for a calibration that stands in, by each part's slice."""
+    for part in evidence.parts:
+        has_data = part.cases > part.counts["pending"].cases
+        if not has_data:
+            yield Finding("no_data", False, part)
+        if not part.slice and has_data:
+            yield Finding("vetoes", evidence.vetoes <= gate.max_vetoes, part, evidence.vetoes)
+        incomplete = _incomplete(gate, evidence, part)
+        if has_data or not incomplete.holds:
+            yield incomplete
+        if has_data and gate.max_review_rate is not None:
+            share = part.counts["review"].weight / part.weight
+            yield Finding("review_rate", share <= gate.max_review_rate + _ROUNDING, part, share)
+        if has_data and gate.min_pass_rate is not None:
+            odds = (odds_missed or {}).get(part.slice, inf)
+            yield from _bounds(gate, gate.min_pass_rate, evidence, part, correction, odds)
+
+
+def _incomplete(gate: Gate, evidence: Evidence, part: Part) -> Finding:
+    """An output that is unreadable or still pending is no better measured than an incomplete one.
+    The code is that of the first cause with which the rate passes its limit."""
+    causes: dict[Code, float] = {
+        "incomplete_rate": part.counts["incomplete"].weight,
+        "unreadable": evidence.unreadable,
+        "pending": part.counts["pending"].weight + evidence.not_taken_in,
+    }
+    total = part.weight + evidence.unreadable + evidence.not_taken_in or 1
+    share, so_far = sum(causes.values()) / total, 0.0
+    for code, weight in causes.items():
+        so_far += weight
+        if so_far / total > gate.max_incomplete_rate + _ROUNDING:
+            return Finding(code, False, part, share)
+    return Finding("incomplete_rate", True, part, share)
+
+
+def _bounds(
+    gate: Gate, target: float, evidence: Evidence, part: Part, correction: Correction, odds: float
+) -> Iterator[Finding]:
+    if not part.strata:
+        yield Finding("no_data", False, part)
+        return
+    alpha = 1 - gate.confidence
+    slices = part.narrows(evidence.slices)
+    hidden = hidden_by_sampling(evidence.samplings, slices, part.strata, evidence.screened, alpha)
+    unseen = hidden + evidence.unreadable + evidence.not_taken_in
+    seen = sum(stratum.conversations / rate for rate, stratum in part.strata.items())
+    for _, stratum in sorted(part.strata.items(), reverse=True):
+        bound = bound_of(stratum, target, alpha, correction, seen / (seen + unseen), odds)
+        holds = bound.lower is not None and bound.lower >= target
+        code = (
+            "needs_labels" if correction == "audit" and _may_clear(bound, target) else "pass_rate"
+        )
+        yield Finding(code, holds, part, bound.lower, bound, unseen)
+
+
+def _may_clear(bound: Bound, target: float) -> bool:
+    """Whether labels are what it lacks, as opposed to good outputs or enough of them."""
+    if bound.lower is None:
+        return bound.pass_rate > target
+    confirmed = bound.confirmed / (bound.confirmed + bound.refuted)
+    return bound.conversations_needed == 0 and bound.pass_rate * confirmed > target

@@ -1,0 +1,79 @@
+"""Whether a saved calibration can take the place of the audit's labels, and what it then says."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from ...schemas.labels import DISPOSITION
+from ..calibration.saved import Calibrated, Standing
+from ..statistics.confusion import Confusion
+from .findings import Evidence, Part, Slice
+from .pass_bound import missed_per_caught
+
+
+class StandIn(NamedTuple):
+    # By each part's slice. Empty if it cannot stand in, and then `why_not` says why.
+    odds_missed: dict[Slice | None, float]
+    why_not: str = ""
+
+
+class _Unfit(Exception):
+    pass
+
+
+def stand_in(
+    standings: Mapping[str, Standing],
+    judges: Collection[str],
+    has_table: bool,
+    evidence: Evidence,
+    alpha: float,
+) -> StandIn:
+    """That of the policy, or else those of all its judges. A fitted table can pass a case that a
+    judge failed, so then the judges' own error rates say nothing about the policy's."""
+    for name in (DISPOSITION, *judges):
+        if standings[name].state == "failed":
+            return StandIn({}, _about(name, standings[name].why))
+    why_not = []
+    for names in [[DISPOSITION]] if has_table else [[DISPOSITION], list(judges)]:
+        try:
+            chosen = {name: _current(name, standings[name]) for name in names}
+            return StandIn({p.slice: _odds(chosen, evidence, p, alpha) for p in evidence.parts})
+        except _Unfit as unfit:
+            why_not.append(str(unfit))
+    return StandIn({}, why_not[0 if standings[DISPOSITION].calibrated else -1])
+
+
+def _current(name: str, standing: Standing) -> Calibrated:
+    if standing.state != "current" or standing.calibrated is None:
+        raise _Unfit(_about(name, standing.why))
+    if standing.calibrated.model_labelled:
+        raise _Unfit(_about(name, "its calibration is model-labelled, and needs people's labels"))
+    return standing.calibrated
+
+
+def _odds(chosen: Mapping[str, Calibrated], evidence: Evidence, part: Part, alpha: float) -> float:
+    """The worst among the part's slices. A name that no labelled case had, such as that of a new
+    prompt's version, only selects; but a slice that is to clear by itself must be labelled."""
+    slices = [
+        (name, value)
+        for name, values in part.narrows(evidence.slices).items()
+        for value in values
+        if (name, value) == part.slice or any(name in one.slices for one in chosen.values())
+    ]
+    return max(
+        missed_per_caught([_confusion(*pair, one) for pair in chosen.items()], alpha / 2)
+        for one in slices or [None]
+    )
+
+
+def _confusion(name: str, calibrated: Calibrated, within: Slice | None) -> Confusion:
+    confusion, where = calibrated.confusion, ""
+    if within:
+        confusion = calibrated.slices.get(within[0], {}).get(within[1], Confusion())
+        where = f" in {'='.join(within)}"
+    if not confusion.human_fail.get("fail"):
+        raise _Unfit(_about(name, f"its calibration shows no bad output caught{where}"))
+    return confusion
+
+
+def _about(name: str, why: str) -> str:
+    return f"{'the policy' if name == DISPOSITION else name}: {why}"

@@ -1,0 +1,1 @@
+"""Intervals, agreement and change detection. Nothing here knows of cases."""

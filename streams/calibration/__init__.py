@@ -1,0 +1,1 @@
+"""Runs graders on cases in order to test the graders. None of it is a run."""

@@ -1,0 +1,1 @@
+"""The embedded host: the stages in one process, over a local store."""

@@ -1,0 +1,158 @@
+"""The embedded engine: the stages in one process, over a store, streaming their input.
+
+A batch is written in one transaction once it is decided, so a store never holds half a case.
+A judge's answer is kept the moment it arrives, so a run that is killed loses none.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from ...graders.judges.panel import Panel
+from ...policy.contract import Contract
+from ...policy.resolver import Resolver
+from ...schemas import times
+from ...schemas.jsontext import digest
+from ...schemas.records import Case, DeadLetter, Decision, JudgeGrade, Tally
+from ...schemas.topics import Topic
+from ..batching import batched
+from ..stages.cap import store_panel
+from ..stages.checks import Checked, check_cases
+from ..stages.intake import sample
+from ..stages.judges import judge
+from .seen import Seen
+from .store import Store
+
+_BATCH_CASES = 256
+# Small, so that progress shows while slow judges work.
+_JUDGED_BATCH_CASES = 16
+# Batches finish in order. This many may wait behind a slow one before reading pauses.
+_WINDOW_CASES = 1024
+_WINDOW_BYTES = 32 * 1024 * 1024
+
+
+@dataclass
+class Batch:
+    """A stretch of the input, and what became of it."""
+
+    cases: list[Case] = field(default_factory=list)
+    dead_letters: list[DeadLetter] = field(default_factory=list)
+    # One for each case, in input order.
+    decisions: list[Decision] = field(default_factory=list)
+    repeats: int = 0
+    reused_ids: list[str] = field(default_factory=list)
+    # Screened by the vetoing checks, and then left out by sampling.
+    screened: int = 0
+    size_bytes: int = 0
+
+
+class Engine:
+    """`testing` is for trying the graders themselves, as calibration does: it is not a run, so
+    it samples nothing, skips no judge, is not capped, and keeps only the judges' answers."""
+
+    def __init__(self, contract: Contract, store: Store, *, testing: bool = False) -> None:
+        self._contract = contract
+        self._store = store
+        self._testing = testing
+        self._panel = Panel(contract.graders, contract.masker)
+        self._panel.require_keys()
+        self._judges = self._panel if testing else store_panel(contract, self._panel, store)
+        self._resolver = Resolver({contract.policy.ref.digest: contract.policy})
+        self._seen = Seen()
+        self.run: int | None = None
+
+    async def grade(self, records: Iterable[Case | DeadLetter]) -> AsyncGenerator[Batch]:
+        window_cases = max(_WINDOW_CASES, 2 * self._panel.capacity) if self._contract.judges else 0
+        window: deque[tuple[Batch, Checked, asyncio.Future[list[JudgeGrade]]]] = deque()
+        try:
+            for batch in self._batches(records):
+                if self.run is None and not self._testing:
+                    # Before any wait: if this run is killed, the last must not pass for it.
+                    with self._store.transaction():
+                        self._begin_run()
+                checked = await self._check(batch)
+                window.append((batch, checked, self._ask(checked)))
+                await asyncio.sleep(0)
+                while window and (
+                    window[0][2].done()
+                    or sum(len(waiting.cases) for waiting, *_ in window) > window_cases
+                    or sum(waiting.size_bytes for waiting, *_ in window) > _WINDOW_BYTES
+                ):
+                    yield await self._finish(*window.popleft())
+            while window:
+                yield await self._finish(*window.popleft())
+            if self.run is not None:
+                self._store.finish_run(self.run, times.now())
+        finally:
+            asking = [grades for *_, grades in window]
+            for grades in asking:
+                grades.cancel()
+            await asyncio.gather(*asking, return_exceptions=True)
+            await self._panel.close()
+            await self._contract.close()
+            self._seen.close()
+
+    def _batches(self, records: Iterable[Case | DeadLetter]) -> Iterator[Batch]:
+        count_max = _JUDGED_BATCH_CASES if self._contract.judges else _BATCH_CASES
+        for some, size_bytes in batched(records, count_max):
+            cases = [record for record in some if isinstance(record, Case)]
+            letters = [record for record in some if isinstance(record, DeadLetter)]
+            yield Batch(cases, letters, size_bytes=size_bytes)
+
+    async def _check(self, batch: Batch) -> Checked:
+        fresh, batch.reused_ids = self._seen.sift(batch.cases)
+        batch.cases, batch.repeats = fresh, len(batch.cases) - len(fresh)
+        if not self._testing:
+            kept = await sample(self._contract, batch.cases)
+            batch.cases, batch.screened = kept, len(batch.cases) - len(kept)
+        now = times.now()
+        return await check_cases(self._contract, batch.cases, now, judge_vetoed=self._testing)
+
+    def _ask(self, checked: Checked) -> asyncio.Future[list[JudgeGrade]]:
+        return asyncio.gather(
+            *(
+                judge(self._judges, self._store, digest([r.version, r.question]), r)
+                for r in checked.requests
+            )
+        )
+
+    async def _finish(
+        self, batch: Batch, checked: Checked, asking: asyncio.Future[list[JudgeGrade]]
+    ) -> Batch:
+        grades = [*checked.plans, *await asking]
+        if self._testing:
+            decisions = self._resolver.fold(enumerate(grades), {}).decisions
+        else:
+            with self._store.transaction():
+                run = self.run or self._begin_run()
+                first = self._store.append(run, Topic.GRADES, grades)
+                resolved = self._resolver.fold(enumerate(grades, first), {})
+                decisions = resolved.decisions
+                for topic, records in (
+                    (Topic.CASES, batch.cases),
+                    (Topic.JUDGE_REQUESTS, checked.requests),
+                    (Topic.DISPOSITIONS, decisions),
+                    (Topic.REVIEWS, resolved.reviews),
+                    (Topic.DEAD_LETTERS, batch.dead_letters),
+                    (Topic.TOTALS, self._tallies(run, batch)),
+                ):
+                    if records:
+                        self._store.append(run, topic, records)
+        by_key = {decision.case_key: decision for decision in decisions}
+        batch.decisions = [by_key[case.case_key] for case in batch.cases]
+        return batch
+
+    def _begin_run(self) -> int:
+        """Not before there is something to keep, so a mistyped command hides no real run."""
+        now = times.now()
+        self.run = self._store.begin_run(now)
+        self._store.append(self.run, Topic.POLICIES, self._contract.definitions(now))
+        return self.run
+
+    def _tallies(self, run: int, batch: Batch) -> list[Tally]:
+        if not batch.screened:
+            return []
+        tally_id = f"{run}:{self._store.end(run, Topic.TOTALS)}"
+        policy = self._contract.policy.ref
+        return [Tally(id=tally_id, policy=policy, screened=batch.screened, at=times.now())]

@@ -1,0 +1,219 @@
+"""The embedded engine's log: every topic as a table, in one SQLite file.
+
+A row is a block of records of one kind, as JSON lines under zstd. That takes a fifth of the disk
+of a row for each record, and less time too.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import AsyncGenerator, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import cramjam
+import msgspec
+
+from ...schemas import jsontext
+from ...schemas.errors import UserError
+from ...schemas.records import Grade, Record
+from ...schemas.times import Timestamp
+from ...schemas.topics import RECORD_TYPES, Topic
+from .. import sqlite
+from ..audit.archive_folder import is_archive
+from ..log import Entry, Host
+
+FORMAT = 1
+FILE_NAME = "store.sqlite"
+
+# A row's id is its run and then its first offset, so a run is one range and needs no index.
+_RUN = 1 << 40
+_PAGE_BYTES = 256 * 1024
+_FOLLOW_INTERVAL_S = 0.1
+
+encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
+_DECODERS = {name: msgspec.json.Decoder(kind).decode for name, kind in RECORD_TYPES.items()}
+
+
+class Run(NamedTuple):
+    number: int
+    started_at: Timestamp
+    # None while it runs, and for good if it was killed.
+    finished_at: Timestamp | None
+
+
+class Store:
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder = folder
+        exists = (folder / FILE_NAME).is_file()
+        if not exists and is_archive(folder):
+            raise UserError(
+                f"{folder} is an archive, which is read-only, and this command writes. "
+                "Name a store with --store, or a broker with --kafka."
+            )
+        if not create and not exists:
+            raise UserError(
+                f'There is no store in {folder}. Run "vetoline grade FILE" to make one.'
+            )
+        try:
+            self.database = sqlite.connect(folder / FILE_NAME)
+            self._prepare()
+        except (OSError, sqlite3.Error) as error:
+            raise UserError(f"The store in {folder} cannot be opened: {error}.") from None
+
+    def close(self) -> None:
+        self.database.close()
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return sqlite.transaction(self.database)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """Inside it, what other processes write is not seen. It holds none of them up."""
+        self.database.execute("BEGIN")
+        with self.database:
+            yield
+
+    def runs(self) -> list[Run]:
+        return [Run(*row) for row in self.database.execute("SELECT * FROM runs ORDER BY number")]
+
+    def begin_run(self, at: Timestamp) -> int:
+        query = "INSERT INTO runs (started_at) VALUES (?)"
+        return self.database.execute(query, (at,)).lastrowid or 0
+
+    def finish_run(self, run: int, at: Timestamp) -> None:
+        self.database.execute("UPDATE runs SET finished_at = ? WHERE number = ?", (at, run))
+
+    def append(self, run: int, topic: Topic, records: Sequence[Record]) -> int:
+        """Call it inside a transaction. Returns the first record's offset."""
+        first = offset = self.end(run, topic)
+        for kind, alike in groupby(records, type):
+            block = list(alike)
+            body = cramjam.zstd.compress(_encode_lines(block), level=1)
+            row = (run * _RUN + offset, len(block), kind.__name__, memoryview(body))
+            self.database.execute(f'INSERT INTO "{topic}" VALUES (?, ?, ?, ?)', row)
+            offset += len(block)
+        return first
+
+    def end(self, run: int, topic: Topic) -> int:
+        query = f'SELECT id + count FROM "{topic}" WHERE id >= ? AND id < ? ORDER BY id DESC'
+        last = self.database.execute(f"{query} LIMIT 1", (run * _RUN, (run + 1) * _RUN)).fetchone()
+        return last[0] % _RUN if last else 0
+
+    def page(
+        self, run: int, topic: Topic, start: int, end: int, containing: str | None = None
+    ) -> list[Entry]:
+        """The first few entries in this range of offsets."""
+        needle = jsontext.dumps(containing or "")[1:-1]
+        base = run * _RUN
+        rows = self.database.execute(
+            f'SELECT id, kind, body FROM "{topic}" WHERE id < :end AND id >= '
+            f'(SELECT coalesce(max(id), :base) FROM "{topic}" WHERE id BETWEEN :base AND :start) '
+            "ORDER BY id",
+            {"base": base, "start": base + start, "end": base + end},
+        )
+        entries, size = [], 0
+        with closing(rows):
+            for row, kind, body in rows:
+                lines = self._unpacked(body)
+                for offset, line in enumerate(
+                    lines.splitlines() if needle in lines else (), row - base
+                ):
+                    if start <= offset < end and needle in line:
+                        entries.append(Entry(run, offset, self._decoded(kind, line)))
+                        size += len(line)
+                if size > _PAGE_BYTES:
+                    break
+        return entries
+
+    def _unpacked(self, body: bytes) -> bytes:
+        try:
+            return bytes(cramjam.zstd.decompress(body))
+        except cramjam.DecompressionError:
+            raise UserError(
+                f"The store in {self.folder} is damaged. Restore it from a copy."
+            ) from None
+
+    def _decoded(self, kind: str, line: bytes) -> Record:
+        try:
+            return _DECODERS[kind](line)
+        except (KeyError, ValueError, msgspec.DecodeError):
+            raise UserError(
+                f"The store in {self.folder} has a {kind} that is damaged or from a newer release. "
+                "Restore it from a copy, or upgrade vetoline."
+            ) from None
+
+    def answer(self, question_key: str) -> Grade | None:
+        query = "SELECT grade FROM answers WHERE question_key = ?"
+        row = self.database.execute(query, (question_key,)).fetchone()
+        return msgspec.json.decode(row[0], type=Grade) if row else None
+
+    def keep_answer(self, question_key: str, grade: Grade) -> None:
+        query = "INSERT OR IGNORE INTO answers VALUES (?, ?)"
+        self.database.execute(query, (question_key, encode(grade)))
+
+    def _prepare(self) -> None:
+        (found,) = self.database.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise UserError(
+                f"The store in {self.folder} is from a newer release. Upgrade vetoline."
+            )
+        tables = {
+            "runs": "number INTEGER PRIMARY KEY, started_at TEXT NOT NULL, finished_at TEXT",
+            "answers": "question_key TEXT PRIMARY KEY, grade BLOB NOT NULL",
+            **dict.fromkeys(Topic, "id INTEGER PRIMARY KEY, count INTEGER, kind TEXT, body BLOB"),
+        }
+        for name, columns in tables.items():
+            self.database.execute(f'CREATE TABLE IF NOT EXISTS "{name}" ({columns})')
+        if found != FORMAT:
+            self.database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+class StoreLog:
+    """One run of a store as a `Log`; with no run named, all of them."""
+
+    host: Host = "store"
+    is_archive = False
+
+    def __init__(self, store: Store, run: int | None) -> None:
+        self.store = store
+        self.run = run
+
+    def across_runs(self) -> "StoreLog":
+        return StoreLog(self.store, None)
+
+    def is_finished(self) -> bool:
+        return all(run.finished_at for run in self.store.runs() if self.run in (None, run.number))
+
+    async def starts(self, topic: Topic) -> dict[int, int]:
+        return dict.fromkeys(await self.ends(topic), 0)
+
+    async def ends(self, topic: Topic) -> dict[int, int]:
+        runs = [run.number for run in self.store.runs()] if self.run is None else [self.run]
+        return {run: self.store.end(run, topic) for run in runs}
+
+    async def read(
+        self,
+        topic: Topic,
+        *,
+        partitions: Collection[int] | None = None,
+        start: Mapping[int, int] | None = None,
+        containing: str | None = None,
+        follow: bool = False,
+    ) -> AsyncGenerator[list[Entry]]:
+        positions = dict(start or {})
+        while True:
+            for run, end in (await self.ends(topic)).items():
+                if partitions is not None and run not in partitions:
+                    continue
+                while page := self.store.page(run, topic, positions.get(run, 0), end, containing):
+                    positions[run] = page[-1].offset + 1
+                    yield page
+                    await asyncio.sleep(0)
+                positions[run] = max(end, positions.get(run, 0))
+            if not follow:
+                return
+            yield []
+            await asyncio.sleep(_FOLLOW_INTERVAL_S)

@@ -1,0 +1,1 @@
+"""Reads from the log what the gate and reports rest on; and freezes."""

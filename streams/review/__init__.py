@@ -1,0 +1,1 @@
+"""One case's history, and people's overrides and labels of it."""
