@@ -47,7 +47,8 @@ def main(arguments: list[str]) -> None:
                 sys.exit(code)
     elif command == "test":
         os.chdir(ROOT)
-        os.execvp("pytest", ["pytest", *options])
+        # Many tests wait for a timeout or a rebalance, so this pays even on two cores.
+        os.execvp("pytest", ["pytest", "--numprocesses", "3", "--dist", "loadfile", *options])
     else:
         os.execvp("vetoline", ["vetoline", *arguments])
 

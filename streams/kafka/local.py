@@ -1,6 +1,7 @@
 """A real Apache Kafka on loopback, for trying things and for tests. Maven fetches it once."""
 
 import asyncio
+import fcntl
 import os
 import shutil
 import socket
@@ -177,9 +178,17 @@ def _jars_folder() -> Path:
 
 def _fetched_jars() -> Path:
     jars = _jars_folder()
-    if jars.is_dir():
-        return jars
-    jars.parent.mkdir(parents=True, exist_ok=True)
+    if not jars.is_dir():
+        jars.parent.mkdir(parents=True, exist_ok=True)
+        # Two Mavens at once can damage the repository that they share.
+        with (jars.parent / "fetching.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not jars.is_dir():
+                _fetch(jars)
+    return jars
+
+
+def _fetch(jars: Path) -> None:
     # Renamed into place when whole, so an interrupted download leaves nothing to trip over.
     with tempfile.TemporaryDirectory(dir=jars.parent) as scratch:
         Path(scratch, "pom.xml").write_text(_POM)
@@ -188,6 +197,4 @@ def _fetched_jars() -> Path:
         if maven.returncode:
             said = (maven.stdout + maven.stderr).decode(errors="replace").strip().partition("\n")[0]
             raise UserError(f"Maven could not fetch Apache Kafka {VERSION}: {said}")
-        if not jars.is_dir():
-            Path(scratch, "jars").rename(jars)
-    return jars
+        Path(scratch, "jars").rename(jars)
