@@ -115,7 +115,7 @@ async def test_no_more_than_two_fetches_are_read_ahead_and_the_rest_is_lag(topic
         await until(lambda: reader.events.qsize() == 2)
         (lane,) = reader.flow.lanes.values()
         await reader.flow.member.count_unfetched([lane])
-        assert (reader.events.qsize(), lane.unfetched, lane.lag) == (2, 1005, 3005)
+        assert (reader.events.qsize(), lane.unfetched, lane.lag) == (2, 505, 1505)
         (await reader.next_batch()).finish()
         await until(lambda: reader.events.qsize() == 2)
         assert (lane.unfetched, lane.lag) == (5, 2005)
