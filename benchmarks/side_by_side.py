@@ -56,7 +56,7 @@ def from_file(command: list, url: str, cases: Path, _count: int) -> tuple[Usage,
 
 
 def race(folder: Path, contenders: list[Contender], rounds: int) -> dict[str, float]:
-    rates, peaks = defaultdict(list), {}
+    rates = defaultdict(list)
     agreed: Verdicts = {}
     for _ in range(rounds):
         for name, sizes, run in contenders:
@@ -70,14 +70,12 @@ def race(folder: Path, contenders: list[Contender], rounds: int) -> dict[str, fl
                 if differing or len(verdicts) != count:
                     sys.exit(f"{name} gave {len(verdicts)} verdicts, {len(differing)} different")
                 cpu_s.append(usage.cpu_s)
-                peaks[name] = usage.peak_mb
             rates[name].append((sizes[1] - sizes[0]) / (cpu_s[1] - cpu_s[0]))
     medians = {name: median(found) for name, found in rates.items()}
-    for name, sizes, _ in contenders:
+    for name in rates:
         print(
             f"  {name:<24}{medians[name]:>8,.0f}  ({min(rates[name]):,.0f} to "
-            f"{max(rates[name]):,.0f})  {medians[name] / medians['pydantic-evals']:.1f}x  "
-            f"{peaks[name]:.0f} MB at {sizes[1]:,} cases"
+            f"{max(rates[name]):,.0f})  {medians[name] / medians['pydantic-evals']:.1f}x"
         )
     return medians
 

@@ -27,11 +27,11 @@ _PRIMITIVES = {
 
 # In the records that every case has, these fields tend to have the same values from one case to
 # the next. They come last in Avro, so that the codec can reuse its work on them.
-_OF_EVERY_CASE = ("Case", "Plan", "Decision")
+OF_EVERY_CASE = ("Case", "Plan", "Decision")
 _RECURRING = {
     *("policy", "grades", "awaited", "retries", "empty_output", "excerpt", "override"),
     *("revision", "supersedes", "disposition", "vetoed", "reasons", "missing", "routes"),
-    *("slices", "probability", "sentinel", "received_at", "deadline", "at", "decided_at"),
+    *("slices", "probability", "sentinel"),
 }
 
 
@@ -47,15 +47,15 @@ def derive(kind: type) -> JsonObject:
     return schema
 
 
-def halves(schema: JsonObject) -> tuple[JsonObject, JsonObject]:
+def halves(schema: JsonObject) -> tuple[list[JsonObject], list[JsonObject]]:
     """Its own fields, and the recurring ones at its end. A record's bytes are those of both."""
     fields = schema["fields"]
     cut = 1 + max(n for n, field in enumerate(fields) if not _recurs(schema, field))
-    return {**schema, "fields": fields[:cut]}, {**schema, "fields": fields[cut:]}
+    return fields[:cut], fields[cut:]
 
 
 def _recurs(schema: JsonObject, field: JsonObject) -> bool:
-    return schema["name"] in _OF_EVERY_CASE and field["name"] in _RECURRING
+    return schema["name"] in OF_EVERY_CASE and field["name"] in _RECURRING
 
 
 def _avro(shape: shapes.Type) -> Json:

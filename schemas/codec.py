@@ -16,6 +16,7 @@ from fastavro.write import LOGICAL_WRITERS
 
 from . import avsc, jsontext
 from .errors import Unreadable
+from .flat_avro import FlatFields, parsed
 from .jsontext import JsonObject
 from .records import Record
 from .topics import RECORD_TYPES, RECORDS, Topic
@@ -38,63 +39,63 @@ _REMEMBERED_MAX = 512
 _REMEMBERED_BYTES_MAX = 4096
 
 _to_json = msgspec.json.Encoder().encode
-_from_json = msgspec.json.Decoder().decode
-
-
-def _parsed(text: str, *_: object) -> Any:
-    try:
-        return {} if text == "{}" else _from_json(text)
-    except msgspec.DecodeError:
-        # A client's JSON may hold NaN, or half a surrogate pair.
-        return jsontext.loads(text.encode())
-
 
 LOGICAL_WRITERS["string-json"] = lambda value, *_: jsontext.as_text(value) if value else "{}"
-LOGICAL_READERS["string-json"] = _parsed
+LOGICAL_READERS["string-json"] = lambda text, *_: parsed(text.encode())
 
 
 class _Version:
-    """One schema of a record. fastavro takes a microsecond a field, and most fields of most
-    records are as in some record just before, so its work on those is remembered."""
+    """One schema of a record."""
 
     def __init__(self, kind: type[Record], schema: JsonObject) -> None:
         self.kind = kind
         canonical = to_parsing_canonical_form(schema)
         self.header = MARKER + bytes.fromhex(fingerprint(canonical, "CRC-64-AVRO"))
-        own, recurring = avsc.halves(schema)
-        self._own, self._recurring = map(fastavro.parse_schema, (own, recurring))
-        self._recurring_names = [field["name"] for field in recurring["fields"]]
-        self._recurring_of = attrgetter(*self._recurring_names) if self._recurring_names else None
-        self._ending_of = _remembered(self._write_ending)
-        self._fields_in = _remembered(self._read_ending)
+        self._schema = fastavro.parse_schema(schema)
 
     def write(self, record: Record) -> bytes:
-        buffer = BytesIO()
-        if self._recurring_of is None:
-            fastavro.schemaless_writer(buffer, self._own, msgspec.to_builtins(record))
-            return self.header + buffer.getvalue()
-        fastavro.schemaless_writer(buffer, self._own, msgspec.structs.asdict(record))
-        ending = self._ending_of(_to_json(self._recurring_of(record)))
-        return b"".join((self.header, buffer.getvalue(), ending))
+        return self.header + self._written(msgspec.to_builtins(record))
 
     def read(self, data: bytes) -> Record:
-        buffer = BytesIO(data)
-        buffer.seek(_HEADER_BYTES)
-        fields: Any = fastavro.schemaless_reader(buffer, self._own)
-        return msgspec.convert(fields | self._fields_in(buffer.read()), self.kind)
+        return msgspec.convert(self._fields_in(data[_HEADER_BYTES:]), self.kind)
 
-    def _write_ending(self, values: bytes) -> bytes:
-        fields = dict(zip(self._recurring_names, _from_json(values), strict=True))
+    def _written(self, fields: JsonObject) -> bytes:
         buffer = BytesIO()
-        fastavro.schemaless_writer(buffer, self._recurring, fields)
+        fastavro.schemaless_writer(buffer, self._schema, fields)
         return buffer.getvalue()
 
-    def _read_ending(self, data: bytes) -> Any:
+    def _fields_in(self, data: bytes) -> Any:
         buffer = BytesIO(data)
-        fields = fastavro.schemaless_reader(buffer, self._recurring)
+        fields = fastavro.schemaless_reader(buffer, self._schema)
         if buffer.read(1):
             raise ValueError("bytes follow the record")
         return fields
+
+
+class _VersionOfEveryCase(_Version):
+    """fastavro takes a microsecond a field. Most fields of these records are as in some record
+    just before, so its work on those is remembered."""
+
+    def __init__(self, kind: type[Record], schema: JsonObject) -> None:
+        super().__init__(kind, schema)
+        own, recurring = avsc.halves(schema)
+        self._own = FlatFields(own)
+        self._schema = fastavro.parse_schema({**schema, "fields": recurring})
+        names = [field["name"] for field in recurring]
+        self._recurring_of = attrgetter(*names)
+        self._ending_of = _remembered(
+            lambda values: self._written(dict(zip(names, parsed(values), strict=True)))
+        )
+        self._recurring_in = _remembered(self._fields_in)
+
+    def write(self, record: Record) -> bytes:
+        ending = self._ending_of(_to_json(self._recurring_of(record)))
+        return b"".join((self.header, self._own.write(record), ending))
+
+    def read(self, data: bytes) -> Record:
+        fields, end = self._own.read(data, _HEADER_BYTES)
+        fields |= self._recurring_in(data[end:])
+        return msgspec.convert(fields, self.kind)
 
 
 def _remembered(work: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
@@ -102,11 +103,12 @@ def _remembered(work: Callable[[bytes], Any]) -> Callable[[bytes], Any]:
     return lambda data: (cached if len(data) <= _REMEMBERED_BYTES_MAX else work)(data)
 
 
-_READERS = {
-    version.header: version
-    for name, kind in RECORD_TYPES.items()
-    for version in (_Version(kind, schema) for schema in avsc.versions(name))
-}
+def _versions_of(name: str, kind: type[Record]) -> list[_Version]:
+    make = _VersionOfEveryCase if name in avsc.OF_EVERY_CASE else _Version
+    return [make(kind, schema) for schema in avsc.versions(name)]
+
+
+_READERS = {v.header: v for pair in RECORD_TYPES.items() for v in _versions_of(*pair)}
 # The last of each kind, which is its newest.
 _WRITERS = {version.kind: version for version in _READERS.values()}
 

@@ -109,18 +109,23 @@ class Transport:
             api_key=address.key or "none",
             default_headers={"Authorization": f"Basic {address.basic}"} if address.basic else None,
             default_query=dict(parse_qsl(urlsplit(address.url).query)),
-            max_retries=0,
-            # The SDK's timeouts are for each read; the caller sets one for the whole call.
-            timeout=httpx2.Timeout(None, connect=_CONNECT_TIMEOUT_S),
             http_client=openai.DefaultAioHttpClient(limits=limits),
         )
+        # With each request, since the SDK would deep-copy its defaults for those left out.
+        self._options: openai.RequestOptions = {
+            "max_retries": 0,
+            # The SDK's timeouts are for each read; the caller sets one for the whole call.
+            "timeout": httpx2.Timeout(None, connect=_CONNECT_TIMEOUT_S),
+            "headers": {"x-stainless-retry-count": openai.omit},
+            "params": {},
+        }
 
     async def post(self, path: str, body: bytes) -> "httpx2.Response":
         try:
             # This skips the SDK's typed models, which cost half as much again as the call, and a
             # whole URL spares it a join.
             return await self._client.post(
-                self._url + path, cast_to=self._response_type, content=body
+                self._url + path, cast_to=self._response_type, content=body, options=self._options
             )
         except self._refused as error:
             raise self._failure(error.response, error.body) from None

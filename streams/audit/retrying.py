@@ -12,17 +12,16 @@ from ...policy.contract import Contract
 from ...policy.policy import Policy
 from ...policy.resolver import Resolver
 from ...schemas import times
-from ...schemas.jsontext import digest
 from ...schemas.records import Case, Decision, Definition
 from ...schemas.topics import Topic
 from ..batching import batched
 from ..current import current_decisions
+from ..embedded.engine import judged
 from ..embedded.store import StoreLog
 from ..log import Log, records_of
 from ..scratch import Shelf
 from ..stages.cap import store_panel
 from ..stages.checks import Checked
-from ..stages.judges import judge
 from .logged import logged_policies
 from .retry_plans import can_retry, retry_plans
 from .scope import Scope
@@ -153,10 +152,7 @@ class _InStore:
         store, run = self._store, self._run
         if checked.requests:
             self._panel.require_keys()
-        asking = (
-            judge(self._judges, store, digest([request.version, request.question]), request)
-            for request in checked.requests
-        )
+        asking = (judged(self._judges, store, request) for request in checked.requests)
         grades = [*checked.plans, *await asyncio.gather(*asking)]
         with store.transaction():
             self._note_revisions()

@@ -14,19 +14,19 @@ from ...policy.contract import Contract
 from ...policy.resolver import Resolver
 from ...schemas import times
 from ...schemas.jsontext import digest
-from ...schemas.records import Case, DeadLetter, Decision, JudgeGrade, Tally
+from ...schemas.records import Case, DeadLetter, Decision, JudgeGrade, JudgeRequest, Tally
 from ...schemas.topics import Topic
 from ..batching import batched
 from ..stages.cap import store_panel
 from ..stages.checks import Checked, check_cases
 from ..stages.intake import sample
-from ..stages.judges import judge
+from ..stages.judges import Grading, judge
 from .seen import Seen
 from .store import Store
 
 _BATCH_CASES = 256
 # Small, so that progress shows while slow judges work.
-_JUDGED_BATCH_CASES = 16
+_JUDGED_BATCH_CASES = 32
 # Batches finish in order. This many may wait behind a slow one before reading pauses.
 _WINDOW_CASES = 1024
 _WINDOW_BYTES = 32 * 1024 * 1024
@@ -45,6 +45,17 @@ class Batch:
     # Screened by the vetoing checks, and then left out by sampling.
     screened: int = 0
     size_bytes: int = 0
+
+
+async def judged(judges: Grading, store: Store, request: JudgeRequest) -> JudgeGrade:
+    """The request's grade, which is safe in the store by then."""
+    graded = await judge(judges, store, digest([request.version, request.question]), request)
+    try:
+        # Answers that arrive together share a commit.
+        await asyncio.sleep(0)
+    finally:
+        store.commit_answers()
+    return graded
 
 
 class Engine:
@@ -110,12 +121,7 @@ class Engine:
         return await check_cases(self._contract, batch.cases, now, judge_vetoed=self._testing)
 
     def _ask(self, checked: Checked) -> asyncio.Future[list[JudgeGrade]]:
-        return asyncio.gather(
-            *(
-                judge(self._judges, self._store, digest([r.version, r.question]), r)
-                for r in checked.requests
-            )
-        )
+        return asyncio.gather(*(judged(self._judges, self._store, r) for r in checked.requests))
 
     async def _finish(
         self, batch: Batch, checked: Checked, asking: asyncio.Future[list[JudgeGrade]]

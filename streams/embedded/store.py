@@ -47,6 +47,7 @@ class Run(NamedTuple):
 class Store:
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder = folder
+        self._new_answers: dict[str, Grade] = {}
         exists = (folder / FILE_NAME).is_file()
         if not exists and is_archive(folder):
             raise UserError(
@@ -151,8 +152,15 @@ class Store:
         return msgspec.json.decode(row[0], type=Grade) if row else None
 
     def keep_answer(self, question_key: str, grade: Grade) -> None:
-        query = "INSERT OR IGNORE INTO answers VALUES (?, ?)"
-        self.database.execute(query, (question_key, encode(grade)))
+        """It is written by the next `commit_answers`."""
+        self._new_answers.setdefault(question_key, grade)
+
+    def commit_answers(self) -> None:
+        if self._new_answers:
+            rows = [(key, encode(grade)) for key, grade in self._new_answers.items()]
+            with self.transaction():
+                self.database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", rows)
+            self._new_answers.clear()
 
     def _prepare(self) -> None:
         (found,) = self.database.execute("PRAGMA user_version").fetchone()

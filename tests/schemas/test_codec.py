@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.grading import NOW, case
 from vetoline.schemas import avsc, codec
 from vetoline.schemas.errors import Unreadable
-from vetoline.schemas.records import Grade, Plan, PolicyRef
+from vetoline.schemas.records import Decision, Grade, Plan, PolicyRef
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(-1e300, 1e300) | st.text(),
@@ -74,3 +74,32 @@ def test_records_that_are_nearly_alike_keep_their_own_values(values):
         data = codec.encode(plan)
         assert data[10:] == plain(plan)
         assert repr(codec.decode(data)) == repr(plan)
+
+
+@given(
+    text=st.text() | st.integers(0, 70_000).map("é".__mul__),
+    conversation_id=st.none() | st.text(),
+    offset=st.integers(-(2**63), 2**63 - 1),
+    source=st.dictionaries(st.text(), JSON, max_size=2),
+)
+def test_a_cases_own_fields_have_the_bytes_that_fastavro_gives_them(
+    text, conversation_id, offset, source
+):
+    decision = Decision(
+        **dict.fromkeys(("id", "case_id", "case_key", "received_at", "decided_at"), text),
+        **dict.fromkeys(("reasons", "missing", "routes", "grades"), []),
+        **{"revision": 1, "supersedes": None, "disposition": "pass", "vetoed": False},
+        **{"policy": PolicyRef("p", "d"), "slices": {}, "source": source},
+        conversation_id=conversation_id,
+        grades_offset=offset,
+    )
+    data = codec.encode(decision)
+    assert data[10:] == plain(decision)
+    assert codec.decode(data) == decision
+
+
+def test_a_record_that_is_cut_anywhere_is_refused():
+    data = codec.encode(case("é" * 100, conversation_id="c"))
+    for size in range(10, len(data)):
+        with pytest.raises(Unreadable):
+            codec.decode(data[:size])

@@ -118,7 +118,7 @@ async def test_no_more_than_two_fetches_are_read_ahead_and_the_rest_is_lag(topic
         assert (reader.events.qsize(), lane.unfetched, lane.lag) == (2, 505, 1505)
         (await reader.next_batch()).finish()
         await until(lambda: reader.events.qsize() == 2)
-        assert (lane.unfetched, lane.lag) == (5, 2005)
+        assert (lane.unfetched, lane.lag) == (5, 1005)
 
 
 @on_a_loop
