@@ -106,7 +106,7 @@ def main() -> None:
                 checks() + judges(),
                 Contender("bare loop", (500, 5_500), bare),
                 Contender("vetoline", (500, 5_500), ours),
-                Contender("pydantic-evals", (100, 500), peer),
+                Contender("pydantic-evals", (100, 700), peer),
             ),
         }
         for title, (graders, *contenders) in races.items():

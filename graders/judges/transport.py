@@ -97,6 +97,10 @@ class Transport:
         self._response_type = httpx2.Response
         self._refused, self._unreachable = openai.APIStatusError, openai.APIConnectionError
         limits = httpx2.Limits(max_connections=connections, max_keepalive_connections=connections)
+        http_client = openai.DefaultAioHttpClient(limits=limits)
+        # The SDK sets its own, and merging these into each request takes a tenth of its time.
+        for name in ("Accept", "Connection", "User-Agent"):
+            http_client.headers.pop(name, None)
 
         class Client(openai.AsyncOpenAI):
             def platform_headers(self) -> dict[str, str]:
@@ -109,7 +113,7 @@ class Transport:
             api_key=address.key or "none",
             default_headers={"Authorization": f"Basic {address.basic}"} if address.basic else None,
             default_query=dict(parse_qsl(urlsplit(address.url).query)),
-            http_client=openai.DefaultAioHttpClient(limits=limits),
+            http_client=http_client,
         )
         # With each request, since the SDK would deep-copy its defaults for those left out.
         self._options: openai.RequestOptions = {
