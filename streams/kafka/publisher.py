@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from aiokafka import AIOKafkaProducer, errors
 
@@ -146,8 +146,20 @@ class Publisher:
             producer._closed = True
             with suppress(TimeoutError):
                 await asyncio.wait_for(producer._sender.close(), _CLOSE_TIMEOUT_S)
-            producer._message_accumulator.fail_all(errors.ProducerClosed())
+            _fail_undelivered(producer._message_accumulator)
             await producer.client.close()
+
+
+def _fail_undelivered(accumulator: Any) -> None:
+    """`fail_all` alone logs tracebacks: for a batch that waits for a retry, whose callback
+    expects it among the pending, and for each failure that nobody is left to take."""
+    queued = (batch for batches in accumulator._batches.values() for batch in batches)
+    accumulator._pending_batches.update(queued)
+    accumulator.fail_all(errors.ProducerClosed())
+    for batch in accumulator._pending_batches:
+        for future in (batch.future, batch._drain_waiter):
+            if not future.cancelled():
+                future.exception()
 
 
 def _key_of(record: Record) -> str | None:

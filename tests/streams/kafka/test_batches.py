@@ -1,16 +1,19 @@
 """Each private behaviour of Faust and aiokafka that is relied on. Run these to change a pin."""
 
 import asyncio
+import gc
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka.producer.message_accumulator import MessageAccumulator
 
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka import batches, fetching
 from vetoline.streams.kafka.batches import BatchApp
 from vetoline.streams.kafka.flow import Flow
-from vetoline.streams.kafka.publisher import Message, Publisher
+from vetoline.streams.kafka.publisher import Message, Publisher, _fail_undelivered
 from vetoline.streams.kafka.topics import admin_client
 
 
@@ -242,3 +245,20 @@ def test_a_producer_is_closed_at_once_with_records_that_it_cannot_deliver(topics
         return stuck.exception()
 
     assert isinstance(asyncio.run(abandon()), errors.ProducerClosed)
+
+
+def test_discarding_a_producer_logs_nothing_for_a_batch_that_awaits_its_retry(caplog):
+    async def discard():
+        cluster = SimpleNamespace(leader_for_partition=lambda tp: 0)
+        accumulator = MessageAccumulator(cluster, 1000, 0, 30)
+        for partition in range(2):
+            builder = accumulator.create_builder()
+            builder.append(key=None, value=b"a", timestamp=None)
+            accumulator._append_batch(builder, TopicPartition("t", partition))
+        accumulator.reenqueue(accumulator._pop_batch(TopicPartition("t", 0)))
+        _fail_undelivered(accumulator)
+        await asyncio.sleep(0)
+
+    asyncio.run(discard())
+    gc.collect()
+    assert [record.message for record in caplog.records if record.name == "asyncio"] == []

@@ -119,17 +119,17 @@ def test_embedded_8_mib_gets_a_decision_and_what_is_past_a_limit_a_dead_letter(p
 def test_a_full_disk_stops_a_run_cleanly_and_it_resumes(project, judge):
     """A cap on the size of files fails a write as a full disk does, and needs no root."""
     write_contract(project, CHECKS + JUDGES[:1])
-    rows = [output(f"c{n}", f"Answer {n}.") for n in range(300)]
-    file_cap = (resource.RLIMIT_FSIZE, (6 * MIB, 6 * MIB))
+    rows = [output(f"c{n}", f"Answer {n}.") for n in range(1000)]
+    file_cap = (resource.RLIMIT_FSIZE, (2 * MIB, 2 * MIB))
     stopped = grade_under(file_cap, project, project.write("a.jsonl", rows))
     assert stopped.returncode == 2
     assert "run it again" in stopped.stderr and "Traceback" not in stopped.stderr
     assert not last_run(project).is_finished()
     sound_history(last_run(project), [])
     (kept,) = last_run(project).store.database.execute("SELECT count(*) FROM answers").fetchone()
-    assert 0 < kept < 300
+    assert 0 < kept < 1000
 
     judge.reset()
     project.run("grade", "a.jsonl")
-    assert len(sound_history(last_run(project), rows).decisions) == 300
-    assert len(judge.requests) == 300 - kept
+    assert len(sound_history(last_run(project), rows).decisions) == 1000
+    assert len(judge.requests) == 1000 - kept
