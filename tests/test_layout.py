@@ -61,3 +61,7 @@ def test_every_package_is_shipped():
 def test_every_command_has_an_example_in_its_help(name):
     command = vetoline.get_command(click.Context(vetoline), name)
     assert f"vetoline {name}" in command.help.partition("Example")[2]
+
+
+def test_the_image_is_given_every_folder():
+    assert {f"!{folder}" for folder in FOLDERS} <= set((ROOT / ".dockerignore").read_text().split())
