@@ -157,14 +157,9 @@ class Transport:
             return CallFailed("quota_spent", f"{answered}: the quota is spent. {detail}", "all")
         message = f"{answered}: {detail}"
         retry = response.headers.get("x-should-retry") != "false"
-        if status == 429:
-            return CallFailed(
-                "rate_limited", message, "maybe_all", retry, retry_after_s(response.headers)
-            )
-        if status in (408, 409) or status >= 500:
-            return CallFailed(
-                "server_error", message, "maybe_all", retry, retry_after_s(response.headers)
-            )
+        if status in (408, 409, 429) or status >= 500:
+            code = "rate_limited" if status == 429 else "server_error"
+            return CallFailed(code, message, "maybe_all", retry, retry_after_s(response.headers))
         if status in (403, 404, 405):
             return CallFailed("not_served", message, "maybe_all")
         code = "content_filter" if error.get("code") == "content_filter" else "request_refused"

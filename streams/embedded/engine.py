@@ -79,9 +79,7 @@ class Engine:
         try:
             for batch in self._batches(records):
                 if self.run is None and not self._testing:
-                    # Before any wait: if this run is killed, the last must not pass for it.
-                    with self._store.transaction():
-                        self._begin_run()
+                    self.run = self._begin_run()
                 checked = await self._check(batch)
                 window.append((batch, checked, self._ask(checked)))
                 await asyncio.sleep(0)
@@ -127,11 +125,10 @@ class Engine:
         self, batch: Batch, checked: Checked, asking: asyncio.Future[list[JudgeGrade]]
     ) -> Batch:
         grades = [*checked.plans, *await asking]
-        if self._testing:
+        if (run := self.run) is None:
             decisions = self._resolver.fold(enumerate(grades), {}).decisions
         else:
             with self._store.transaction():
-                run = self.run or self._begin_run()
                 first = self._store.append(run, Topic.GRADES, grades)
                 resolved = self._resolver.fold(enumerate(grades, first), {})
                 decisions = resolved.decisions
@@ -150,11 +147,13 @@ class Engine:
         return batch
 
     def _begin_run(self) -> int:
-        """Not before there is something to keep, so a mistyped command hides no real run."""
+        """Once a batch has been read, so that a mistyped command hides no real run; and before
+        any wait, so that if this run is killed, the last does not pass for it."""
         now = times.now()
-        self.run = self._store.begin_run(now)
-        self._store.append(self.run, Topic.POLICIES, self._contract.definitions(now))
-        return self.run
+        with self._store.transaction():
+            run = self._store.begin_run(now)
+            self._store.append(run, Topic.POLICIES, self._contract.definitions(now))
+        return run
 
     def _tallies(self, run: int, batch: Batch) -> list[Tally]:
         if not batch.screened:
