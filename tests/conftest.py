@@ -13,7 +13,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    # Not a default `-m`, which any other, such as "not kafka", would replace.
+    if "opt_in" not in config.option.markexpr:
+        items[:] = [item for item in items if not item.get_closest_marker("opt_in")]
     for item in items:
         if "broker" in item.fixturenames:
             item.add_marker("kafka")

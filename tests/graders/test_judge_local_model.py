@@ -11,12 +11,13 @@ import pytest
 
 from support.judging import judge, judged
 
-SERVER = SimpleNamespace(url=os.environ.get("VETOLINE_TEST_JUDGE_URL", "http://127.0.0.1:8080/v1"))
+SERVER = SimpleNamespace(url=os.environ.get("VETOLINE_TEST_JUDGE_URL"))
 
 pytestmark = pytest.mark.opt_in
 
 
 def local(type="label_model", tokens=400, **settings):
+    assert SERVER.url, "set VETOLINE_TEST_JUDGE_URL"
     sampling = {"temperature": 0, "max_completion_tokens": tokens}
     return judge(SERVER, type, sampling_params=sampling, timeout_s=150, **settings)
 
