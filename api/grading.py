@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from ..graders.masking import Masker
 from ..policy.contract import Contract
+from ..readers import Mapping, read_value
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
-from ..schemas.readers import Mapping, read_value
 from ..schemas.records import Case, DeadLetter, Decision
 from ..streams.contract_files import load_contract
 from ..streams.embedded.engine import Engine

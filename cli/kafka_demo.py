@@ -7,7 +7,7 @@ from contextlib import aclosing
 from pathlib import Path
 
 from ..policy.contract import Contract
-from ..schemas.readers import Mapping, read_files
+from ..readers import Mapping, read_files
 from ..schemas.records import Case, Decision
 from ..schemas.topics import Topic
 from ..streams.kafka.cluster import Cluster

@@ -1,1 +1,1 @@
-"""Records, their Avro schemas and codec, and readers that turn outside formats into cases."""
+"""What is stored: the records, their Avro schemas and their codec."""

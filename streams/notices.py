@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from time import monotonic
 
-from ..schemas.readers import SKIP_REASONS, skips
+from ..readers import SKIP_REASONS, skips
 from ..schemas.records import DeadLetter
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ import aiohttp
 import msgspec
 
 from ..graders.judges.remote import is_http_url
+from ..readers.confluent import SchemaId, WriterSchema
 from ..schemas.errors import Unreadable, UserError
-from ..schemas.readers.confluent import SchemaId, WriterSchema
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import pytest
 from support.grading import NOW, grade, grader
 from vetoline.cli.main import COMMANDS, vetoline
 from vetoline.graders import registry
-from vetoline.schemas.readers import Mapping, messages, read_value
+from vetoline.readers import Mapping, messages, read_value
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -90,7 +90,7 @@ def test_a_grader_is_added_as_the_guide_says(monkeypatch):
 
 def test_a_reader_is_added_as_the_guide_says(monkeypatch):
     source = blocks("CONTRIBUTING.md", "python")[1]
-    shape = as_module("vetoline.schemas.readers.shapes.ticket", source, monkeypatch)
+    shape = as_module("vetoline.readers.shapes.ticket", source, monkeypatch)
     monkeypatch.setattr(messages, "SHAPES", [*messages.SHAPES, shape])
     record = {"ticket_id": 7, "question": "Where is it?", "bot_reply": "On its way."}
     [case] = read_value(record, "here", NOW, Mapping())

@@ -10,7 +10,7 @@ import pytest
 from vetoline.cli.main import COMMANDS, vetoline
 
 ROOT = Path(__file__).parent.parent
-FOLDERS = ["schemas", "graders", "policy", "quality", "streams", "api", "console", "cli"]
+FOLDERS = ["schemas", "readers", "graders", "policy", "quality", "streams", "api", "console", "cli"]
 
 
 def imports_in(folder):

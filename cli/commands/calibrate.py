@@ -10,9 +10,9 @@ from ...quality.calibration.blocking import BlockingRules
 from ...quality.calibration.results import Saved
 from ...quality.calibration.rows import published
 from ...quality.calibration.saved import calibration_path, read_calibration, write_json
+from ...readers import Mapping
 from ...schemas.errors import UserError
 from ...schemas.labels import DISPOSITION
-from ...schemas.readers import Mapping
 from ...streams.calibration.calibrating import Calibrating, Method, run_calibration
 from ..options.common import CONTRACT, Common, common_options, files_argument
 from ..options.labelled_files import examiner_of, ignore_label_option

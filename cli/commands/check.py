@@ -14,9 +14,9 @@ from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
 from ...quality.calibration.saved import Standing, calibration_path
 from ...quality.calibration.trust import calibration_warnings, fit_standings
+from ...readers import Mapping, read_files
 from ...schemas.errors import UserError
 from ...schemas.jsontext import JsonObject
-from ...schemas.readers import Mapping, read_files
 from ...schemas.records import Case, DeadLetter
 from ...streams.batching import batched
 from ...streams.calibration.trial import Trial

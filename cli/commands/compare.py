@@ -7,8 +7,8 @@ import click
 from ...graders.masking import Masker
 from ...quality.calibration.approvals import Approvals, read_approvals
 from ...quality.calibration.comparison import Comparison
+from ...readers import Mapping
 from ...schemas.errors import UserError
-from ...schemas.readers import Mapping
 from ...streams.audit.logged import shadow_contract
 from ...streams.calibration.comparing import compare_contracts, compare_shadow
 from ...streams.contract_files import load_contract

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...schemas.readers import Mapping, read_files
+from ...readers import Mapping, read_files
 from ...schemas.topics import Topic
 from ...streams.contract_files import load_contract
 from ...streams.embedded.store import FILE_NAME, Store

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from ...policy.contract import Contract
+from ...readers import Mapping, read_files
 from ...schemas.errors import UserError
-from ...schemas.readers import Mapping, read_files
 from ...streams.embedded.engine import Engine
 from ...streams.embedded.store import Store
 from ..exits import INCOMPLETE

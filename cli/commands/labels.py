@@ -6,10 +6,10 @@ import click
 import msgspec
 
 from ...console.wording import counted
+from ...readers import Mapping, read_files
 from ...schemas.errors import UserError
 from ...schemas.jsontext import dumps
 from ...schemas.labels import Label, standing
-from ...schemas.readers import Mapping, read_files
 from ...schemas.topics import Topic
 from ...streams.audit.manifest import new_file
 from ...streams.review.labels import labelled_cases, read_labels

@@ -9,8 +9,8 @@ import click
 
 from ...console.wording import counted
 from ...graders.masking import Masker
+from ...readers import Mapping
 from ...schemas.errors import UserError
-from ...schemas.readers import Mapping
 from ...schemas.records import DISPOSITIONS, DeadLetter
 from ...schemas.requests import signature
 from ...schemas.times import Timestamp

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ...console.wording import counted
-from ...schemas.readers import Mapping, read_files
+from ...readers import Mapping, read_files
 from ...streams.kafka.feed import Feed
 from ...streams.kafka.publisher import Publisher
 from ...streams.kafka.sending import send_parcels

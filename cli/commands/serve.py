@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ...readers import Mapping
 from ...schemas.errors import UserError
-from ...schemas.readers import Mapping
 from ...streams.kafka.roles import ROLES
 from ..exits import BUG
 from ..logs import log_to_stderr

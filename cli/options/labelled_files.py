@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ...graders.base import AnyGrader
-from ...schemas.readers import Mapping, describe_skipped
+from ...readers import Mapping, describe_skipped
 from ...streams.calibration.examining import Examiner
 from ...streams.calibration.labelled_set import LabelledSet
 from ..terminal import Progress, note

@@ -37,7 +37,7 @@ def mapping_options(command: Callable[..., Any]) -> Callable[..., Any]:
     def with_mapping(
         *args: Any, output_column: str | None, pairs: tuple[str, ...], **options: Any
     ) -> Any:
-        from ...schemas.readers import Mapping
+        from ...readers import Mapping
 
         mapping = Mapping.parse(pairs, output_column)
         try:

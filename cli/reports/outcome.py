@@ -9,8 +9,8 @@ from ...graders.masking import Masker
 from ...policy.file import Sampling
 from ...policy.sampling import stands_for_all
 from ...quality.summary import Count, Summary
+from ...readers import describe_skipped
 from ...schemas.jsontext import JsonObject
-from ...schemas.readers import describe_skipped
 from ...schemas.records import STATUSES, DeadLetter
 from ..terminal import Cell, note, say, styled, table
 

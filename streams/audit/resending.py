@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ...policy.contract import Contract
+from ...readers import Mapping, read_message
+from ...readers.reading import STAGE
 from ...schemas import times
 from ...schemas.errors import Unreadable, UserError
-from ...schemas.readers import Mapping, read_message
-from ...schemas.readers.reading import STAGE
 from ...schemas.records import Case, DeadLetter
 from ...schemas.resends import Resend
 from ...schemas.topics import Topic

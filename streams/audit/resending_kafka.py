@@ -6,11 +6,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
+from ...readers import Mapping
+from ...readers.confluent import unframed
+from ...readers.reading import STAGE
 from ...schemas import codec
 from ...schemas.errors import Unreadable, UserError
-from ...schemas.readers import Mapping
-from ...schemas.readers.confluent import unframed
-from ...schemas.readers.reading import STAGE
 from ...schemas.records import Case, DeadLetter
 from ...schemas.topics import Topic
 from ..kafka.log import KafkaLog

@@ -13,8 +13,8 @@ from ...quality.calibration.challenges import check_pairs
 from ...quality.calibration.human_labels import BadLabel, LabelReader
 from ...quality.calibration.rows import Labelled, marks_of
 from ...quality.report import Check
+from ...readers import Mapping, read_files
 from ...schemas.errors import UserError
-from ...schemas.readers import Mapping, read_files
 from ...schemas.records import Case, DeadLetter
 
 _encode = msgspec.json.Encoder().encode

@@ -7,9 +7,9 @@ from functools import partial
 
 from aiohttp import web
 
+from ...readers import EventJoiner, Mapping, read_body, read_otlp
 from ...schemas import jsontext, times
 from ...schemas.errors import Unreadable, UserError
-from ...schemas.readers import EventJoiner, Mapping, read_body, read_otlp
 from ...schemas.records import Case, DeadLetter
 from ..kafka.publisher import Publisher
 from ..kafka.sending import Outbox, Parcel

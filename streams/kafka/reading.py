@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from ...readers import EventJoiner, Mapping, read_message, read_value, skips
+from ...readers.confluent import Framed, SchemaId, WriterSchema, unframed
+from ...readers.reading import STAGE
 from ...schemas import codec
 from ...schemas.cases import dead_letter, make_case
 from ...schemas.errors import Unreadable
-from ...schemas.readers import EventJoiner, Mapping, read_message, read_value, skips
-from ...schemas.readers.confluent import Framed, SchemaId, WriterSchema, unframed
-from ...schemas.readers.reading import STAGE
 from ...schemas.records import Case, DeadLetter, Output
 from ...schemas.times import Timestamp
 from ..schema_registry import SchemaRegistry

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from ...policy.contract import Contract
 from ...quality.calibration.human_labels import BadLabel, LabelReader
+from ...readers import Mapping, read_files
 from ...schemas.errors import UserError
 from ...schemas.jsontext import digest
-from ...schemas.readers import Mapping, read_files
 from ...schemas.records import Case, DeadLetter
 from ...schemas.requests import NAME_CHARS_MAX
 from ...schemas.times import Timestamp

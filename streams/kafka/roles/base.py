@@ -12,10 +12,10 @@ from typing import Any
 
 from ....graders.masking import Masker
 from ....policy.contract import Contract
+from ....readers import Mapping
 from ....schemas import codec, times
 from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
-from ....schemas.readers import Mapping
 from ....schemas.records import DeadLetter
 from ....schemas.topics import Topic
 from ...sinks.base import Sink

@@ -17,8 +17,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 
 from support.contracts import output
 from support.topics import Topics
+from vetoline.readers import Mapping
 from vetoline.schemas.errors import UserError
-from vetoline.schemas.readers import Mapping
 from vetoline.schemas.topics import Topic
 from vetoline.streams.http import bodies, ingest
 from vetoline.streams.http.access import Access

@@ -25,8 +25,8 @@ from support.commands import wait_until
 from support.contracts import CHECKS, output, write_contract
 from support.grading import NOW, PLANTED_KEY
 from support.schema_registry import Registry
+from vetoline.readers import Mapping
 from vetoline.schemas.errors import UserError
-from vetoline.schemas.readers import Mapping
 from vetoline.streams import schema_registry
 from vetoline.streams.kafka.attaching import partitions_of
 from vetoline.streams.kafka.reading import TopicReader

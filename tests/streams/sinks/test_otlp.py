@@ -10,7 +10,7 @@ from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
 from support.contracts import CHECKS
 from support.grading import NOW, PLANTED_KEY
 from support.sinks import ALERT, Feeder, StillHeld, resolved
-from vetoline.schemas.readers import Mapping, read_otlp
+from vetoline.readers import Mapping, read_otlp
 
 SPAN = {"trace_id": "ab" * 16, "span_id": "cd" * 8, "response_id": "chatcmpl-1"}
 NAME, LABEL = "gen_ai.evaluation.name", "gen_ai.evaluation.score.label"

@@ -1,7 +1,7 @@
 """A row of an OpenAI Batch output file, with its request if the input file was given."""
 
-from ...errors import Unreadable
-from ...jsontext import Json, JsonObject, as_text
+from ...schemas.errors import Unreadable
+from ...schemas.jsontext import Json, JsonObject, as_text
 from .. import skips
 from ..reading import Reading
 from ..turns import is_reply

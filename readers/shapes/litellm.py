@@ -1,6 +1,6 @@
 """LiteLLM's standard logging payload."""
 
-from ...jsontext import JsonObject
+from ...schemas.jsontext import JsonObject
 from .. import skips
 from ..reading import Reading
 from ..turns import is_reply, samples_of

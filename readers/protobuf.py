@@ -8,8 +8,8 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from ..errors import Unreadable
-from ..jsontext import Json, JsonObject
+from ..schemas.errors import Unreadable
+from ..schemas.jsontext import Json, JsonObject
 from .reading import Reading
 from .telemetry import DETAILS_EVENT, Signal, read_log, read_span
 

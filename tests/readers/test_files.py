@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from vetoline.readers import Mapping, read_files, splitting
 from vetoline.schemas.cases import INPUT_BYTES_MAX
 from vetoline.schemas.errors import UserError
-from vetoline.schemas.readers import Mapping, read_files, splitting
 from vetoline.schemas.records import Case
 
 RECORDS = [

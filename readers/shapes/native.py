@@ -1,7 +1,7 @@
 """Our own shape: `{"id", "item", "sample", "slices", "labels"}`."""
 
-from ...errors import Unreadable, quoted
-from ...jsontext import JsonObject
+from ...schemas.errors import Unreadable, quoted
+from ...schemas.jsontext import JsonObject
 from ..reading import Reading
 from . import flat
 

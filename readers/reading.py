@@ -5,13 +5,13 @@ from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from .. import jsontext
-from ..cases import dead_letter, make_case
-from ..errors import Unreadable
-from ..jsontext import Json, JsonObject, as_text
-from ..judge_mark import JUDGE_MARK
-from ..records import Case, DeadLetter
-from ..times import Timestamp
+from ..schemas import jsontext
+from ..schemas.cases import dead_letter, make_case
+from ..schemas.errors import Unreadable
+from ..schemas.jsontext import Json, JsonObject, as_text
+from ..schemas.judge_mark import JUDGE_MARK
+from ..schemas.records import Case, DeadLetter
+from ..schemas.times import Timestamp
 from . import skips
 from .joiner import EventJoiner
 from .mapping import MISSING, Mapping, find

@@ -1,6 +1,6 @@
 """A chat completion, a case for each choice; or Anthropic's counterpart, a message."""
 
-from ...jsontext import JsonObject
+from ...schemas.jsontext import JsonObject
 from ..reading import Reading
 from ..turns import is_completion, is_reply
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from ...errors import Unreadable
-from ...jsontext import Json, JsonObject
+from ...schemas.errors import Unreadable
+from ...schemas.jsontext import Json, JsonObject
 from ..mapping import GROUPS, MISSING, Mapping, find, without
 from ..reading import Reading
 from ..turns import decoded, samples_of, source_of, tool_call

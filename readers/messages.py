@@ -8,12 +8,12 @@ from datetime import date, time
 from decimal import Decimal
 from functools import partial
 
-from .. import jsontext
-from ..cases import INPUT_BYTES_MAX, dead_letter, make_case, too_large
-from ..errors import Unreadable, did_you_mean, quoted
-from ..jsontext import Json, JsonObject
-from ..records import Case, DeadLetter
-from ..times import Timestamp
+from ..schemas import jsontext
+from ..schemas.cases import INPUT_BYTES_MAX, dead_letter, make_case, too_large
+from ..schemas.errors import Unreadable, did_you_mean, quoted
+from ..schemas.jsontext import Json, JsonObject
+from ..schemas.records import Case, DeadLetter
+from ..schemas.times import Timestamp
 from .joiner import EventJoiner
 from .mapping import Mapping
 from .reading import ENTRIES_MAX, STAGE, Reading, too_many

@@ -1,6 +1,6 @@
 """A Langfuse observation. Only generations are outputs."""
 
-from ...jsontext import JsonObject, as_text
+from ...schemas.jsontext import JsonObject, as_text
 from .. import skips
 from ..reading import Reading
 from ..turns import decoded, first_of, is_reply

@@ -5,8 +5,8 @@ from base64 import b64decode
 from collections.abc import Iterator
 from functools import partial
 
-from ... import jsontext
-from ...jsontext import Json, JsonObject, as_text
+from ...schemas import jsontext
+from ...schemas.jsontext import Json, JsonObject, as_text
 from .. import telemetry
 from ..reading import Reading
 from ..turns import first_of

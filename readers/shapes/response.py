@@ -1,6 +1,6 @@
 """An object of the Responses API."""
 
-from ...jsontext import JsonObject
+from ...schemas.jsontext import JsonObject
 from ..reading import Reading
 from ..turns import is_response, messages_of, with_system
 from .completion import call_fields

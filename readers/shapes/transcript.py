@@ -1,7 +1,7 @@
 """A chat transcript. The output is its last assistant turn, and the prompt all before that."""
 
-from ...errors import Unreadable
-from ...jsontext import JsonObject
+from ...schemas.errors import Unreadable
+from ...schemas.jsontext import JsonObject
 from ..reading import Reading
 from ..turns import ASSISTANT_ROLES, sample_of
 from .flat import sorted_fields

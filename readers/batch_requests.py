@@ -2,9 +2,9 @@
 
 import sqlite3
 
-from .. import jsontext
-from ..errors import UserError
-from ..jsontext import Json, JsonObject, as_text
+from ..schemas import jsontext
+from ..schemas.errors import UserError
+from ..schemas.jsontext import Json, JsonObject, as_text
 
 
 class BatchRequests:

@@ -8,10 +8,10 @@ from uuid import UUID
 
 import fastavro
 
-from .. import jsontext
-from ..cases import INPUT_BYTES_MAX, too_large
-from ..errors import Unreadable
-from ..jsontext import Json
+from ..schemas import jsontext
+from ..schemas.cases import INPUT_BYTES_MAX, too_large
+from ..schemas.errors import Unreadable
+from ..schemas.jsontext import Json
 
 _HEADER = "__value_schema_id"
 

@@ -7,10 +7,10 @@ from collections import Counter
 from io import BytesIO, TextIOWrapper
 from typing import Literal
 
-from .. import jsontext
-from ..errors import Unreadable
-from ..records import Case, DeadLetter
-from ..times import Timestamp
+from ..schemas import jsontext
+from ..schemas.errors import Unreadable
+from ..schemas.records import Case, DeadLetter
+from ..schemas.times import Timestamp
 from .joiner import EventJoiner
 from .mapping import Mapping
 from .messages import read_json

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ..errors import Unreadable
-from ..jsontext import Json, JsonObject
+from ..schemas.errors import Unreadable
+from ..schemas.jsontext import Json, JsonObject
 from . import skips
 from .joiner import EventJoiner
 from .reading import Reading

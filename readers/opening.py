@@ -11,7 +11,7 @@ from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..errors import UserError
+from ..schemas.errors import UserError
 
 STDIN = Path("-")
 

@@ -8,10 +8,10 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .. import jsontext, times
-from ..errors import Unreadable, UserError
-from ..jsontext import JsonObject
-from ..records import Case, DeadLetter
+from ..schemas import jsontext, times
+from ..schemas.errors import Unreadable, UserError
+from ..schemas.jsontext import JsonObject
+from ..schemas.records import Case, DeadLetter
 from . import skips
 from .joiner import EventJoiner
 from .mapping import Mapping

@@ -3,8 +3,8 @@
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from .. import jsontext
-from ..jsontext import JsonObject
+from ..schemas import jsontext
+from ..schemas.jsontext import JsonObject
 
 _BYTES_MAX = 32 * 1024 * 1024
 _OVERHEAD_BYTES = 1024

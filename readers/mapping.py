@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterable
 from functools import cached_property
 
-from ..errors import UserError, did_you_mean, quoted
-from ..jsontext import Json, JsonObject
+from ..schemas.errors import UserError, did_you_mean, quoted
+from ..schemas.jsontext import Json, JsonObject
 
 MISSING: Json = object()
 

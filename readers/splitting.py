@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple, TextIO
 
-from ..cases import INPUT_BYTES_MAX, dead_letter, too_large
-from ..errors import Unreadable
-from ..records import Case, DeadLetter
+from ..schemas.cases import INPUT_BYTES_MAX, dead_letter, too_large
+from ..schemas.errors import Unreadable
+from ..schemas.records import Case, DeadLetter
 from .reading import STAGE, Reading
 
 _CHUNK_CHARS = 256 * 1024

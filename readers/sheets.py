@@ -6,8 +6,8 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from typing import NamedTuple, TextIO
 
-from ..cases import INPUT_BYTES_MAX, too_large
-from ..errors import Unreadable, UserError, did_you_mean, quoted
+from ..schemas.cases import INPUT_BYTES_MAX, too_large
+from ..schemas.errors import Unreadable, UserError, did_you_mean, quoted
 from .mapping import Mapping
 from .shapes.flat import OUTPUT_NAMES, folded, shown_keys
 from .splitting import Piece, bounded_line, is_filler, to_bytes

@@ -1,7 +1,7 @@
 """A row of an OpenAI Evals run: the dashboard's export, or the API's output item."""
 
-from ...errors import Unreadable
-from ...jsontext import JsonObject
+from ...schemas.errors import Unreadable
+from ...schemas.jsontext import JsonObject
 from ..reading import Reading
 from ..turns import ASSISTANT_ROLES, first_of, is_completion, is_reply, sample_of, samples_of
 

@@ -7,9 +7,9 @@ from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
+from vetoline.readers import EventJoiner, Mapping, describe_skipped, read_message, read_otlp
 from vetoline.schemas.errors import Unreadable
 from vetoline.schemas.judge_mark import JUDGE_MARK
-from vetoline.schemas.readers import EventJoiner, Mapping, describe_skipped, read_message, read_otlp
 
 AT = "2026-01-01T00:00:00.000Z"
 TRACE, SPAN = "ab" * 16, "cd" * 8

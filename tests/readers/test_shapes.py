@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vetoline.cli.options.reading import mapping_options
+from vetoline.readers import Mapping, read_body, read_message, read_value
 from vetoline.schemas.errors import Unreadable, UserError
 from vetoline.schemas.jsontext import NESTING_MAX, digest
 from vetoline.schemas.judge_mark import JUDGE_MARK
-from vetoline.schemas.readers import Mapping, read_body, read_message, read_value
 from vetoline.schemas.records import Case, DeadLetter
 
 AT = "2026-01-01T00:00:00.000Z"

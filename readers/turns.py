@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from .. import jsontext
-from ..errors import Unreadable
-from ..jsontext import Json, JsonObject, as_text
+from ..schemas import jsontext
+from ..schemas.errors import Unreadable
+from ..schemas.jsontext import Json, JsonObject, as_text
 
 _TEXT = {"text", "input_text", "output_text", "refusal", "summary_text", "reasoning_text"}
 _REASONING = {"reasoning", "thinking", "redacted_thinking"}
