@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
+from ..api.serving import role_classes
 from ..policy.contract import Contract
 from ..readers import Mapping, read_files
 from ..schemas.records import Case, Decision
@@ -31,7 +32,7 @@ async def grade_on_local_kafka(
     then: Callable[[Outcome, KafkaLog, Path], Awaitable[None]],
 ) -> None:
     """`then` runs while the worker still does, and is given a folder that goes with the broker."""
-    from ..graders.judges.panel import Panel
+    from ..graders.panel import Panel
 
     Panel(contract.graders, contract.masker).require_keys()
     log_to_stderr(as_json=False)
@@ -43,7 +44,8 @@ async def grade_on_local_kafka(
         async with LocalKafka(Path(folder), free_port()) as broker:
             cluster = Cluster(broker.address, plaintext=True)
             layout = await ensure_topics(cluster, partitions=2)
-            worker = Worker(cluster, layout, _ROLES, Options(lambda: contract, Path(folder)))
+            options = Options(lambda: contract, Path(folder))
+            worker = Worker(cluster, layout, role_classes(_ROLES), options)
             note(f"Sending {len(cases)} outputs through {', '.join(_ROLES)} at {broker.address}.")
             await send_records(worker.context.publisher, cases)
 

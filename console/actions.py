@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from aiohttp import web
 
 from ..policy.queues import agreeing_label
+from ..review.amending import label_for, override_for
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
 from ..schemas.topics import Topic
-from ..streams.review.amending import label_for, override_for
-from ..streams.review.desk import Desk, Known, Refused
+from ..streams.desk import Desk, Known, Refused
 from .case_page import Opened, case_page, neighbour, open_case
 from .totals import DAY_S
 from .visit import Problem, Visit

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from ..audit.explanation import explain
 from ..policy.queues import agreeing_label
+from ..review.amending import criteria_of
+from ..review.history import History
 from ..schemas.labels import DISPOSITION, Label, standing
-from ..streams.review.amending import criteria_of
-from ..streams.review.explanation import explain
-from ..streams.review.history import History
 from .conversation import Conversation
 from .fetching import history_at
 from .marking import Evidence

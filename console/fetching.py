@@ -6,12 +6,12 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any
 
+from ..review.history import History
 from ..schemas.records import Definition
 from ..schemas.topics import Topic
 from ..streams.kafka.log import KafkaLog
 from ..streams.kafka.picking import KafkaPicker
 from ..streams.log import Log, first_from
-from ..streams.review.history import History
 from .index import Index
 from .rows import Row
 

@@ -11,17 +11,17 @@ from ..graders.masking import Masker
 from ..policy.file import Sampling
 from ..policy.policy import Policy
 from ..quality.alerts import AlertHistory
+from ..review.history import logged_masker
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import as_text, digest
 from ..schemas.records import Definition
 from ..schemas.topics import Topic
+from ..streams.desk import Desk, desk_for
 from ..streams.embedded.store import StoreLog
 from ..streams.log import Log, records_of
 from ..streams.release.deployments import Deployments
 from ..streams.release.freezes import FreezeReason, alert_history, freeze_reasons
-from ..streams.review.desk import Desk, desk_for
-from ..streams.review.history import logged_masker
 from ..streams.totals import has_screened
 from .fetching import Pick, picking_from
 from .index import FORMAT, Index

@@ -49,7 +49,7 @@ def build_grader(
     if entry["type"] != "multi":
         return kind(convert(entry, kind.settings_type), folder)
 
-    from .judges.multi import MultiSettings, multi_of
+    from .multi import MultiSettings, multi_of
 
     settings = convert(entry, MultiSettings)
     parts = {}

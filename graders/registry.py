@@ -20,7 +20,7 @@ TYPES = {
     "label_model": "judges.label_model:LabelModel",
     "score_model": "judges.score_model:ScoreModel",
     "pairwise": "judges.pairwise:Pairwise",
-    "multi": "judges.multi:Multi",
+    "multi": "multi:Multi",
 }
 _COSINE = "judges.cosine:Cosine"
 

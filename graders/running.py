@@ -18,8 +18,8 @@ from .base import (
     Observation,
 )
 from .errors import GradingError
-from .evidence import publishable
 from .masking import Masker
+from .masking.evidence import publishable
 from .view import WITHHELD, View
 
 AnyCheck = Check[Any] | IsolatedCheck[Any]

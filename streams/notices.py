@@ -26,7 +26,7 @@ class Notices:
             if reason in _WORTH_A_WARNING:
                 self._warn("skipped", reason, f"Not graded: {SKIP_REASONS[reason]}.")
 
-    def buried(self, letters: Sequence[DeadLetter]) -> None:
+    def dead_letters(self, letters: Sequence[DeadLetter]) -> None:
         for letter in letters:
             self._counts["dead_letters", letter.cause] += 1
             message = f"A dead letter at {letter.position}: {letter.message}."

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
+from ...audit import archiving
 from ...console.wording import counted
-from ...streams.audit import archiving
 from ..exits import INCOMPLETE
 from ..options.common import LOG, Common, common_options
 from ..terminal import Progress, note, print_json, say, table

@@ -9,7 +9,7 @@ import click
 
 from ...console.wording import counted, dollars
 from ...graders.base import NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader
-from ...graders.judges.panel import Panel
+from ...graders.panel import Panel
 from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
 from ...quality.calibration.saved import Standing, calibration_path

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from ...audit.logged import shadow_contract
 from ...graders.masking import Masker
 from ...quality.calibration.approvals import Approvals, read_approvals
 from ...quality.calibration.comparison import Comparison
 from ...readers import Mapping
 from ...schemas.errors import UserError
-from ...streams.audit.logged import shadow_contract
 from ...streams.calibration.comparing import compare_contracts, compare_shadow
 from ...streams.contract_files import load_contract
 from ..options.common import CONTRACT, LOG, Common, common_options

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from ...audit.explanation import explain as explain_history
 from ...console.wording import dollars
+from ...review.history import History, find_histories
 from ...schemas.errors import UserError
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.topics import Topic
-from ...streams.review.explanation import explain as explain_history
-from ...streams.review.history import History, find_histories
 from ..exits import INCOMPLETE
 from ..options.common import LOG, Common, common_options
 from ..terminal import note, print_json, say, styled, table
@@ -66,7 +66,7 @@ def explain(case: str, full: bool, export: Path | None, rerun: int | None, commo
 
 
 def _export(history: History, folder: Path) -> None:
-    from ...streams.audit.bundle import write_bundle
+    from ...audit.bundle import write_bundle
 
     masked = write_bundle(history, folder)
     note(f"Wrote {folder}. To grade it again, run there: vetoline grade case.jsonl")
@@ -75,7 +75,7 @@ def _export(history: History, folder: Path) -> None:
 
 
 def _rerun(history: History, count: int, full: bool, common: Common) -> None:
-    from ...streams.audit.rerun import rerun
+    from ...audit.rerun import rerun
     from ...streams.contract_files import load_contract
     from ..reports.reruns import show_reruns
 

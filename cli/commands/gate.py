@@ -4,12 +4,12 @@ from pathlib import Path
 
 import click
 
+from ...audit.logged import logged_contract, logged_graders
 from ...policy.contract import Contract
 from ...policy.file import Gate
 from ...quality.calibration.saved import calibration_path
 from ...quality.gate.candidate import Candidate
 from ...schemas.errors import UserError
-from ...streams.audit.logged import logged_contract, logged_graders
 from ...streams.release.deployments import Deployments
 from ...streams.release.gate_parts import EVERY_VALUE
 from ...streams.release.gating import Reading, read_gate

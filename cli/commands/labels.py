@@ -7,12 +7,12 @@ import msgspec
 
 from ...console.wording import counted
 from ...readers import Mapping, read_files
+from ...review.labels import labelled_cases, read_labels
 from ...schemas.errors import UserError
 from ...schemas.jsontext import dumps
 from ...schemas.labels import Label, standing
 from ...schemas.topics import Topic
-from ...streams.audit.manifest import new_file
-from ...streams.review.labels import labelled_cases, read_labels
+from ...streams.archive.manifest import new_file
 from ..options.common import KAFKA, Common, common_options
 from ..terminal import note, print_json, say, styled, table
 

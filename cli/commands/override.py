@@ -2,9 +2,9 @@ import asyncio
 
 import click
 
+from ...review.amending import override_for
 from ...schemas.jsontext import JsonObject
 from ...schemas.records import Decision
-from ...streams.review.amending import override_for
 from ..options.common import LOG, Common, common_options
 from ..options.moments import Moment
 from ..options.one_case import one_case

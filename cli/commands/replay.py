@@ -6,15 +6,15 @@ from pathlib import Path
 
 import click
 
+from ...audit import replay as replaying
+from ...audit.logged import shadow_contract
+from ...audit.scope import Scope
+from ...audit.shadowing import ShadowRun, differs
 from ...console.wording import counted
 from ...policy.contract import Contract
 from ...schemas.errors import UserError
 from ...schemas.shadows import Shadow
 from ...schemas.times import Timestamp
-from ...streams.audit import replay as replaying
-from ...streams.audit.logged import shadow_contract
-from ...streams.audit.scope import Scope
-from ...streams.audit.shadowing import ShadowRun, differs
 from ...streams.log import Log
 from ..exits import DOES_NOT_HOLD, INCOMPLETE
 from ..options.common import LOG, Common, common_options

@@ -7,20 +7,20 @@ from pathlib import Path
 
 import click
 
+from ...audit import retrying
+from ...audit.letters import dismiss, open_letters
+from ...audit.resending import resend
+from ...audit.scope import Scope
 from ...console.wording import counted
 from ...graders.masking import Masker
 from ...readers import Mapping
+from ...review.history import logged_masker
 from ...schemas.errors import UserError
 from ...schemas.records import DISPOSITIONS, DeadLetter
 from ...schemas.requests import signature
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
-from ...streams.audit import retrying
-from ...streams.audit.letters import dismiss, open_letters
-from ...streams.audit.resending import resend
-from ...streams.audit.scope import Scope
 from ...streams.log import Log, records_of
-from ...streams.review.history import logged_masker
 from ..exits import INCOMPLETE
 from ..options.common import CONTRACT, LOG, Common, common_options
 from ..options.reading import mapping_options
@@ -200,7 +200,7 @@ async def _resend(
 ) -> bool:
     sinks = []
     if sinks_file and common.kafka:
-        from ...streams.sinks.loading import load_sinks
+        from ...review.sinks.loading import load_sinks
 
         sinks = load_sinks(sinks_file)
     done = await resend(log, letters, mapping, common.contract, sinks)

@@ -10,7 +10,7 @@ from ...console.wording import counted
 from ...readers import Mapping, read_files
 from ...streams.kafka.feed import Feed
 from ...streams.kafka.publisher import Publisher
-from ...streams.kafka.sending import send_parcels
+from ...streams.kafka.sending import send_buffers
 from ...streams.kafka.topics import ensure_topics
 from ..exits import INCOMPLETE
 from ..options.common import KAFKA, Common, common_options, files_argument, partitions_option
@@ -57,16 +57,16 @@ async def _send(
     cluster = common.cluster()
     feed = Feed(partial(read_files, files, mapping, rejects.skipped))
     # A wrong file is reported even when there is no broker.
-    parcel = await feed.take()
+    buffer = await feed.take()
     sent = 0
     async with Publisher(
         cluster, await ensure_topics(cluster, partitions), _PATIENCE_S
     ) as publisher:
         with Progress("Sent") as progress:
-            while parcel:
-                await send_parcels(publisher, [parcel])
-                rejects.add(parcel.letters)
-                sent += len(parcel.outputs)
+            while buffer:
+                await send_buffers(publisher, [buffer])
+                rejects.add(buffer.letters)
+                sent += len(buffer.outputs)
                 progress.update(sent)
-                parcel = await feed.take()
+                buffer = await feed.take()
     return sent

@@ -98,12 +98,12 @@ class Common:
             layout = await read_layout(cluster)
             yield KafkaLog(cluster, await ensure_topics(cluster) if writing else layout)
             return
-        from ...streams.audit.archive_folder import is_archive
+        from ...streams.archive.folder import is_archive
         from ...streams.embedded.store import FILE_NAME, Store, StoreLog
 
         if not writing and not (self.store / FILE_NAME).exists() and is_archive(self.store):
-            from ...streams.audit.archive_log import ArchiveLog
-            from ...streams.audit.manifest import verified_manifest
+            from ...streams.archive.log import ArchiveLog
+            from ...streams.archive.manifest import verified_manifest
 
             manifest = verified_manifest(self.store)
             has_runs = manifest.source.host == "store"

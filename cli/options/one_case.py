@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from ...graders.masking import Masker
+from ...review.history import History, find_cases, history_of, logged_masker
 from ...schemas.errors import UserError
 from ...schemas.topics import Topic
-from ...streams.review.desk import Desk, Known, desk_for
-from ...streams.review.history import History, find_cases, history_of, logged_masker
+from ...streams.desk import Desk, Known, desk_for
 from .common import Common
 
 _KEYS_LISTED_MAX = 10

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from ...audit.scope import Scope
+from ...review.history import find_cases
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
-from ...streams.audit.scope import Scope
 from ...streams.log import Log
-from ...streams.review.history import find_cases
 from .moments import Moment
 
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from ...audit.rerun import Rerun
 from ...console.wording import dollars
 from ...schemas.records import Grade
-from ...streams.audit.rerun import Rerun
 from ..terminal import Cell, say, table
 
 _STABILITY: dict[bool | None, Cell] = {

@@ -6,8 +6,8 @@ import phonenumbers
 import stdnum
 
 from ...schemas.jsontext import JsonObject
-from .. import personal_data
 from ..config import SettingError
+from ..masking import personal_data
 from .scan import Scan, ScanSettings
 
 

@@ -12,7 +12,7 @@ from ...schemas.errors import did_you_mean, quoted
 from ...schemas.jsontext import JsonObject, digest, dumps
 from ..base import Check, Observation, Settings
 from ..config import SettingError
-from ..scanning import Rule, Scanner, compiled, utf8
+from ..masking.scanning import Rule, Scanner, compiled, utf8
 from ..templates import OUTPUT_TEXT
 from ..view import View
 

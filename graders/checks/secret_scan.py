@@ -6,9 +6,9 @@ from pathlib import Path
 import re2
 
 from ...schemas.jsontext import JsonObject
-from .. import credentials
 from ..config import SettingError
-from ..scanning import Rule, Scanner, compiled
+from ..masking import credentials
+from ..masking.scanning import Rule, Scanner, compiled
 from .scan import Scan, ScanSettings
 
 

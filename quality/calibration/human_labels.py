@@ -7,8 +7,8 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ...graders.base import AnyGrader
-from ...graders.evidence import publishable
 from ...graders.masking import Masker
+from ...graders.masking.evidence import publishable
 from ...schemas import jsontext
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.jsontext import Json, JsonObject, as_text

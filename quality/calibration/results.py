@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct
 
 from ...graders.base import AnyGrader
-from ...graders.evidence import publishable
 from ...graders.masking import Masker
+from ...graders.masking.evidence import publishable
 from ...policy.contract import Contract
 from ...policy.file import Cell, Table
 from ...schemas.labels import DISPOSITION

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 
+from ...audit.shadowing import differs, shadow_policies, shadow_results
 from ...graders.masking import Masker
 from ...policy.contract import Contract
 from ...quality.calibration.approvals import Approvals
@@ -19,14 +20,13 @@ from ...quality.calibration.comparison import (
 )
 from ...quality.calibration.human_labels import BadLabel, LabelReader, Truth, Vote
 from ...quality.calibration.rows import OUTCOMES
+from ...review.labels import read_labels
 from ...schemas.errors import UserError
 from ...schemas.labels import DISPOSITION, standing
 from ...schemas.records import PolicyRef, Reason
 from ...schemas.shadows import Shadow
 from ...schemas.topics import Topic
-from ..audit.shadowing import differs, shadow_policies, shadow_results
 from ..log import Log
-from ..review.labels import read_labels
 from .examining import Examiner
 
 _UNKNOWN = Reason("not_in_the_log", "")

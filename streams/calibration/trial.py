@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ...graders.judges.panel import Panel
+from ...graders.panel import Panel
 from ...policy.contract import Contract
 from ...policy.precedence import is_unreported
 from ...policy.sampling import rate_for

@@ -9,8 +9,8 @@ from ...schemas.labels import Label
 from ...schemas.records import Decision, Expiry, Override
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
+from ..desk import Known, Refused
 from ..log import Entry
-from ..review.desk import Known, Refused
 from .store import Store, StoreLog
 
 # No process watches a store's clock, so whoever opens it next must find these quickly.

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from ...graders.judges.panel import Panel
+from ...graders.panel import Panel
 from ...policy.contract import Contract
 from ...policy.resolver import Resolver
 from ...schemas import times

@@ -21,7 +21,7 @@ from ...schemas.records import Grade, Record
 from ...schemas.times import Timestamp
 from ...schemas.topics import RECORD_TYPES, Topic
 from .. import sqlite
-from ..audit.archive_folder import is_archive
+from ..archive.folder import is_archive
 from ..log import Entry, Host
 
 FORMAT = 1

@@ -12,7 +12,7 @@ from ...schemas import jsontext, times
 from ...schemas.errors import Unreadable, UserError
 from ...schemas.records import Case, DeadLetter
 from ..kafka.publisher import Publisher
-from ..kafka.sending import Outbox, Parcel
+from ..kafka.sending import Outbox, SendBuffer
 from ..notices import Notices
 from . import bodies, replies
 from .replies import PROTOBUF, SIGNALS, Refusal
@@ -26,7 +26,7 @@ _BEHIND_S = 3
 # A larger body is read in a thread, so that the worker's roles and health go on meanwhile.
 _INLINE_BYTES_MAX = 1024 * 1024
 # Each choice of a call repeats its prompt, so a body's cases can be larger than the body.
-_PARCEL_BYTES_MAX = 4 * bodies.BODY_BYTES_MAX
+_BUFFER_BYTES_MAX = 4 * bodies.BODY_BYTES_MAX
 
 Reader = Callable[..., list[Case | DeadLetter]]
 
@@ -49,19 +49,19 @@ class Ingest:
 
     async def _post(self, request: web.Request) -> web.Response:
         skipped: Counter[str] = Counter()
-        parcel = await self._take(request, skipped)
+        buffer = await self._take(request, skipped)
         with self._unwritten.place() as claim:
-            claim(parcel.size_bytes)
-            await self._write(parcel)
-        self._counts["outputs", "received"] += len(parcel.outputs)
+            claim(buffer.size_bytes)
+            await self._write(buffer)
+        self._counts["outputs", "received"] += len(buffer.outputs)
         self._notices.skipped(skipped)
-        self._notices.buried(parcel.letters)
-        if parcel.letters and not (parcel.outputs or skipped or request.path in SIGNALS):
+        self._notices.dead_letters(buffer.letters)
+        if buffer.letters and not (buffer.outputs or skipped or request.path in SIGNALS):
             # With nothing else in the body to spare, the client is better told plainly.
-            raise _refusal(parcel.letters[0].cause, parcel.letters[0].message)
-        return replies.accepted(request, len(parcel.outputs), parcel.letters, skipped)
+            raise _refusal(buffer.letters[0].cause, buffer.letters[0].message)
+        return replies.accepted(request, len(buffer.outputs), buffer.letters, skipped)
 
-    async def _take(self, request: web.Request, skipped: Counter[str]) -> Parcel:
+    async def _take(self, request: web.Request, skipped: Counter[str]) -> SendBuffer:
         reader, gzipped = _reader_for(request), bodies.is_gzipped(request)
         self._check_pace()
         with self._unread.place() as claim:
@@ -79,24 +79,24 @@ class Ingest:
         if self._outbox.longest_wait_s > _BEHIND_S:
             raise _kafka_away()
 
-    def _read(self, reader: Reader, body: bytes, skipped: Counter[str]) -> Parcel:
+    def _read(self, reader: Reader, body: bytes, skipped: Counter[str]) -> SendBuffer:
         # A record with no id is named after its body, so a retry makes the same cases.
         position = f"http:{jsontext.digest_bytes(body)[:16]}"
         try:
             records = reader(body, position, times.now(), self._mapping, skipped, self._joiner)
         except Unreadable as problem:
             raise _refusal(problem.cause, str(problem)) from None
-        parcel = Parcel()
+        buffer = SendBuffer()
         for record in records:
-            parcel.add(record)
-            if parcel.size_bytes > _PARCEL_BYTES_MAX:
+            buffer.add(record)
+            if buffer.size_bytes > _BUFFER_BYTES_MAX:
                 raise _refusal("past_limit", "its cases take more than 256 MiB: send fewer at once")
-        return parcel
+        return buffer
 
-    async def _write(self, parcel: Parcel) -> None:
+    async def _write(self, buffer: SendBuffer) -> None:
         try:
             async with asyncio.timeout(_PATIENCE_S):
-                await self._outbox.send(parcel)
+                await self._outbox.send(buffer)
         except TimeoutError:
             raise _kafka_away() from None
         except UserError as error:

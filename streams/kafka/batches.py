@@ -15,9 +15,9 @@ from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
+from .assignments import Batch
 from .cluster import Cluster
 from .flow import Flow
-from .lanes import Batch
 from .member import Member
 
 # Without it, these subclasses would log Faust's chatter under our name.
@@ -60,8 +60,8 @@ class BatchConsumer(driver.Consumer):
 
     async def _drain_messages(self, fetcher: Any) -> None:
         async def deliver(batches: list[Batch]) -> None:
-            lane, last = batches[0].lane, batches[0].records[-1]
-            message = self._to_message(TP(lane.topic_name, lane.partition), last)
+            assignment, last = batches[0].assignment, batches[0].records[-1]
+            message = self._to_message(TP(assignment.topic_name, assignment.partition), last)
             message.value = batches  # pyright: ignore[reportAttributeAccessIssue]
             await self.callback(message)
 

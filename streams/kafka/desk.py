@@ -11,9 +11,9 @@ from ...schemas.labels import Label
 from ...schemas.overrides import as_request
 from ...schemas.records import DeadLetter, Decision, Override
 from ...schemas.topics import Topic
-from ..review.desk import Known, Refused
+from ..desk import Known, Refused
 from .log import KafkaLog
-from .publisher import Message, Publisher
+from .publisher import ProducerRecord, Publisher
 
 _PATIENCE_S = 30
 
@@ -34,7 +34,7 @@ class KafkaDesk:
             return known.decision
         letters_from = await self._log.ends(Topic.DEAD_LETTERS)
         sent = jsontext.dumps(as_request(override))
-        await self._publisher.send(Topic.OVERRIDES, [Message(override.case_key, sent)])
+        await self._publisher.send(Topic.OVERRIDES, [ProducerRecord(override.case_key, sent)])
         revised = asyncio.ensure_future(self._revision(override, known))
         refused = asyncio.ensure_future(self._refusal(override, sent.decode(), letters_from))
         try:

@@ -1,6 +1,6 @@
 """Reads records ahead in a thread, so that a write takes whatever has arrived since the last.
 
-A fast source thus fills large parcels, and a live one never waits for a parcel to fill.
+A fast source thus fills large buffers, and a live one never waits for a buffer to fill.
 """
 
 import asyncio
@@ -8,9 +8,9 @@ import threading
 from collections.abc import Callable, Iterable
 
 from ...schemas.records import Case, DeadLetter
-from .sending import Parcel
+from .sending import SendBuffer
 
-_PARCEL_BYTES = 2 * 1024 * 1024
+_BUFFER_BYTES = 2 * 1024 * 1024
 # So that Ctrl-C need not wait for a silent pipe.
 _WAIT_S = 0.2
 
@@ -18,20 +18,20 @@ _WAIT_S = 0.2
 class Feed:
     def __init__(self, read: Callable[[], Iterable[Case | DeadLetter]]) -> None:
         self._changed = threading.Condition()
-        self._parcel = Parcel()
+        self._buffer = SendBuffer()
         self._ended = False
         self._error: Exception | None = None
         threading.Thread(target=self._fill, args=[read], daemon=True).start()
 
-    async def take(self) -> Parcel | None:
+    async def take(self) -> SendBuffer | None:
         """None at the end. What the reader raised is raised after all that came before it."""
         while not await asyncio.to_thread(self._wait):
             pass
         with self._changed:
-            parcel, self._parcel = self._parcel, Parcel()
+            buffer, self._buffer = self._buffer, SendBuffer()
             self._changed.notify()
-        if parcel.size_bytes:
-            return parcel
+        if buffer.size_bytes:
+            return buffer
         if self._error:
             raise self._error
         return None
@@ -39,16 +39,16 @@ class Feed:
     def _wait(self) -> bool:
         with self._changed:
             return self._changed.wait_for(
-                lambda: self._ended or self._parcel.size_bytes > 0, _WAIT_S
+                lambda: self._ended or self._buffer.size_bytes > 0, _WAIT_S
             )
 
     def _fill(self, read: Callable[[], Iterable[Case | DeadLetter]]) -> None:
         try:
             for record in read():
                 with self._changed:
-                    while self._parcel.size_bytes > _PARCEL_BYTES:
+                    while self._buffer.size_bytes > _BUFFER_BYTES:
                         self._changed.wait()
-                    self._parcel.add(record)
+                    self._buffer.add(record)
                     self._changed.notify()
         except Exception as error:
             self._error = error

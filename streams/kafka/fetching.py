@@ -10,7 +10,7 @@ from typing import Any
 from aiokafka import TopicPartition
 from aiokafka.consumer.fetcher import FetchResult
 
-from .lanes import KafkaRecord
+from .assignments import KafkaRecord
 
 RECORDS_MAX = 500
 # The record that passes it is the last one taken.

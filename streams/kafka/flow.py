@@ -8,7 +8,7 @@ from contextlib import suppress
 from aiokafka import errors
 
 from ...schemas.errors import UserError
-from .lanes import Batch, Commit, Lane
+from .assignments import Assignment, Batch, Commit
 from .member import Member
 
 log = logging.getLogger(__name__)
@@ -20,8 +20,8 @@ _DENIED = (errors.TopicAuthorizationFailedError, errors.GroupAuthorizationFailed
 
 # A topic's name, and a partition of it.
 Place = tuple[str, int]
-# Where to go on in the lanes for which the group has no offset. The rest start at the beginning.
-Resume = Callable[[list[Lane]], Awaitable[dict[Lane, int]]]
+# Gives start offsets for partitions in which the group has none. The rest start at the beginning.
+Resume = Callable[[list[Assignment]], Awaitable[dict[Assignment, int]]]
 
 
 class Flow:
@@ -30,7 +30,7 @@ class Flow:
 
     def __init__(self, group: str, resume: Resume) -> None:
         self.group = group
-        self.lanes: dict[Place, Lane] = {}
+        self.assignments: dict[Place, Assignment] = {}
         self.assigned = asyncio.Event()
         # The latest for each partition.
         self.commits: dict[Place, Commit] = {}
@@ -38,23 +38,23 @@ class Flow:
         self._ahead: list[list[Batch]] = []
         self._has_room = asyncio.Event()
         self._placed = False
-        self._committed: dict[Lane, int] = {}
-        # A rebalance waits for it, so what a fetch brings always belongs to the present lanes.
+        self._committed: dict[Assignment, int] = {}
+        # A rebalance waits for it, so a fetch always belongs to the current assignments.
         self._fetching = asyncio.Lock()
         self._taking = True
 
     def assign(self, places: Iterable[Place]) -> None:
-        self.lanes = {place: Lane(*place) for place in places}
+        self.assignments = {place: Assignment(*place) for place in places}
         self._placed = False
         self.assigned.set()
 
     async def revoke(self) -> None:
         async with self._fetching:
             self.assigned.clear()
-        await self.finish_in_hand(_HANDOVER_WAIT_S)
-        for lane in self.lanes.values():
-            lane.revoked = True
-        self.lanes, self._committed = {}, {}
+        await self.finish_in_flight(_HANDOVER_WAIT_S)
+        for assignment in self.assignments.values():
+            assignment.revoked = True
+        self.assignments, self._committed = {}, {}
         # Faust drops the events that wait for an agent, so nobody would make room for them.
         self._ahead = []
         self._has_room.set()
@@ -86,28 +86,29 @@ class Flow:
         async with self._fetching:
             self._taking = False
 
-    async def finish_in_hand(self, patience_s: float) -> None:
+    async def finish_in_flight(self, patience_s: float) -> None:
         """Whatever is unfinished after that is delivered again, here or elsewhere."""
-        for lane in self.lanes.values():
-            lane.closing = True
+        for assignment in self.assignments.values():
+            assignment.closing = True
         with suppress(TimeoutError):
             async with asyncio.timeout(patience_s):
-                while not all(lane.is_idle for lane in self.lanes.values()):
+                while not all(assignment.is_idle for assignment in self.assignments.values()):
                     await asyncio.sleep(0.02)
         await self.commit()
 
     async def commit(self) -> bool:
         due = {
-            lane: offset
-            for lane in self.lanes.values()
-            if (offset := lane.committable()) is not None and offset != self._committed.get(lane)
+            assignment: offset
+            for assignment in self.assignments.values()
+            if (offset := assignment.committable()) is not None
+            and offset != self._committed.get(assignment)
         }
         if not due:
             return False
         commits = {
-            place: Commit(lane.last_finished, due[lane])
-            for place, lane in self.lanes.items()
-            if lane in due and lane.last_finished
+            place: Commit(assignment.last_finished, due[assignment])
+            for place, assignment in self.assignments.items()
+            if assignment in due and assignment.last_finished
         }
         try:
             await self.member.commit(due)
@@ -121,11 +122,11 @@ class Flow:
 
     async def _place(self) -> None:
         """aiokafka starts at the committed offsets, and where they have expired, at the first."""
-        lanes = self.lanes
-        lost = await self.member.without_offsets(lanes.values())
+        assignments = self.assignments
+        lost = await self.member.without_offsets(assignments.values())
         offsets = await self._resume(lost) if lost else {}
         async with self._fetching:
-            if self.lanes is lanes and self.assigned.is_set():
+            if self.assignments is assignments and self.assigned.is_set():
                 await self.member.seek(offsets)
                 self._placed = True
 
@@ -133,7 +134,9 @@ class Flow:
         async with self._fetching:
             may_fetch = self._taking and self.assigned.is_set() and self._placed
             if may_fetch and (fetched := await self.member.fetch()):
-                batches = [self.lanes[place].take(records) for place, records in fetched.items()]
+                batches = [
+                    self.assignments[place].take(records) for place, records in fetched.items()
+                ]
                 self._ahead.append(batches)
                 await deliver(batches)
 

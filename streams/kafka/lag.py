@@ -47,18 +47,18 @@ async def _lag(
     async with admin_client(log.cluster) as admin:
         groups = [name for name, *_ in await admin.list_consumer_groups()]
         attached = [g.removeprefix(prefix) for g in groups if g.startswith(f"{prefix}intake.")]
-        lanes = {
+        inputs = {
             (role, TopicPartition(log.cluster.name(INPUTS[role]), partition))
             for role in roles
             for partition in range(log.layout.get(INPUTS[role], 0))
         }
-        lanes.update(await committed_offsets(admin, prefix, attached))
-        held = await held_offsets(log, {partition for _, partition in lanes}, until)
+        inputs.update(await committed_offsets(admin, prefix, attached))
+        held = await held_offsets(log, {partition for _, partition in inputs}, until)
         deadline = time.monotonic() + wait_s
         while True:
             done = positions | await committed_offsets(admin, prefix, [*roles, *attached])
             lag = Counter(dict.fromkeys([*roles, *attached], 0))
-            for role, partition in lanes:
+            for role, partition in inputs:
                 start = max(held[partition].start, done.get((role, partition), 0))
                 lag[role] += max(0, held[partition].stop - start)
             if not lag.total() or time.monotonic() >= deadline:

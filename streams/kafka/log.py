@@ -12,10 +12,10 @@ from ...schemas.errors import Unreadable, UserError
 from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
 from ..log import Entry, Host
+from .assignments import KafkaRecord, position_of
 from .cluster import Cluster, from_newer_release
 from .consumers import consumer_of
 from .fetching import fetch
-from .lanes import KafkaRecord, position_of
 from .topics import Layout
 
 T = TypeVar("T")

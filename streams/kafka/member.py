@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from aiokafka import TopicPartition, errors
 
+from .assignments import Assignment, KafkaRecord
 from .fetching import fetch
-from .lanes import KafkaRecord, Lane
 
 T = TypeVar("T")
 
@@ -35,36 +35,42 @@ class Member:
         fetching = fetch(self._consumer, (), timeout_ms=1000)
         return await self._within(_FETCH_TIMEOUT_S, fetching) or {}
 
-    async def commit(self, offsets: Mapping[Lane, int]) -> None:
-        committing = self._consumer.commit({_tp(lane): at for lane, at in offsets.items()})
+    async def commit(self, offsets: Mapping[Assignment, int]) -> None:
+        committing = self._consumer.commit(
+            {_tp(assignment): at for assignment, at in offsets.items()}
+        )
         await asyncio.wait_for(self._in_thread(committing), _COMMIT_TIMEOUT_S)
 
-    async def without_offsets(self, lanes: Collection[Lane]) -> list[Lane]:
+    async def without_offsets(self, assignments: Collection[Assignment]) -> list[Assignment]:
         """Those in which the group has never committed, or whose offset has expired."""
-        wanted = {_tp(lane): lane for lane in lanes}
+        wanted = {_tp(assignment): assignment for assignment in assignments}
         known = await self._in_thread(
             self._consumer._coordinator.fetch_committed_offsets([*wanted])
         )
-        return [lane for tp, lane in wanted.items() if tp not in known or known[tp].offset < 0]
+        return [
+            assignment
+            for tp, assignment in wanted.items()
+            if tp not in known or known[tp].offset < 0
+        ]
 
-    async def seek(self, offsets: Mapping[Lane, int]) -> None:
+    async def seek(self, offsets: Mapping[Assignment, int]) -> None:
         async def seek() -> None:
-            for lane, offset in offsets.items():
-                self._consumer.seek(_tp(lane), offset)
+            for assignment, offset in offsets.items():
+                self._consumer.seek(_tp(assignment), offset)
 
         await self._in_thread(seek())
 
-    async def count_unfetched(self, lanes: Collection[Lane]) -> None:
-        """A lane keeps its last count while the broker is away, or in a rebalance."""
+    async def count_unfetched(self, assignments: Collection[Assignment]) -> None:
+        """An assignment keeps its last count while the broker is away, or in a rebalance."""
 
         async def count() -> None:
             with suppress(errors.KafkaError):
-                ends = await self._consumer.end_offsets([*map(_tp, lanes)])
-                for lane in lanes:
-                    position = await self._consumer.position(_tp(lane))
-                    lane.unfetched = max(0, ends[_tp(lane)] - position)
+                ends = await self._consumer.end_offsets([*map(_tp, assignments)])
+                for assignment in assignments:
+                    position = await self._consumer.position(_tp(assignment))
+                    assignment.unfetched = max(0, ends[_tp(assignment)] - position)
 
-        if lanes:
+        if assignments:
             await self._within(_PROBE_TIMEOUT_S, count())
 
     async def broker_answers(self) -> bool:
@@ -100,5 +106,5 @@ class Member:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(call, self._loop))
 
 
-def _tp(lane: Lane) -> TopicPartition:
-    return TopicPartition(lane.topic_name, lane.partition)
+def _tp(assignment: Assignment) -> TopicPartition:
+    return TopicPartition(assignment.topic_name, assignment.partition)

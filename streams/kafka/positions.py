@@ -8,7 +8,7 @@ from ...schemas.errors import UserError
 from ...schemas.positions import Position
 from ...schemas.topics import Topic
 from ..log import records_of
-from .lanes import Commit, Lane
+from .assignments import Assignment, Commit
 from .log import KafkaLog, once_reachable
 from .publisher import Publisher
 from .topics import NEW_PREFIX_CURE
@@ -44,8 +44,8 @@ class Positions:
         positions = (
             Position(
                 group=group,
-                topic=last.lane.topic_name,
-                partition=last.lane.partition,
+                topic=last.assignment.topic_name,
+                partition=last.assignment.partition,
                 offset=offset,
                 last_offset=last.end - 1,
                 last_timestamp_ms=last.timestamp_ms,
@@ -55,12 +55,12 @@ class Positions:
         )
         await self._publish([one for one in positions if self._written.get(one.key) != one])
 
-    async def offsets(self, group: str, lanes: list[Lane]) -> dict[Lane, int]:
+    async def offsets(self, group: str, assignments: list[Assignment]) -> dict[Assignment, int]:
         latest = {(p.topic, p.partition): p for p in await self._read() if p.group == group}
         offsets = {
-            lane: position.offset
-            for lane in lanes
-            if (position := latest.get((lane.topic_name, lane.partition)))
+            assignment: position.offset
+            for assignment in assignments
+            if (position := latest.get((assignment.topic_name, assignment.partition)))
             and await self._is_of_this_log(position)
         }
         if offsets:

@@ -35,7 +35,7 @@ _CURES: dict[type, str] = {
 }
 
 
-class Message(NamedTuple):
+class ProducerRecord(NamedTuple):
     # The case's key, where there is one. It chooses the partition.
     key: str | None
     value: bytes
@@ -61,11 +61,11 @@ class Publisher:
 
     async def publish(self, topic: Topic, records: Sequence[Record]) -> dict[int, int]:
         """Returns, for each partition written to, the offset after the last of these records."""
-        messages = [Message(_key_of(record), codec.encode(record)) for record in records]
+        messages = [ProducerRecord(_key_of(record), codec.encode(record)) for record in records]
         return await self.send(topic, messages)
 
-    async def send(self, topic: Topic, messages: Sequence[Message]) -> dict[int, int]:
-        by_partition: dict[int, list[Message]] = defaultdict(list)
+    async def send(self, topic: Topic, messages: Sequence[ProducerRecord]) -> dict[int, int]:
+        by_partition: dict[int, list[ProducerRecord]] = defaultdict(list)
         partitions = self.layout[topic]
         for message in messages:
             by_partition[partition_of(message.key, partitions) if message.key else 0].append(
@@ -83,7 +83,7 @@ class Publisher:
             for send in sends:
                 send.cancel()
 
-    async def _send(self, topic: Topic, partition: int, messages: list[Message]) -> int:
+    async def _send(self, topic: Topic, partition: int, messages: list[ProducerRecord]) -> int:
         async with self._turns[topic, partition]:
             # One batch at a time, so that one that fails is never overtaken by the next.
             sent = end = 0
@@ -93,7 +93,7 @@ class Publisher:
             return end
 
     async def _deliver(
-        self, topic: Topic, partition: int, messages: list[Message], start: int
+        self, topic: Topic, partition: int, messages: list[ProducerRecord], start: int
     ) -> tuple[int, int]:
         """Delivers as many as fill a batch. Returns their count, and the offset after them."""
         name, warned = self.cluster.name(topic), False

@@ -15,7 +15,7 @@ from ...schemas.errors import Unreadable
 from ...schemas.records import Case, DeadLetter, Output
 from ...schemas.times import Timestamp
 from ..schema_registry import SchemaRegistry
-from .lanes import KafkaRecord, position_of
+from .assignments import KafkaRecord, position_of
 from .sending import sent_case
 
 

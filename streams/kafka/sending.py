@@ -12,8 +12,8 @@ from ...schemas.errors import Unreadable
 from ...schemas.records import Case, DeadLetter
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
-from .lanes import KafkaRecord
-from .publisher import Message, Publisher
+from .assignments import KafkaRecord
+from .publisher import ProducerRecord, Publisher
 
 _CASE_KEY_CHARS = 32
 # So that the first in a long queue are answered before the last are written.
@@ -21,10 +21,10 @@ _WRITE_BYTES = 3 * 1024 * 1024
 
 
 @dataclass(eq=False)
-class Parcel:
+class SendBuffer:
     """Records that are ready for Kafka."""
 
-    outputs: list[Message] = field(default_factory=list)
+    outputs: list[ProducerRecord] = field(default_factory=list)
     letters: list[DeadLetter] = field(default_factory=list)
     size_bytes: int = 0
 
@@ -38,54 +38,54 @@ class Parcel:
 
 
 class Outbox:
-    """Parcels that arrive during one write share the next."""
+    """Buffers that arrive during one write share the next."""
 
     def __init__(self, publisher: Publisher) -> None:
         self._publisher = publisher
-        self._unsent: dict[Parcel, float] = {}
+        self._unsent: dict[SendBuffer, float] = {}
         self._writing = asyncio.Lock()
 
     @property
     def longest_wait_s(self) -> float:
         return next((monotonic() - since for since in self._unsent.values()), 0)
 
-    async def send(self, parcel: Parcel) -> None:
+    async def send(self, buffer: SendBuffer) -> None:
         """Returns once the broker has it. If one sender is cancelled, the next takes over."""
-        self._unsent[parcel] = monotonic()
+        self._unsent[buffer] = monotonic()
         try:
             async with self._writing:
-                while parcel in self._unsent:
-                    parcels = self._next_write()
-                    await send_parcels(self._publisher, parcels)
-                    for sent in parcels:
+                while buffer in self._unsent:
+                    buffers = self._next_write()
+                    await send_buffers(self._publisher, buffers)
+                    for sent in buffers:
                         self._unsent.pop(sent, None)
         finally:
-            self._unsent.pop(parcel, None)
+            self._unsent.pop(buffer, None)
 
-    def _next_write(self) -> list[Parcel]:
-        parcels, size_bytes = [], 0
-        for parcel in self._unsent:
-            parcels.append(parcel)
-            if (size_bytes := size_bytes + parcel.size_bytes) >= _WRITE_BYTES:
+    def _next_write(self) -> list[SendBuffer]:
+        buffers, size_bytes = [], 0
+        for buffer in self._unsent:
+            buffers.append(buffer)
+            if (size_bytes := size_bytes + buffer.size_bytes) >= _WRITE_BYTES:
                 break
-        return parcels
+        return buffers
 
 
-async def send_parcels(publisher: Publisher, parcels: Collection[Parcel]) -> None:
-    await publisher.send(Topic.OUTPUTS, [one for parcel in parcels for one in parcel.outputs])
-    await publisher.publish(Topic.DEAD_LETTERS, [one for p in parcels for one in p.letters])
+async def send_buffers(publisher: Publisher, buffers: Collection[SendBuffer]) -> None:
+    await publisher.send(Topic.OUTPUTS, [one for buffer in buffers for one in buffer.outputs])
+    await publisher.publish(Topic.DEAD_LETTERS, [one for p in buffers for one in p.letters])
 
 
 async def send_records(publisher: Publisher, records: Sequence[Case | DeadLetter]) -> None:
-    parcel = Parcel()
+    buffer = SendBuffer()
     for record in records:
-        parcel.add(record)
-    await send_parcels(publisher, [parcel])
+        buffer.add(record)
+    await send_buffers(publisher, [buffer])
 
 
-def output_message(case: Case) -> Message:
+def output_message(case: Case) -> ProducerRecord:
     # A copy, since orjson's bytes keep a buffer many times their length, and these wait in queues.
-    return Message(case.case_key, memoryview(jsontext.dumps(as_output(case))).tobytes())
+    return ProducerRecord(case.case_key, memoryview(jsontext.dumps(as_output(case))).tobytes())
 
 
 def sent_case(raw: KafkaRecord, received_at: Timestamp) -> Case | None:

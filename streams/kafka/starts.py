@@ -15,14 +15,14 @@ from ...schemas.topics import Topic
 from ..log import records_of
 from .consumers import consumer_of
 from .log import KafkaLog
-from .publisher import Message, Publisher
+from .publisher import ProducerRecord, Publisher
 
 # Another worker has joined the group meanwhile, and so has already given it its offsets.
 _OVERTAKEN = (errors.CommitFailedError, errors.UnknownMemberIdError, errors.IllegalGenerationError)
 _DENIED = (errors.GroupAuthorizationFailedError, errors.TopicAuthorizationFailedError)
 
 
-async def settle_start(
+async def set_start_offsets(
     log: KafkaLog, publisher: Publisher, group: str, name: str, partitions: int, *, history: bool
 ) -> int:
     """Give the group offsets where it has none: it is new, or Kafka has let them expire.
@@ -59,13 +59,13 @@ async def settle_start(
     return left_out
 
 
-def _markers(marker: str, starts: Mapping[TopicPartition, int]) -> Sequence[Message]:
+def _markers(marker: str, starts: Mapping[TopicPartition, int]) -> Sequence[ProducerRecord]:
     """Keyed by all that they say, so that compaction lets no later one replace them."""
     positions = (
         Position(group=marker, topic=tp.topic, partition=tp.partition, offset=offset)
         for tp, offset in starts.items()
     )
-    return [Message(digest_bytes(data), data) for data in map(codec.encode, positions)]
+    return [ProducerRecord(digest_bytes(data), data) for data in map(codec.encode, positions)]
 
 
 async def _logged(log: KafkaLog, group: str) -> Mapping[int, int]:

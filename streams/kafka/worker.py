@@ -6,17 +6,15 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterable, Coroutine, Sequence
 from functools import partial
-from importlib import import_module
 from typing import Any, NamedTuple
 
+from .assignments import Batch
 from .batches import BatchApp
 from .cluster import Cluster
 from .flow import Flow
-from .lanes import Batch
 from .log import KafkaLog
 from .positions import Positions
 from .publisher import Publisher
-from .roles import ROLES
 from .roles.base import Context, Options, Role
 from .topics import Layout
 
@@ -44,14 +42,14 @@ class RoleState(NamedTuple):
 
 class Worker:
     def __init__(
-        self, cluster: Cluster, layout: Layout, role_names: Sequence[str], options: Options
+        self, cluster: Cluster, layout: Layout, roles: Sequence[type[Role]], options: Options
     ) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self.context = Context(
             options, Publisher(cluster, layout), KafkaLog(cluster, layout), self._spawn, Counter()
         )
-        self.roles = [r for name in role_names for r in _role_class(name).groups(self.context)]
+        self.roles = [group for role in roles for group in role.groups(self.context)]
         self._positions = Positions(self.context.log, self.context.publisher)
         self.apps: dict[Role, BatchApp] = {}
         for role in self.roles:
@@ -68,10 +66,10 @@ class Worker:
         """By the name of each role. It does no I/O, so it answers in an outage too."""
         states = {}
         for role, app in self.apps.items():
-            lanes = app.flow.lanes.values()
-            lag = sum(lane.lag for lane in lanes)
+            assignments = app.flow.assignments.values()
+            lag = sum(assignment.lag for assignment in assignments)
             states[role.name] = RoleState(
-                role.progressed_at, lag, role.open_cases(lanes), len(lanes)
+                role.progressed_at, lag, role.open_cases(assignments), len(assignments)
             )
         return states
 
@@ -110,7 +108,7 @@ class Worker:
             async for batches in fetches:
                 try:
                     async with turn:
-                        if ours := [batch for batch in batches if not batch.lane.revoked]:
+                        if ours := [batch for batch in batches if not batch.assignment.revoked]:
                             await role.handle(ours)
                             role.progressed_at = time.time()
                 except (Exception, asyncio.CancelledError) as error:
@@ -125,7 +123,7 @@ class Worker:
             while True:
                 await asyncio.sleep(_TICK_S)
                 async with turn:
-                    await role.tick(list(app.flow.lanes.values()))
+                    await role.tick(list(app.flow.assignments.values()))
 
         async def watch() -> None:
             self._fail(await app.next_crash())
@@ -138,9 +136,9 @@ class Worker:
     async def _measure_lag(self, role: Role, app: BatchApp) -> None:
         while True:
             await app.flow.assigned.wait()
-            lanes = list(app.flow.lanes.values())
-            await app.flow.member.count_unfetched(lanes)
-            if not (self.outage.is_set() or any(lane.lag for lane in lanes)):
+            assignments = list(app.flow.assignments.values())
+            await app.flow.member.count_unfetched(assignments)
+            if not (self.outage.is_set() or any(assignment.lag for assignment in assignments)):
                 role.progressed_at = time.time()
             await asyncio.sleep(_PROBE_INTERVAL_S)
 
@@ -175,7 +173,7 @@ class Worker:
     async def _drain(self) -> None:
         async def drain(app: BatchApp) -> None:
             await app.flow.stop_taking()
-            await app.flow.finish_in_hand(DRAIN_S)
+            await app.flow.finish_in_flight(DRAIN_S)
 
         await asyncio.gather(*map(drain, self.apps.values()))
         await self._write_positions()
@@ -211,8 +209,3 @@ class Worker:
             # Raised as it is, a stray cancellation would look like an orderly stop.
             stray = isinstance(error, asyncio.CancelledError)
             self._failure.set_result(RuntimeError("A role was cancelled.") if stray else error)
-
-
-def _role_class(name: str) -> type[Role]:
-    module, _, class_name = ROLES[name].partition(":")
-    return getattr(import_module(f".roles.{module}", __package__), class_name)

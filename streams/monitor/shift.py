@@ -27,9 +27,9 @@ from ...schemas.records import Case, Decision
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..current import Repeats
-from ..kafka.lanes import KafkaRecord, Lane
+from ..kafka.assignments import Assignment, KafkaRecord
 from ..kafka.log import KafkaLog
-from ..kafka.publisher import Message, Publisher
+from ..kafka.publisher import ProducerRecord, Publisher
 from ..log import Entry
 from ..release.freezes import last_checkpoint
 from .counters import DecisionCounters, Outcome, outcomes_of
@@ -76,11 +76,12 @@ class Shift:
         self.oldest_request: Oldest | None = None
         self._held: dict[int, range] = {}
 
-    async def run(self, lane: Lane) -> None:
-        """Until `lane` is revoked."""
+    async def run(self, assignment: Assignment) -> None:
+        """Until `assignment` is revoked."""
         await self._take_over()
         tasks = [
-            asyncio.create_task(job) for job in (self._read(), self._look(), self._steps(lane))
+            asyncio.create_task(job)
+            for job in (self._read(), self._look(), self._steps(assignment))
         ]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -158,16 +159,16 @@ class Shift:
             len(range(max(r.start, offsets.get(p, 0)), r.stop)) for p, r in self._held.items()
         )
 
-    async def _steps(self, lane: Lane) -> None:
+    async def _steps(self, assignment: Assignment) -> None:
         state, written = self.state, None
-        while not lane.revoked:
+        while not assignment.revoked:
             now = times.now()
             state.alerts = state.watch.review(self.history, self.watched_to, now)
             cases = self._next_round(now)
             progress = (self.watched_to, sum(state.offsets.values()))
             if state.alerts or cases or progress != written:
                 await self._save(now)
-                if lane.revoked:
+                if assignment.revoked:
                     return
                 await self._announce()
                 await self._publisher.publish(Topic.CASES, cases)
@@ -188,7 +189,7 @@ class Shift:
         saved = codec.encode(Checkpoint(watched_to=self.watched_to, state=state, at=now))
         outcomes, self._uncounted = self._uncounted, Counter()
         # One key, so that compaction keeps the last.
-        await self._publisher.send(Topic.CHECKPOINTS, [Message("0" * 8, saved)])
+        await self._publisher.send(Topic.CHECKPOINTS, [ProducerRecord("0" * 8, saved)])
         # Only now, for the next monitor reads again whatever a checkpoint does not cover.
         self._counters.add(outcomes)
 

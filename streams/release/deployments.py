@@ -7,18 +7,18 @@ from typing import Self
 
 import msgspec
 
+from ...audit.logged import logged_policies
 from ...graders.masking import Masker
 from ...policy.contract import Contract
 from ...policy.file import PolicyFile, Sampling
 from ...policy.policy import Policy
 from ...quality.gate.candidate import Candidate
+from ...review.history import logged_masker
 from ...schemas.errors import UserError
 from ...schemas.records import Decision, Definition
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
-from ..audit.logged import logged_policies
 from ..log import Log, records_of
-from ..review.history import logged_masker
 
 # A policy's digest, and each grader's name and version. Rates are pooled only within one.
 Versions = tuple[str, frozenset[tuple[str, str]]]

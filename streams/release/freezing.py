@@ -1,14 +1,14 @@
 """A person's freeze, and their lifting of freezes, on either host."""
 
+from ...audit.writing import appender
+from ...review.history import logged_masker
 from ...schemas import times
 from ...schemas.alerts import FREEZE, Alert
 from ...schemas.errors import UserError
 from ...schemas.jsontext import digest
 from ...schemas.requests import NAME_CHARS_MAX, TEXT_CHARS_MAX, signature
 from ...schemas.topics import Topic
-from ..audit.writing import appender
 from ..log import Log, records_of
-from ..review.history import logged_masker
 from .freezes import alert_history
 
 

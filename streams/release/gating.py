@@ -13,11 +13,11 @@ from ...quality.gate.candidate import Candidate
 from ...quality.gate.findings import Evidence, Finding, findings_of
 from ...quality.gate.pass_bound import Correction
 from ...quality.gate.stand_in import StandIn, stand_in
+from ...review.labels import read_labels
 from ...schemas.alerts import FREEZE, Alert
 from ...schemas.labels import by_case
 from ...schemas.records import Case, Decision
 from ..log import Log
-from ..review.labels import read_labels
 from ..totals import screened_total
 from .backlog import not_taken_in
 from .deployments import Deployments, Versions, differences, versions_for, versions_in

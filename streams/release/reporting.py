@@ -10,12 +10,12 @@ from typing import NamedTuple
 from ...policy.queues import answered, queues_of
 from ...quality.gate.candidate import Candidate
 from ...quality.period import Period
+from ...review.labels import read_labels
 from ...schemas.alerts import Alert, Freeze
 from ...schemas.labels import Label, by_case
 from ...schemas.records import Case, Decision
 from ...schemas.times import Timestamp
 from ..log import Log
-from ..review.labels import read_labels
 from ..totals import has_screened, screened_total
 from .backlog import lag_of
 from .deployments import Deployments, Versions, differences, versions_in

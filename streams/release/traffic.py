@@ -5,12 +5,12 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
+from ...audit.letters import open_letters
 from ...quality.gate.candidate import Candidate
 from ...schemas import times
 from ...schemas.records import Case, DeadLetter, Decision
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
-from ..audit.letters import open_letters
 from ..batching import batched
 from ..current import current_decisions
 from ..log import Log

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from ...graders.errors import GradingError
-from ...graders.judges.panel import Panel
+from ...graders.panel import Panel
 from ...graders.running import errored
 from ...policy.cap import JUDGE_CAP, WINDOW_S, Allowance, Spend, is_capped, require_prices
 from ...policy.contract import Contract

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...graders.base import AFTER_VETO, AnyGrader, Observation, abstained
-from ...graders.evidence import publishable
 from ...graders.masking import Masker
+from ...graders.masking.evidence import publishable
 from ...graders.running import ask, grade_of, run_check
 from ...graders.view import View
 from ...policy.contract import Contract

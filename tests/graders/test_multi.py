@@ -9,7 +9,7 @@ from support.judge_server import JudgeServer, Reply, failure
 from support.judging import answered, judged, request_for
 from vetoline.graders.base import Check, IsolatedCheck, Judge
 from vetoline.graders.config import SettingError
-from vetoline.graders.judges.formula import Formula
+from vetoline.graders.formula import Formula
 from vetoline.graders.loading import masker_for
 
 EXACT = {

@@ -10,10 +10,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from vetoline.audit.replay import replay
 from vetoline.schemas.cases import make_case
 from vetoline.schemas.records import Override, Plan
 from vetoline.schemas.topics import Topic
-from vetoline.streams.audit.replay import replay
 from vetoline.streams.log import records_of
 
 # Workers that still run may yet mend these. Nothing mends the others.

@@ -3,8 +3,8 @@
 import asyncio
 
 from support.grading import NOW, case, grader
-from vetoline.graders.judges.panel import Panel
 from vetoline.graders.loading import masker_for
+from vetoline.graders.panel import Panel
 from vetoline.graders.running import ask
 from vetoline.graders.view import View
 from vetoline.schemas import codec

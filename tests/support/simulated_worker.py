@@ -5,10 +5,10 @@ from collections import Counter
 from contextvars import ContextVar
 
 from vetoline.schemas.records import Grade
-from vetoline.streams.kafka.lanes import Lane
+from vetoline.streams.kafka.assignments import Assignment
 from vetoline.streams.kafka.roles.base import Context, Options
 from vetoline.streams.kafka.roles.judges import Judges
-from vetoline.streams.kafka.roles.resolver import Resolving
+from vetoline.streams.kafka.roles.resolver import ResolverRole
 
 from .memory_broker import MemoryPublisher
 
@@ -21,7 +21,7 @@ class SimulatedWorker:
     def __init__(self, world, role, folder):
         self.world, self.chance, self.broker = world, world.chance, world.broker
         self.frozen_turns = 0
-        self._tasks, self._lanes, self._generation = [], {}, None
+        self._tasks, self._assignments, self._generation = [], {}, None
         self._clock_error_s = self.chance.choice([0, 0, self.chance.uniform(-40, 40)])
         release = self.chance.choice(world.releases)
         publisher = MemoryPublisher(self.broker, self.chance, self.pause)
@@ -35,8 +35,8 @@ class SimulatedWorker:
     @property
     def is_busy(self):
         return self.frozen_turns or any(
-            not lane.is_idle or self._next[lane] < self.broker.end(*place)
-            for place, lane in self._lanes.items()
+            not assignment.is_idle or self._next[assignment] < self.broker.end(*place)
+            for place, assignment in self._assignments.items()
         )
 
     def spawn(self, work):
@@ -52,7 +52,7 @@ class SimulatedWorker:
     def kill(self):
         for task in self._tasks:
             task.cancel()
-        if isinstance(self.role, Resolving):
+        if isinstance(self.role, ResolverRole):
             self.role._index.close()
 
     async def end(self):
@@ -60,10 +60,13 @@ class SimulatedWorker:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def assign(self, places, generation):
-        for lane in self._lanes.values():
-            lane.closing = lane.revoked = True
-        self._lanes = {(t, n): Lane(self.broker.cluster.name(t), n) for t, n in places}
-        self._next = {lane: self.broker.commits[place] for place, lane in self._lanes.items()}
+        for assignment in self._assignments.values():
+            assignment.closing = assignment.revoked = True
+        self._assignments = {(t, n): Assignment(self.broker.cluster.name(t), n) for t, n in places}
+        self._next = {
+            assignment: self.broker.commits[place]
+            for place, assignment in self._assignments.items()
+        }
         self._generation = generation
 
     async def pause(self, turns_max=3):
@@ -80,7 +83,7 @@ class SimulatedWorker:
             if batches := self._fetch():
                 await self.role.handle(batches)
             if self.chance.random() < 0.3:
-                await self.role.tick(list(self._lanes.values()))
+                await self.role.tick(list(self._assignments.values()))
 
     async def _keep_committing(self):
         """As Faust's timer does, whatever the role is in the middle of."""
@@ -90,16 +93,18 @@ class SimulatedWorker:
 
     def _fetch(self):
         batches = []
-        for place, lane in self._lanes.items():
-            if records := self.broker.fetch(*place, self._next[lane], self.chance.randint(0, 6)):
-                batches.append(lane.take(records))
-                self._next[lane] = batches[-1].end
+        for place, assignment in self._assignments.items():
+            if records := self.broker.fetch(
+                *place, self._next[assignment], self.chance.randint(0, 6)
+            ):
+                batches.append(assignment.take(records))
+                self._next[assignment] = batches[-1].end
         return batches
 
     def _commit(self):
         if self.broker.generations[type(self.role)] is self._generation:
-            for place, lane in self._lanes.items():
-                if (offset := lane.committable()) is not None:
+            for place, assignment in self._assignments.items():
+                if (offset := assignment.committable()) is not None:
                     self.broker.commits[place] = offset
 
     async def _grade(self, request):

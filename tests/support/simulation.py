@@ -11,14 +11,14 @@ from unittest.mock import patch
 
 from vetoline.graders.base import PASSED, failed
 from vetoline.graders.errors import GradingError
-from vetoline.graders.judges.panel import Panel
+from vetoline.graders.panel import Panel
 from vetoline.schemas import times
 from vetoline.schemas.topics import Topic
-from vetoline.streams.kafka.publisher import Message
+from vetoline.streams.kafka.publisher import ProducerRecord
 from vetoline.streams.kafka.roles.checks import Checks
 from vetoline.streams.kafka.roles.intake import Intake
 from vetoline.streams.kafka.roles.judges import Judges
-from vetoline.streams.kafka.roles.resolver import Resolving
+from vetoline.streams.kafka.roles.resolver import ResolverRole
 
 from .contracts import CHECKS, JUDGES, contract, output
 from .grading import PLANTED_KEY
@@ -26,7 +26,7 @@ from .history import check
 from .memory_broker import MemoryBroker
 from .simulated_worker import SimulatedWorker, clock_error_s
 
-ROLES = (Intake, Checks, Judges, Resolving)
+ROLES = (Intake, Checks, Judges, ResolverRole)
 _START = "2026-01-01T00:00:00.000Z"
 _TIMEOUT_S = 30
 _FLAKY = {"type": "regex", "name": "flaky", "severity": "critical", "pattern": "."}
@@ -129,7 +129,9 @@ class World:
             fields |= {"reason": "Checked.", "evidence": "A ticket."}
             if self.chance.random() < 0.5:
                 fields["expires_at"] = times.after(self.now(), self.chance.uniform(20, 120))
-            self.broker.append(Topic.OVERRIDES, 0, [Message(None, json.dumps(fields).encode())])
+            self.broker.append(
+                Topic.OVERRIDES, 0, [ProducerRecord(None, json.dumps(fields).encode())]
+            )
 
     def crash(self):
         role = self.chance.choice(ROLES)
@@ -137,8 +139,8 @@ class World:
         self.start(role)
 
     def lose_index(self):
-        self._kill(self.chance.choice(self.workers[Resolving]))
-        self.start(Resolving, self.folder / f"disk-{self.events['lose_index']}")
+        self._kill(self.chance.choice(self.workers[ResolverRole]))
+        self.start(ResolverRole, self.folder / f"disk-{self.events['lose_index']}")
 
     def freeze(self):
         """Past its session, so another takes over."""
@@ -178,7 +180,7 @@ class World:
     def _put(self, row):
         value = row if isinstance(row, bytes) else json.dumps(row).encode()
         partition = self.chance.randrange(self.broker.layout[Topic.OUTPUTS])
-        self.broker.append(Topic.OUTPUTS, partition, [Message(None, value)])
+        self.broker.append(Topic.OUTPUTS, partition, [ProducerRecord(None, value)])
         self.accepted.append(row)
 
     def _releases(self):

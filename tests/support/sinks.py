@@ -5,9 +5,9 @@ from base64 import b64encode
 from collections import Counter
 
 from vetoline.policy.resolver import Resolver
+from vetoline.review.sinks.delivery import Delivery
+from vetoline.review.sinks.loading import build_sink
 from vetoline.schemas.alerts import Alert
-from vetoline.streams.sinks.delivery import Delivery
-from vetoline.streams.sinks.loading import build_sink
 from vetoline.streams.stages.checks import check_cases
 
 from .contracts import CHECKS, contract

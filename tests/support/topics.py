@@ -6,7 +6,7 @@ import uuid
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.cluster import Cluster
 from vetoline.streams.kafka.log import KafkaLog
-from vetoline.streams.kafka.publisher import Message, Publisher
+from vetoline.streams.kafka.publisher import ProducerRecord, Publisher
 from vetoline.streams.kafka.topics import ensure_topics
 from vetoline.streams.log import records_of
 
@@ -40,6 +40,6 @@ class Topics:
 
         async def send():
             async with Publisher(self.cluster, self.layout, 30) as publisher:
-                await publisher.send(Topic(topic), [Message(key, value) for value in values])
+                await publisher.send(Topic(topic), [ProducerRecord(key, value) for value in values])
 
         asyncio.run(send())

@@ -1,10 +1,1 @@
-"""The roles that a worker can take. A new one is a module and a line here."""
-
-ROLES = {
-    "intake": "intake:Intake",
-    "checks": "checks:Checks",
-    "judges": "judges:Judges",
-    "resolver": "resolver:Resolving",
-    "monitor": "monitor:Monitor",
-    "sinks": "sinks:Feeding",
-}
+"""The roles that grade. `api/roles.py` lists them beside those of other features."""

@@ -18,8 +18,7 @@ from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.records import DeadLetter
 from ....schemas.topics import Topic
-from ...sinks.base import Sink
-from ..lanes import Batch, KafkaRecord, Lane, position_of
+from ..assignments import Assignment, Batch, KafkaRecord, position_of
 from ..log import KafkaLog
 from ..publisher import Publisher
 
@@ -39,7 +38,7 @@ class Options:
     topics: tuple[str, ...] = ()
     from_start: bool = False
     schema_registry: str | None = None
-    sinks: Sequence[Sink[Any]] = ()
+    sinks_path: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +71,11 @@ class Role(ABC):
         self.progressed_at = time.time()
 
     @classmethod
+    def check_options(cls, options: Options) -> None:
+        """Raise `UserError` for a broken file or setting. It runs before Kafka is reached."""
+        options.contract()
+
+    @classmethod
     def groups(cls, context: Context) -> list["Role"]:
         """A role whose parts must not wait for one another has a consumer group for each."""
         return [cls(context)]
@@ -81,19 +85,19 @@ class Role(ABC):
 
     @abstractmethod
     async def handle(self, batches: list[Batch]) -> None:
-        """One fetch: at most one batch of each lane. The next waits until this returns."""
+        """One fetch: at most one batch of each partition. The next waits until this returns."""
 
     async def start(self) -> None:  # noqa: B027
         """Before the first batch."""
 
-    async def tick(self, lanes: Collection[Lane]) -> None:  # noqa: B027
+    async def tick(self, assignments: Collection[Assignment]) -> None:  # noqa: B027
         """A few times a second, and never while `handle` runs."""
 
     async def stop(self) -> None:  # noqa: B027
         """After the last batch."""
 
-    def open_cases(self, lanes: Collection[Lane]) -> int:
-        """How many cases of these lanes it holds that wait for a grade."""
+    def open_cases(self, assignments: Collection[Assignment]) -> int:
+        """How many cases in these partitions are waiting for a grade."""
         return 0
 
     def require_usable(self, record: Any, raw: KafkaRecord) -> None:  # noqa: B027
@@ -112,10 +116,10 @@ class Role(ABC):
                 letters.append(
                     dead_letter(problem, raw.value or b"", position, self.name, times.now())
                 )
-        await self.bury(letters)
+        await self.publish_dead_letters(letters)
         return records
 
-    async def bury(self, letters: Sequence[DeadLetter]) -> None:
+    async def publish_dead_letters(self, letters: Sequence[DeadLetter]) -> None:
         if letters:
             await self.publish(Topic.DEAD_LETTERS, letters)
             self.context.counts.update(("dead_letters", letter.cause) for letter in letters)

@@ -6,7 +6,7 @@ from ....schemas.records import Case, Definition
 from ....schemas.topics import Topic
 from ...log import records_of
 from ...stages.checks import check_cases
-from ..lanes import Batch, KafkaRecord
+from ..assignments import Batch, KafkaRecord
 from ..log import once_reachable
 from .base import Context, Role
 

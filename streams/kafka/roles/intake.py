@@ -15,10 +15,10 @@ from ...notices import Notices
 from ...schema_registry import SchemaRegistry
 from ...stages.intake import sample
 from ...totals import tallies_of
+from ..assignments import Batch, KafkaRecord, position_of
 from ..attaching import partitions_of
-from ..lanes import Batch, KafkaRecord, position_of
 from ..reading import TopicReader
-from ..starts import settle_start
+from ..starts import set_start_offsets
 from .base import Context, Role
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Intake(Role):
         read: list[Case | Override | Label | DeadLetter] = []
         skipped: Counter[str] = Counter()
         for batch in batches:
-            if batch.lane.topic_name == self._overrides_name:
+            if batch.assignment.topic_name == self._overrides_name:
                 read += (self._override(raw, now) for raw in batch.records)
             else:
                 read += await self._reader.read(batch.records, now, skipped)
@@ -59,7 +59,7 @@ class Intake(Role):
         await self.publish(Topic.TOTALS, self._tallies(offered, cases, now))
         await self.publish(Topic.DEAD_LETTERS, letters)
         self._notices.skipped(skipped)
-        self._notices.buried(letters)
+        self._notices.dead_letters(letters)
         self.context.counts["cases", "taken"] += len(cases)
         self.context.counts["outputs", "screened"] += len(offered) - len(cases)
         for batch in batches:
@@ -93,7 +93,7 @@ class UsersTopic(Intake):
         context, name = self.context, self._topic_name
         group = f"{context.log.cluster.prefix}.{self.name}"
         count, history = await partitions_of(context.log.cluster, name), context.options.from_start
-        left_out = await settle_start(
+        left_out = await set_start_offsets(
             context.log, context.publisher, group, name, count, history=history
         )
         if left_out:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from prometheus_client import Metric
 
-from ....graders.judges.panel import Panel
+from ....graders.panel import Panel
 from ....policy.cap import JUDGE_CAP, Allowance, is_capped, require_prices
 from ....schemas.records import Grade, JudgeGrade, JudgeRequest
 from ....schemas.topics import Topic
@@ -16,7 +16,7 @@ from ...monitor.counters import CallCounters
 from ...notices import Notices
 from ...stages.cap import CappedPanel, window_start
 from ...stages.judges import judge
-from ..lanes import Batch, Lane
+from ..assignments import Assignment, Batch
 from ..log import BrokerAway
 from .base import Context, Role
 
@@ -58,30 +58,32 @@ class Judges(Role):
         self._asking: dict[str, asyncio.Event] = {}
         self._ready: list[tuple[JudgeGrade, Batch]] = []
         self._has_ready = asyncio.Event()
-        self._in_hand_by_partition: Counter[int] = Counter()
+        self._in_flight_by_partition: Counter[int] = Counter()
 
     async def start(self) -> None:
         self.context.spawn(self._publish_ready())
 
     async def handle(self, batches: list[Batch]) -> None:
         if is_capped(self._sampling):
-            await self._restore([batch.lane for batch in batches if batch.lane.state is None])
+            await self._restore(
+                [batch.assignment for batch in batches if batch.assignment.state is None]
+            )
         work: list[tuple[JudgeRequest, Batch]] = []
         for batch in batches:
             requests = dict(await self.decode(batch, Topic.JUDGE_REQUESTS))
             # What is not committed is paid for again after a crash or a rebalance.
-            for single in batch.lane.split(batch):
+            for single in batch.assignment.split(batch):
                 if request := requests.get(single.end - 1):
                     work.append((request, single))
                 else:
                     single.finish()
         for request, single in sorted(work, key=lambda one: one[0].at):
             await self._room.acquire()
-            if single.lane.closing:
+            if single.assignment.closing:
                 single.left = True
                 self._room.release()
             else:
-                self._in_hand_by_partition[single.lane.partition] += 1
+                self._in_flight_by_partition[single.assignment.partition] += 1
                 self.context.spawn(self._judge(request, single))
 
     def metrics(self) -> Iterable[Metric]:
@@ -90,20 +92,22 @@ class Judges(Role):
     async def stop(self) -> None:
         await self._panel.close()
 
-    async def _restore(self, lanes: Sequence[Lane]) -> None:
-        """Give each new lane its partition's share of the cap, less what `grades` shows spent."""
+    async def _restore(self, assignments: Sequence[Assignment]) -> None:
+        """Give each new partition its share of the cap, less what `grades` shows spent."""
         # Calls begun before a rebalance must reach the log first.
-        while any(self._in_hand_by_partition[lane.partition] for lane in lanes):
+        while any(self._in_flight_by_partition[assignment.partition] for assignment in assignments):
             await asyncio.sleep(0.05)
-        while lanes:
+        while assignments:
             try:
-                panels = await self._capped_panels([lane.partition for lane in lanes])
+                panels = await self._capped_panels(
+                    [assignment.partition for assignment in assignments]
+                )
             except BrokerAway:
                 log.warning("Kafka cannot be read; trying again.")
                 await asyncio.sleep(1)
                 continue
-            for lane in lanes:
-                lane.state = panels[lane.partition]
+            for assignment in assignments:
+                assignment.state = panels[assignment.partition]
             return
 
     async def _capped_panels(self, partitions: list[int]) -> dict[int, CappedPanel]:
@@ -123,7 +127,7 @@ class Judges(Role):
         while key in self._asking:
             await self._asking[key].wait()
         self._asking[key] = asyncio.Event()
-        graded = await judge(single.lane.state or self._panel, self._answers, key, request)
+        graded = await judge(single.assignment.state or self._panel, self._answers, key, request)
         self._asking.pop(key).set()
         self._ready.append((graded, single))
         self._has_ready.set()
@@ -141,6 +145,6 @@ class Judges(Role):
                 self._calls.add(graded.grade)
                 if graded.grade.evidence.get("code") == JUDGE_CAP:
                     self._notices.capped(graded.grade.evidence["message"])
-                self._in_hand_by_partition[single.lane.partition] -= 1
+                self._in_flight_by_partition[single.assignment.partition] -= 1
                 self._room.release()
                 single.finish()

@@ -16,7 +16,7 @@ from ...monitor.gauges import queue_gauges, shift_gauges
 from ...monitor.queues import Queues
 from ...monitor.shift import Shift
 from ...release.freezes import alert_history
-from ..lanes import Batch, Lane
+from ..assignments import Assignment, Batch
 from ..log import BrokerAway, once_reachable
 from .base import Context, Role
 
@@ -47,15 +47,17 @@ class Monitor(Role):
                 self._shift.history.add(alerts)
             batch.finish()
 
-    async def tick(self, lanes: Collection[Lane]) -> None:
-        lane = next((one for one in lanes if one.partition == 0 and not one.revoked), None)
-        if lane and self._shift is None:
+    async def tick(self, assignments: Collection[Assignment]) -> None:
+        assignment = next(
+            (one for one in assignments if one.partition == 0 and not one.revoked), None
+        )
+        if assignment and self._shift is None:
             context = self.context
             history = await once_reachable(lambda: alert_history(context.log))
             self._shift = Shift(
                 self._contract, context.log, context.publisher, history, self._counters
             )
-            context.spawn(self._work(self._shift, lane))
+            context.spawn(self._work(self._shift, assignment))
 
     async def stop(self) -> None:
         self._queues.close()
@@ -67,9 +69,9 @@ class Monitor(Role):
             yield from shift_gauges(self._shift)
             yield from queue_gauges(self._queues, [g.name for g in self._contract.graders])
 
-    async def _work(self, shift: Shift, lane: Lane) -> None:
+    async def _work(self, shift: Shift, assignment: Assignment) -> None:
         try:
-            await shift.run(lane)
+            await shift.run(assignment)
         except BrokerAway:
             await asyncio.sleep(1)
         finally:

@@ -18,11 +18,11 @@ from ....schemas.topics import Topic
 from ...decided import DecidedIndex, Mark, fingerprint
 from ...embedded.store import encode
 from ...log import records_of
+from ..assignments import Assignment, Batch, KafkaRecord
 from ..cluster import from_newer_release, partition_of
-from ..lanes import Batch, KafkaRecord, Lane
 from ..log import once_reachable
-from ..publisher import Message
-from .base import Context, Role
+from ..publisher import ProducerRecord
+from .base import Context, Options, Role
 
 # The largest plan: its grades, and then its excerpt and metadata.
 _RECORD_BYTES_MAX = GRADES_BYTES_MAX + 1024 * 1024
@@ -35,7 +35,7 @@ class _State:
     announced: set[tuple[str, int | str]] = field(default_factory=set)
 
 
-class Resolving(Role):
+class ResolverRole(Role):
     name = "resolver"
     topics = (Topic.GRADES,)
 
@@ -44,91 +44,100 @@ class Resolving(Role):
         self._policies: dict[str, Policy] = {}
         self._index = DecidedIndex(context.options.folder / "resolver", context.log.cluster.prefix)
 
+    @classmethod
+    def check_options(cls, options: Options) -> None:
+        """A resolver reads its policies from the log, and needs no file."""
+
     def require_usable(self, record: GradesRecord, raw: KafkaRecord) -> None:
         if raw.partition != partition_of(record.case_key, self.context.log.layout[Topic.GRADES]):
             raise Unreadable("wrong_partition", "it is not in the partition of its case")
         if raw.serialized_value_size > _RECORD_BYTES_MAX:
             raise Unreadable("past_limit", "it is larger than the limit of 5 MiB for grades")
 
-    def open_cases(self, lanes: Collection[Lane]) -> int:
-        return sum(len(lane.state.resolver.open) for lane in lanes if lane.state)
+    def open_cases(self, assignments: Collection[Assignment]) -> int:
+        return sum(
+            len(assignment.state.resolver.open) for assignment in assignments if assignment.state
+        )
 
     async def handle(self, batches: list[Batch]) -> None:
         with self._index.deleted_if_damaged():
             await self._resolve(batches)
 
-    async def tick(self, lanes: Collection[Lane]) -> None:
+    async def tick(self, assignments: Collection[Assignment]) -> None:
         with self._index.deleted_if_damaged():
-            await self._announce_due(lanes)
+            await self._announce_due(assignments)
 
     async def stop(self) -> None:
         self._index.close()
 
-    async def bury(self, letters: Sequence[DeadLetter]) -> None:
+    async def publish_dead_letters(self, letters: Sequence[DeadLetter]) -> None:
         """A fold that passed over a record would decide otherwise than one that can read it."""
         for letter in letters:
             if letter.cause == "unknown_schema":
                 raise from_newer_release(letter.position)
-        await super().bury(letters)
+        await super().publish_dead_letters(letters)
 
     async def _resolve(self, batches: list[Batch]) -> None:
-        await self._restore([batch.lane for batch in batches])
-        results = {batch.lane: await self._fold(batch) for batch in batches}
+        await self._restore([batch.assignment for batch in batches])
+        results = {batch.assignment: await self._fold(batch) for batch in batches}
         # Reviews first: after a crash, a decision that is in the log is not made again.
         await self.publish(Topic.REVIEWS, [r for done in results.values() for r in done.reviews])
-        await self.bury([x for lane, done in results.items() for x in self._refusals(lane, done)])
+        await self.publish_dead_letters(
+            [x for assignment, done in results.items() for x in self._refusals(assignment, done)]
+        )
         decisions = [decision for done in results.values() for decision in done.decisions]
         avro = {decision.id: codec.encode(decision) for decision in decisions}
-        messages = [Message(decision.case_key, avro[decision.id]) for decision in decisions]
+        messages = [ProducerRecord(decision.case_key, avro[decision.id]) for decision in decisions]
         ends = await self.context.publisher.send(Topic.DISPOSITIONS, messages)
         self.context.counts.update(("decisions", d.disposition) for d in decisions)
         for batch in batches:
-            lane, made = batch.lane, results[batch.lane].decisions
+            assignment, made = batch.assignment, results[batch.assignment].decisions
             if made:
-                end = ends[lane.partition]
-                if self._index.mark(lane.partition).next_offset + len(made) == end:
-                    self._index.add(lane.partition, made, (avro[d.id] for d in made), end)
+                end = ends[assignment.partition]
+                if self._index.mark(assignment.partition).next_offset + len(made) == end:
+                    self._index.add(assignment.partition, made, (avro[d.id] for d in made), end)
                 else:  # A retry, or a worker that has lost the partition, has written too.
-                    await self._catch_up([lane.partition])
-            lane.floor = lane.state.resolver.oldest_open_offset()
+                    await self._catch_up([assignment.partition])
+            assignment.commit_limit = assignment.state.resolver.oldest_open_offset()
             batch.finish()
 
-    async def _announce_due(self, lanes: Collection[Lane]) -> None:
+    async def _announce_due(self, assignments: Collection[Assignment]) -> None:
         """A timeout queues behind the grades already in the log, so none of those is missed."""
-        await self._restore(lanes)
+        await self._restore(assignments)
         now = times.now()
         records: list[Timeout | Expiry] = []
-        for lane in lanes:
-            state: _State = lane.state
+        for assignment in assignments:
+            state: _State = assignment.state
             due: dict[tuple[str, int | str], Timeout | Expiry] = {
                 (key, state.resolver.open[key].opened_offset): Timeout(key, now)
                 for key in state.resolver.overdue(now)
             }
             due |= {
-                (e.case_key, e.override_id): e for e in self._index.expiries(lane.partition, now)
+                (e.case_key, e.override_id): e
+                for e in self._index.expiries(assignment.partition, now)
             }
             records += (record for key, record in due.items() if key not in state.announced)
             state.announced = set(due)
         await self.publish(Topic.GRADES, records)
 
     async def _fold(self, batch: Batch) -> Resolved:
-        lane = batch.lane
+        assignment = batch.assignment
         records = await self.decode(batch, Topic.GRADES)
-        decided = self._index.last_decisions(lane.partition, {r.case_key for _, r in records})
+        decided = self._index.last_decisions(assignment.partition, {r.case_key for _, r in records})
         named = [*(r for _, r in records if isinstance(r, Plan)), *decided.values()]
         if any(one.policy.digest not in self._policies for one in named):
             await self._load_policies()
             lost = {offset for offset, r in records if not self._has_policy(r, decided)}
             problem = Unreadable("unknown_policy", "its case's policy is not on the policies topic")
-            await self.bury(
+            await self.publish_dead_letters(
                 [
-                    self._letter(problem, record, lane, offset)
+                    self._letter(problem, record, assignment, offset)
                     for offset, record in records
                     if offset in lost
                 ]
             )
             records = [entry for entry in records if entry[0] not in lost]
-        resolver: Resolver = lane.state.resolver
+        resolver: Resolver = assignment.state.resolver
         resolved = resolver.fold(records, decided)
         self.context.counts.update({("dropped", why): n for why, n in resolver.dropped.items()})
         resolver.dropped.clear()
@@ -138,14 +147,16 @@ class Resolving(Role):
         about = record if isinstance(record, Plan) else decided.get(record.case_key)
         return about is None or about.policy.digest in self._policies
 
-    def _refusals(self, lane: Lane, done: Resolved) -> list[DeadLetter]:
+    def _refusals(self, assignment: Assignment, done: Resolved) -> list[DeadLetter]:
         return [
-            self._letter(Unreadable(cause, message), override, lane, offset)
+            self._letter(Unreadable(cause, message), override, assignment, offset)
             for override, offset, cause, message in done.refusals
         ]
 
-    def _letter(self, problem: Unreadable, record: object, lane: Lane, offset: int) -> DeadLetter:
-        position = f"{lane.topic_name}:{lane.partition}:{offset}"
+    def _letter(
+        self, problem: Unreadable, record: object, assignment: Assignment, offset: int
+    ) -> DeadLetter:
+        position = f"{assignment.topic_name}:{assignment.partition}:{offset}"
         return dead_letter(problem, encode(record), position, self.name, times.now())
 
     async def _load_policies(self) -> None:
@@ -155,12 +166,12 @@ class Resolving(Role):
                 if one.kind == "policy":
                     self._policies[one.digest] = Policy.from_definition(one)
 
-    async def _restore(self, lanes: Collection[Lane]) -> None:
-        if new := [lane for lane in lanes if lane.state is None]:
-            await self._catch_up([lane.partition for lane in new])
+    async def _restore(self, assignments: Collection[Assignment]) -> None:
+        if new := [assignment for assignment in assignments if assignment.state is None]:
+            await self._catch_up([assignment.partition for assignment in new])
             await self._load_policies()
-            for lane in new:
-                lane.state = _State(Resolver(self._policies))
+            for assignment in new:
+                assignment.state = _State(Resolver(self._policies))
 
     async def _catch_up(self, partitions: Collection[int]) -> None:
         while partitions:

@@ -13,7 +13,7 @@ from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka import batches, fetching
 from vetoline.streams.kafka.batches import BatchApp
 from vetoline.streams.kafka.flow import Flow
-from vetoline.streams.kafka.publisher import Message, Publisher, _fail_undelivered
+from vetoline.streams.kafka.publisher import ProducerRecord, Publisher, _fail_undelivered
 from vetoline.streams.kafka.topics import admin_client
 
 
@@ -25,9 +25,9 @@ class Reader:
         self.tp = TopicPartition(topics.cluster.name(Topic.OVERRIDES), 0)
         self.group = f"{topics.cluster.prefix}.test"
 
-        async def resume(lanes):
-            self.resumed += lanes
-            return {} if resume_at is None else dict.fromkeys(lanes, resume_at)
+        async def resume(assignments):
+            self.resumed += assignments
+            return {} if resume_at is None else dict.fromkeys(assignments, resume_at)
 
         async def agent(fetches):
             async for fetched in fetches:
@@ -63,7 +63,7 @@ class Reader:
 
 async def put(topics, *values):
     async with Publisher(topics.cluster, topics.layout) as publisher:
-        await publisher.send(Topic.OVERRIDES, [Message(None, value) for value in values])
+        await publisher.send(Topic.OVERRIDES, [ProducerRecord(None, value) for value in values])
 
 
 async def until(condition):
@@ -116,12 +116,12 @@ async def test_no_more_than_two_fetches_are_read_ahead_and_the_rest_is_lag(topic
     await put(topics, *[b"a"] * (fetching.RECORDS_MAX * 3 + 5))
     async with Reader(topics) as reader:
         await until(lambda: reader.events.qsize() == 2)
-        (lane,) = reader.flow.lanes.values()
-        await reader.flow.member.count_unfetched([lane])
-        assert (reader.events.qsize(), lane.unfetched, lane.lag) == (2, 505, 1505)
+        (assignment,) = reader.flow.assignments.values()
+        await reader.flow.member.count_unfetched([assignment])
+        assert (reader.events.qsize(), assignment.unfetched, assignment.lag) == (2, 505, 1505)
         (await reader.next_batch()).finish()
         await until(lambda: reader.events.qsize() == 2)
-        assert (lane.unfetched, lane.lag) == (5, 1005)
+        assert (assignment.unfetched, assignment.lag) == (5, 1005)
 
 
 @on_a_loop
@@ -136,7 +136,7 @@ async def test_a_rebalance_commits_what_is_finished_and_delivers_the_rest_again(
         finished.finish()
         again = await reader.next_batch()
         assert values(again) == [b"b"]
-        assert (held.lane.revoked, again.lane.revoked) == (True, False)
+        assert (held.assignment.revoked, again.assignment.revoked) == (True, False)
         held.finish()
     assert await reader.committed() == 1
 
@@ -157,7 +157,7 @@ async def test_only_a_group_without_offsets_is_asked_where_to_resume(topics):
 
 @on_a_loop
 async def test_an_error_in_fetching_reaches_the_host_as_a_crash(topics):
-    async def resume(lanes):
+    async def resume(assignments):
         raise LookupError
 
     reader = Reader(topics)
@@ -238,7 +238,7 @@ async def test_records_that_compress_well_are_taken_a_few_mib_at_a_time_and_all_
 def test_a_producer_is_closed_at_once_with_records_that_it_cannot_deliver(topics):
     async def abandon():
         async with asyncio.timeout(30), Publisher(topics.cluster, topics.layout) as publisher:
-            await publisher.send(Topic.OVERRIDES, [Message(None, b"a")])
+            await publisher.send(Topic.OVERRIDES, [ProducerRecord(None, b"a")])
             producer = publisher._producer
             producer.client.send = lambda *_, **__: asyncio.Future()
             stuck = await producer.send(topics.cluster.name(Topic.OVERRIDES), b"b")

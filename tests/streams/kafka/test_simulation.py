@@ -14,10 +14,10 @@ from vetoline.policy.policy import Policy
 from vetoline.schemas import codec
 from vetoline.schemas.topics import Topic
 from vetoline.streams.decided import DecidedIndex
-from vetoline.streams.kafka.lanes import Lane
+from vetoline.streams.kafka.assignments import Assignment
 from vetoline.streams.kafka.roles import intake
 from vetoline.streams.kafka.roles.base import Context, Options
-from vetoline.streams.kafka.roles.resolver import Resolving
+from vetoline.streams.kafka.roles.resolver import ResolverRole
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -42,9 +42,9 @@ def test_a_resolver_with_its_index_reads_only_the_tail(tmp_path):
                 yield entries
 
         publisher = MemoryPublisher(broker, None, None)
-        role = Resolving(Context(Options(None, folder), publisher, broker, None, Counter()))
+        role = ResolverRole(Context(Options(None, folder), publisher, broker, None, Counter()))
         with mock.patch.object(broker, "read", spy):
-            await role._restore([Lane("grades", 0)])
+            await role._restore([Assignment("grades", 0)])
         await role.stop()
         return offsets
 
@@ -58,14 +58,14 @@ def test_a_resolver_with_its_index_reads_only_the_tail(tmp_path):
 
 
 def commits_what_it_fetched(patch):
-    take = Lane.take
+    take = Assignment.take
 
     def finished_at_once(self, records):
         batch = take(self, records)
         batch.finished = True
         return batch
 
-    patch.setattr(Lane, "take", finished_at_once)
+    patch.setattr(Assignment, "take", finished_at_once)
 
 
 def commits_past_open_cases(patch):
@@ -80,7 +80,7 @@ def does_not_read_its_decisions_back(patch):
     async def nothing(self, partitions):
         pass
 
-    patch.setattr(Resolving, "_catch_up", nothing)
+    patch.setattr(ResolverRole, "_catch_up", nothing)
 
 
 def forgets_what_a_revision_supersedes(patch):
@@ -115,7 +115,7 @@ def counts_a_grade_of_any_version(patch):
 
 
 def refuses_overrides_in_silence(patch):
-    patch.setattr(Resolving, "_refusals", lambda *_: [])
+    patch.setattr(ResolverRole, "_refusals", lambda *_: [])
 
 
 def indexes_a_decision_wrongly(patch):

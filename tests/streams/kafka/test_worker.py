@@ -6,6 +6,7 @@ import pytest
 
 from support.commands import wait_until
 from support.contracts import CHECKS, JUDGES, contract
+from vetoline.api.serving import role_classes
 from vetoline.schemas import times
 from vetoline.schemas.cases import make_case
 from vetoline.schemas.topics import Topic
@@ -21,7 +22,7 @@ async def worker_with_cases(topics, folder, count):
     async with Publisher(topics.cluster, topics.layout) as publisher:
         await publisher.publish(Topic.CASES, cases)
     options = Options(lambda: contract(CHECKS + JUDGES), folder)
-    return Worker(topics.cluster, topics.layout, ["checks", "resolver"], options)
+    return Worker(topics.cluster, topics.layout, role_classes(["checks", "resolver"]), options)
 
 
 async def until(condition):

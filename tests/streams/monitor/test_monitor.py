@@ -15,7 +15,7 @@ from support.grading import PLANTED_KEY
 from support.judge_server import verdict
 from vetoline.schemas import codec, times
 from vetoline.schemas.topics import Topic
-from vetoline.streams.kafka.lanes import Lane
+from vetoline.streams.kafka.assignments import Assignment
 from vetoline.streams.kafka.publisher import Publisher
 from vetoline.streams.monitor.counters import DecisionCounters
 from vetoline.streams.monitor.shift import Shift
@@ -113,15 +113,15 @@ class Crashing(Publisher):
 
 async def work_a_shift(topics, graders, registry, crash):
     """Until it crashes, or has saved that it has seen every decision."""
-    watched, lane, began = contract(graders), Lane("alerts", 0), times.now()
+    watched, assignment, began = contract(graders), Assignment("alerts", 0), times.now()
     async with Crashing(topics.cluster, topics.layout) as publisher:
         publisher.when = crash
         history = await alert_history(topics.log)
         shift = Shift(watched, topics.log, publisher, history, DecisionCounters(watched, registry))
-        working = asyncio.create_task(shift.run(lane))
+        working = asyncio.create_task(shift.run(assignment))
         while not working.done():
             saved = await last_checkpoint(topics.log)
-            lane.revoked = not crash and bool(saved) and (saved.watched_to or "") >= began
+            assignment.revoked = not crash and bool(saved) and (saved.watched_to or "") >= began
             await asyncio.sleep(0.1)
         await working
 

@@ -1,0 +1,1 @@
+"""The read model: the one place that counts what the log holds."""

@@ -1,0 +1,10 @@
+"""The roles that a worker can take. A new one is a line here; it is imported only when used."""
+
+ROLES = {
+    "intake": "vetoline.streams.kafka.roles.intake:Intake",
+    "checks": "vetoline.streams.kafka.roles.checks:Checks",
+    "judges": "vetoline.streams.kafka.roles.judges:Judges",
+    "resolver": "vetoline.streams.kafka.roles.resolver:ResolverRole",
+    "monitor": "vetoline.streams.kafka.roles.monitor:Monitor",
+    "sinks": "vetoline.review.sinks.role:SinkRole",
+}

@@ -1,0 +1,1 @@
+"""Keeps and proves history: explain, replay, shadow runs, retries and archives."""

@@ -1,0 +1,203 @@
+"""Adds what is new in a log to an archive.
+
+Files are only ever added, and the manifest is replaced last. So after a crash the archive is
+what it was before, and the next run writes the unlisted files again.
+"""
+
+import fcntl
+import os
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..schemas.errors import UserError
+from ..schemas.topics import Topic
+from ..streams.archive.containers import ContainerWriter
+from ..streams.archive.folder import MANIFEST_NAME, is_archive
+from ..streams.archive.log import ArchiveLog
+from ..streams.archive.manifest import (
+    ArchivedRun,
+    Manifest,
+    Segment,
+    Source,
+    Span,
+    draft_of,
+    new_file,
+    sha256_of,
+    verified_manifest,
+    write_manifest,
+)
+from ..streams.embedded.store import StoreLog
+from ..streams.log import Entry, Log
+from ..streams.sqlite import make_private_folder
+
+# What clients wrote there is in `cases`, `grades`, `labels` and `dead-letters`, or was not sampled.
+_INBOUND = (Topic.OUTPUTS, Topic.OVERRIDES)
+# Effects before their causes: ends that are taken in this order leave no effect without its cause.
+_CAUSES_LAST = (
+    *(Topic.DISPOSITIONS, Topic.REVIEWS, Topic.GRADES),
+    *(Topic.JUDGE_REQUESTS, Topic.CASES, Topic.POLICIES),
+)
+ARCHIVED = (*(topic for topic in Topic if topic not in _INBOUND + _CAUSES_LAST), *_CAUSES_LAST)
+
+_FILE_BYTES = 128 * 1024 * 1024
+
+
+@dataclass
+class Archived:
+    """What one run added. The counts are of records, by topic."""
+
+    files: int = 0
+    added: Counter[str] = field(default_factory=Counter)
+    # Taken by retention before any run could copy them.
+    removed: Counter[str] = field(default_factory=Counter)
+    # Not a record of its topic that this release can read.
+    unreadable: Counter[str] = field(default_factory=Counter)
+    # The manifest's. Kept elsewhere, it shows up even someone who rewrites files and manifest.
+    digest: str = ""
+
+
+async def archive(
+    log: Log, folder: Path, progress: Callable[[int], None] = lambda _: None
+) -> Archived:
+    """`log` is Kafka, or all the runs of a store."""
+    source = await _source_of(log)
+    with _locked(folder):
+        manifest = _manifest_for(folder, source)
+        with log.store.snapshot() if isinstance(log, StoreLog) else nullcontext():
+            ends = {topic: await log.ends(topic) for topic in ARCHIVED}
+            runs = log.store.runs() if isinstance(log, StoreLog) else []
+        if not await _continues(log, ends, ArchiveLog(folder, manifest)):
+            raise _other_source(folder)
+        done = Archived()
+        for topic in ARCHIVED:
+            starts, spans = await log.starts(topic), manifest.spans.setdefault(topic, {})
+            for partition, end in ends[topic].items():
+                had = spans.get(partition, Span())
+                first = min(max(had.end, starts.get(partition, 0)), end)
+                copy = _Copy(folder, topic, partition, done, progress)
+                segments = await copy.write(_entries(log, topic, partition, first, end))
+                manifest.files += segments
+                spans[partition] = Span(first if first > had.end else had.start, end)
+                if topic != Topic.POSITIONS:  # It is compacted, and so has gaps.
+                    done.removed[topic] += first - had.end
+                    done.unreadable[topic] += end - first - sum(s.records for s in segments)
+        manifest.runs = [ArchivedRun(*run) for run in runs]
+        digest = write_manifest(folder, manifest)
+    return Archived(done.files, done.added, +done.removed, +done.unreadable, digest)
+
+
+@dataclass
+class _Copy:
+    folder: Path
+    topic: Topic
+    partition: int
+    done: Archived
+    progress: Callable[[int], None]
+
+    async def write(self, batches: AsyncGenerator[list[Entry]]) -> list[Segment]:
+        async with aclosing(batches):
+            # Each file takes further batches from the same stream, until it is full.
+            return [await self._write_file(entries, batches) async for entries in batches]
+
+    async def _write_file(self, entries: list[Entry], more: AsyncGenerator[list[Entry]]) -> Segment:
+        first = end = entries[0].offset
+        name = f"{self.topic}/{self.partition:04}-{first:012}.avro"
+        path, count = self.folder / name, 0
+        make_private_folder(path.parent)
+        with new_file(path) as file:
+            writer = ContainerWriter(file, self.topic)
+            while entries:
+                for _, offset, record in entries:
+                    writer.write(offset, record)
+                end, count = entries[-1].offset + 1, count + len(entries)
+                self.progress(self.done.added.total() + count)
+                entries = await anext(more, []) if file.tell() < _FILE_BYTES else []
+            writer.flush()
+        self.done.files += 1
+        self.done.added[self.topic] += count
+        size = path.stat().st_size
+        return Segment(name, self.topic, self.partition, first, end, count, size, sha256_of(path))
+
+
+async def _entries(
+    log: Log, topic: Topic, partition: int, first: int, end: int
+) -> AsyncGenerator[list[Entry]]:
+    if first < end:
+        async with aclosing(log.read(topic, partitions=[partition], start={partition: first})) as r:
+            async for entries in r:
+                if kept := [entry for entry in entries if entry.offset < end]:
+                    yield kept
+                if len(kept) < len(entries):
+                    return
+
+
+async def _source_of(log: Log) -> Source:
+    if isinstance(log, StoreLog):
+        return Source("store", log.store.runs()[0].started_at)
+    from ..streams.kafka.log import KafkaLog
+    from ..streams.kafka.topics import admin_client
+
+    if not isinstance(log, KafkaLog):
+        raise UserError("--store names an archive already. To have another, copy its folder.")
+    async with admin_client(log.cluster) as admin:
+        cluster_id = (await admin.describe_cluster())["cluster_id"]
+    return Source("kafka", f"{cluster_id}/{log.cluster.prefix}")
+
+
+def _manifest_for(folder: Path, source: Source) -> Manifest:
+    if is_archive(folder):
+        manifest = verified_manifest(folder)
+        if manifest.source != source:
+            raise _other_source(folder)
+        return manifest
+    # A disk of its own has "lost+found", and a crash can leave the first manifest's draft.
+    harmless = {folder / "lost+found", draft_of(folder / MANIFEST_NAME)}
+    if set(folder.iterdir()) - harmless:
+        raise UserError(f"{folder} holds other files. Name a new or empty folder.")
+    if folder.stat().st_uid == os.getuid():
+        folder.chmod(0o700)
+    # Before any file, so that files without a manifest always mean damage.
+    write_manifest(folder, manifest := Manifest(source=source))
+    return manifest
+
+
+async def _continues(log: Log, ends: dict[Topic, dict[int, int]], copied: ArchiveLog) -> bool:
+    """Topics that were made again, or a store's copy that went its own way, have the same id."""
+    for topic in ARCHIVED:
+        if any(ends[topic].get(p, 0) < end for p, end in (await copied.ends(topic)).items()):
+            return False
+    starts = await log.starts(Topic.GRADES)
+    for partition, end in (await copied.ends(Topic.GRADES)).items():
+        if end > starts.get(partition, 0):
+            ours, theirs = [
+                [some async for some in _entries(one, Topic.GRADES, partition, end - 1, end)]
+                for one in (copied, log)
+            ]
+            if ours and ours != theirs:
+                return False
+    return True
+
+
+def _other_source(folder: Path) -> UserError:
+    return UserError(
+        f"{folder} is the archive of another store, or of other topics. Name a new folder."
+    )
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    if folder.is_file():
+        raise UserError(f"{folder} is a file, and an archive is a folder. Choose another name.")
+    make_private_folder(folder)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"Another process is adding to {folder}. Wait for it.") from None
+        yield
+    finally:
+        os.close(descriptor)

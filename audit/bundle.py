@@ -1,0 +1,100 @@
+"""One case as a folder that another engineer can grade. All of it is masked."""
+
+import re
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+
+from ..review.history import MARKER, History, logged_masker, without_masked_patterns
+from ..schemas import jsontext
+from ..schemas.cases import as_output
+from ..schemas.errors import UserError
+from ..schemas.jsontext import Json, JsonObject
+from ..schemas.records import Definition
+from ..streams.archive.manifest import new_file
+from ..streams.sqlite import make_private_folder
+from .explanation import explain
+
+FORMAT = 1
+
+_README = """\
+# One case from vetoline
+
+| File | Holds |
+|---|---|
+| `case.jsonl` | The case: its item and its sample |
+| `graders.json`, `policy.json` | The graders and the policy, as they were logged |
+| `decision.json` | Each revision; what each grader saw; each judge's prompt and answer; versions |
+
+Read `graders.json` and any `.py` file before you run them: they are code, and say where your API
+key goes.
+Then, in this folder:
+
+    vetoline grade case.jsonl --out again.jsonl
+
+Secrets and scanned personal data are replaced by markers such as `[MASKED:email]`. A grader that
+objected to what a marker stands for will now pass, and one whose definition was masked has
+another version. `masked` in `decision.json` lists the markers.
+"""
+# A name from the log must not lead out of the folder.
+_IS_MODULE = re.compile(r"(\w[\w-]*/)*\w[\w-]*\.py").fullmatch
+# What else a policy file has shapes no decision, and could leave the case out or name a file.
+_DECIDING = (
+    *("policyId", "requiredGraders", "vetoes", "reviewRules"),
+    *("aggregate", "routes", "timeoutSeconds"),
+)
+
+
+def write_bundle(history: History, folder: Path) -> list[str]:
+    """Returns the kinds of text that are masked in what it runs."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(f"{folder} is taken. Name a new or empty folder.")
+    decision, masker = history.decision, logged_masker(history.definitions.values())
+    if history.case is None:
+        raise UserError("Retention has removed this case. Export it from an archive, with --store.")
+    logged = [(_logged(history, g.grader, g.version).body, g.severity) for g in decision.grades]
+    graders = [{**body["settings"], "severity": severity} for body, severity in logged]
+    code = {
+        name: masker.text(text).encode()
+        for body, _ in logged
+        if body["settings"]["type"] == "python"
+        for name, text in body["depends_on"]["code"].items()
+        if _IS_MODULE(name)
+    }
+    policy = _deciding(_logged(history, decision.policy.id, decision.policy.digest).body["file"])
+    case, graders, policy = masker.value([as_output(history.case), graders, policy])
+    written = jsontext.as_text([case, graders, policy])
+    masked = sorted(set(re.findall(rf"{re.escape(MARKER)}([\w-]+)\]", written)))
+    about = {"format": FORMAT, "vetoline": version("vetoline"), "masked": masked}
+    files = {
+        **code,
+        "README.md": _README.encode(),
+        "case.jsonl": jsontext.dumps(case) + b"\n",
+        "graders.json": _indented([without_masked_patterns(one) for one in graders]),
+        "policy.json": _indented(policy),
+        "decision.json": _indented({**about, **explain(history)}),
+    }
+    for name, content in files.items():
+        make_private_folder((folder / name).parent)
+        with new_file(folder / name) as file:
+            file.write(content)
+    return masked
+
+
+def _logged(history: History, name: str, digest: str) -> Definition:
+    if (name, digest) not in history.definitions:
+        raise UserError(
+            f"The log no longer has the definition of {name}. Export from an archive, with --store."
+        )
+    return history.definitions[name, digest]
+
+
+def _deciding(file: JsonObject) -> JsonObject:
+    audit_rate = file.get("sampling", {}).get("auditRate")
+    sampling = {"sampling": {"auditRate": audit_rate}} if audit_rate else {}
+    return {key: file[key] for key in _DECIDING if key in file} | sampling
+
+
+def _indented(value: Json) -> bytes:
+    return msgspec.json.format(jsontext.dumps(value), indent=2) + b"\n"

@@ -1,0 +1,233 @@
+"""Proves the logged decisions by folding `grades` again. It calls no judge and writes nothing.
+
+Memory holds the open cases and the differences; all that grows with history is on disk.
+"""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..policy.resolver import Resolver
+from ..schemas import times
+from ..schemas.records import Decision, Disposition, Plan
+from ..schemas.times import Timestamp
+from ..schemas.topics import Topic
+from ..streams.kafka.cluster import partition_of
+from ..streams.log import Log, first_from
+from .logged import LoggedPolicies, logged_policies
+from .remade import Remade
+from .scope import EVERYTHING, Scope
+
+Kind = Literal["differs", "absent", "no_cause", "policy_altered", "policy_absent"]
+
+_NEEDED = (Topic.GRADES, Topic.DISPOSITIONS, Topic.POLICIES)
+# Workers write side by side, each by its own clock, so a partition is only roughly in time order.
+_DISORDER_S = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    case_id: str
+    # What the log has, and what the replay gives. None is no decision.
+    was: Disposition | None
+    now: Disposition | None
+    kind: Kind
+    fields: list[str]
+    case_key: str
+    revision: int
+    partition: int
+
+
+@dataclass
+class Replay:
+    checked: int = 0
+    differences: list[Difference] = field(default_factory=list)
+    # Cases that are still open, and decisions that the resolver has yet to reach.
+    pending: int = 0
+    # Decisions that cannot be checked, and how many records retention has taken from each topic.
+    out_of_reach: int = 0
+    removed: dict[str, int] = field(default_factory=dict)
+
+
+class _Bounds(NamedTuple):
+    """Of one partition."""
+
+    grades_start: int
+    # What `grades` has before this offset must have its decisions in the log.
+    settled: int
+    decisions_start: int
+    decisions_end: int
+    has_lost_policies: bool
+    # On Kafka, how many partitions the cases are spread over.
+    partitions: int | None
+
+
+async def replay(
+    log: Log, scope: Scope = EVERYTHING, progress: Callable[[int], None] = lambda _: None
+) -> Replay:
+    """Safe beside running workers. `progress` is told how many records have been read."""
+    # In this order: all that is settled has its decision, and every decision has its cause.
+    settled = await (log.ends(Topic.GRADES) if log.host == "store" else _resolver_positions(log))
+    ends = await log.ends(Topic.DISPOSITIONS)
+    starts = {topic: await log.starts(topic) for topic in _NEEDED}
+    result = Replay(removed={t: n for t in _NEEDED if (n := sum(starts[t].values()))})
+    read = 0
+
+    def count(records: int) -> None:
+        nonlocal read
+        progress(read := read + records)
+
+    for partition in sorted(ends if scope.partitions is None else scope.partitions):
+        bounds = _Bounds(
+            starts[Topic.GRADES].get(partition, 0),
+            settled.get(partition, 0),
+            starts[Topic.DISPOSITIONS].get(partition, 0),
+            ends[partition],
+            Topic.POLICIES in result.removed,
+            len(ends) if log.host == "kafka" else None,
+        )
+        own = [partition] if log.host == "store" else None
+        policies = logged_policies(
+            [e.record async for some in log.read(Topic.POLICIES, partitions=own) for e in some]
+        )
+        with closing(Remade()) as remade:
+            check = _Check(log, partition, scope, bounds, policies, remade, result)
+            await check.fold(count)
+            await check.compare(count)
+    return result
+
+
+@dataclass
+class _Check:
+    log: Log
+    partition: int
+    scope: Scope
+    bounds: _Bounds
+    policies: LoggedPolicies
+    remade: Remade
+    result: Replay
+    open_keys: set[str] = field(default_factory=set)
+
+    async def fold(self, count: Callable[[int], None]) -> None:
+        known = self.policies.by_digest
+        resolver = Resolver(known)
+        async for entries in self.log.read(
+            Topic.GRADES, partitions=[self.partition], containing=self.scope.needle
+        ):
+            records = [
+                (offset, record)
+                for _, offset, record in entries
+                if self.scope.has_case(record.case_key)
+                and self._is_in_place(record.case_key)
+                and (not isinstance(record, Plan) or record.policy.digest in known)
+            ]
+            decided = self.remade.last_decisions({record.case_key for _, record in records})
+            self.remade.add(resolver.fold(records, decided).decisions)
+            count(len(entries))
+        self.open_keys = {
+            key
+            for key, case in resolver.open.items()
+            if self.scope.until is None or case.about.received_at < self.scope.until
+        }
+
+    async def compare(self, count: Callable[[int], None]) -> None:
+        bounds, result = self.bounds, self.result
+        horizon = await self._horizon()
+        first_kept: int | None = None
+        settled = bounds.settled
+        async for entries in self.log.read(Topic.DISPOSITIONS, partitions=[self.partition]):
+            entries = [entry for entry in entries if entry.offset < bounds.decisions_end]
+            own = [e.record for e in entries if self.scope.has_case(e.record.case_key)]
+            made = self.remade.caused_by(logged.grades_offset for logged in own)
+            for _, offset, logged in entries:
+                if first_kept is None and offset >= bounds.decisions_start:
+                    first_kept = logged.grades_offset
+                in_scope = self.scope.has_case(logged.case_key)
+                if not in_scope or self._compare(logged, made.get(logged.grades_offset), horizon):
+                    settled = max(settled, logged.grades_offset)
+            count(len(entries))
+        for made in filter(self.scope.has, self.remade.unmet()):
+            if bounds.decisions_start and (first_kept is None or made.grades_offset < first_kept):
+                result.out_of_reach += 1
+            elif made.grades_offset < settled:
+                self._report("absent", made, None, made.disposition)
+            else:
+                result.pending += 1
+        result.pending += sum(not self.remade.is_lost(key) for key in self.open_keys)
+
+    def _is_in_place(self, case_key: str) -> bool:
+        """The resolver makes a dead letter of a record in another partition than its case's."""
+        count = self.bounds.partitions
+        return count is None or partition_of(case_key, count) == self.partition
+
+    def _compare(self, logged: Decision, made: Decision | None, horizon: Timestamp) -> bool:
+        """Returns whether the log has a cause for it, and so the resolver has come this far."""
+        made = made if made and made.case_key == logged.case_key else None
+        if made != logged and self._is_out_of_reach(logged, made, horizon):
+            self.remade.lose(logged.case_key)
+            is_new = self.remade.meet(logged.grades_offset)
+            self.result.out_of_reach += is_new and self.scope.has(logged)
+            return True
+        is_new = made is None or self.remade.meet(logged.grades_offset)
+        if self.scope.has(logged) or (made and self.scope.has(made)):
+            self.result.checked += is_new
+            if made is None:
+                self._report(self._why_not_made(logged), logged, logged.disposition, None)
+            elif made != logged:
+                fields = [
+                    name
+                    for name in Decision.__struct_fields__
+                    if getattr(made, name) != getattr(logged, name)
+                ]
+                self._report("differs", logged, logged.disposition, made.disposition, fields)
+        return made is not None
+
+    def _is_out_of_reach(self, logged: Decision, made: Decision | None, horizon: Timestamp) -> bool:
+        """Whether retention explains that this decision was not made again."""
+        if self.remade.is_lost(logged.case_key):
+            return True
+        if self.bounds.has_lost_policies and self._why_not_made(logged) == "policy_absent":
+            return True
+        if not self.bounds.grades_start:
+            return False
+        if made and (made.received_at, made.supersedes) == (logged.received_at, logged.supersedes):
+            return False
+        if logged.grades_offset < self.bounds.grades_start:
+            return True
+        may_have_begun_earlier = logged.received_at <= horizon or logged.revision > 1
+        return may_have_begun_earlier and not self.remade.has_met(logged.case_key)
+
+    def _why_not_made(self, logged: Decision) -> Kind:
+        if logged.policy.digest in self.policies.altered:
+            return "policy_altered"
+        return "no_cause" if logged.policy.digest in self.policies.by_digest else "policy_absent"
+
+    async def _horizon(self) -> Timestamp:
+        """A case that was received before this may have lost its first records."""
+        start = self.bounds.grades_start
+        first = await first_from(self.log, Topic.GRADES, self.partition, start) if start else None
+        return times.after(first.record.at, _DISORDER_S) if first else ""
+
+    def _report(
+        self,
+        kind: Kind,
+        about: Decision,
+        was: Disposition | None,
+        now: Disposition | None,
+        fields: list[str] | None = None,
+    ) -> None:
+        place = about.case_key, about.revision, self.partition
+        self.result.differences.append(
+            Difference(about.case_id, was, now, kind, fields or [], *place)
+        )
+
+
+async def _resolver_positions(log: Log) -> Mapping[int, int]:
+    """They show a decision to be absent even where no later one follows it."""
+    return {
+        position.partition: position.offset
+        async for entries in log.read(Topic.POSITIONS)
+        for _, _, position in entries
+        if position.group.endswith("resolver") and position.topic.endswith(Topic.GRADES)
+    }

@@ -1,0 +1,130 @@
+"""Replaces secrets, and whatever else a configured scan finds, with markers that name the kind."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+
+from ...schemas.jsontext import NESTING_MAX, Json, JsonObject, dumps
+from .credentials import find_secrets
+from .scanning import Finding, Scanner, outermost
+
+Finder = Callable[[str], list[Finding]]
+
+_PASSES_MAX = 8
+_TOO_DEEP = "too_deep"
+_MARKER = re.compile(r"\[MASKED:([\w-]+)\]")
+
+
+class Masker:
+    """Masks the built-in secrets, and what `finders` find.
+
+    Always mask first and cut to length second: half a secret is no longer recognised.
+    """
+
+    def __init__(self, finders: Sequence[Finder] = ()) -> None:
+        self._finders = [find_secrets, *finders]
+        scanners = [finder for finder in self._finders if isinstance(finder, Scanner)]
+        self._kinds = {_TOO_DEEP} | {rule.kind for scanner in scanners for rule in scanner.rules}
+        self._last_quoted: tuple[str, list[Finding]] = ("", [])
+
+    def text(self, text: str) -> str:
+        return self._masked(text, self._find(text, self._finders))
+
+    def quote(self, text: str, start: int, end: int) -> str:
+        """`text[start:end]`, with a marker for any finding that even overlaps it.
+
+        Quoting one text many times in a row scans it once.
+        """
+        last, findings = self._last_quoted
+        if text != last:
+            findings = self._find(text, self._finders)
+        self._last_quoted = text, findings
+        return _with_markers(text, findings, *slice(start, end).indices(len(text))[:2])
+
+    def value(self, value: Json) -> Json:
+        """Any JSON value, its keys and numbers too. A clean one is given back, not copied."""
+        try:
+            data = dumps(value)
+        except (TypeError, ValueError):
+            return self._walk(value, self._finders)
+        finders = [f for f in self._finders if not isinstance(f, Scanner) or f.suspects(data)]
+        return self._walk(value, finders) if finders else value
+
+    def _walk(self, value: Json, finders: list[Finder], key: str = "", depth: int = 0) -> Json:
+        if not isinstance(value, dict | list | tuple):
+            return self._leaf(value, finders, key)
+        if depth > NESTING_MAX:
+            return _marker(_TOO_DEEP)
+        if isinstance(value, dict):
+            pairs = [
+                (self._leaf(name, finders), self._walk(inner, finders, str(name), depth + 1))
+                for name, inner in value.items()
+            ]
+            both = zip(pairs, value.items(), strict=True)
+            same = all(new[0] is old[0] and new[1] is old[1] for new, old in both)
+            return value if same else with_distinct_keys(pairs)
+        entries = [self._walk(inner, finders, "", depth + 1) for inner in value]
+        same = all(new is old for new, old in zip(entries, value, strict=True))
+        return value if same else entries
+
+    def _leaf(self, value: Json, finders: list[Finder], key: str = "") -> Json:
+        if value is None or isinstance(value, bool):
+            return value
+        text = str(value)
+        findings = self._find(text, finders)
+        if key:
+            # Some secrets are known only by the name beside them.
+            mark = '"' if isinstance(value, str) else ""
+            lead = f'"{key}":{mark}'
+            findings += [
+                Finding(kind, max(start - len(lead), 0), min(end - len(lead), len(text)))
+                for kind, start, end in self._find(f"{lead}{text}{mark}", finders)
+                if end > len(lead) and start < len(lead) + len(text)
+            ]
+        return self._masked(text, outermost(findings)) if findings else value
+
+    def _masked(self, text: str, findings: list[Finding]) -> str:
+        # A marker ends a word, which can bring to light what was joined to the secret.
+        for _ in range(_PASSES_MAX):
+            if not findings:
+                break
+            text = _with_markers(text, findings, 0, len(text))
+            findings = self._find(text, self._finders)
+        return text
+
+    def _find(self, text: str, finders: list[Finder]) -> list[Finding]:
+        findings = [found for finder in finders for found in finder(text)]
+        if not findings:
+            return findings
+        # Markers are not masked again. Only known kinds count, or one could shelter a secret.
+        markers = [Finding("", *m.span()) for m in _MARKER.finditer(text) if m[1] in self._kinds]
+        return [found for found in outermost(markers + findings) if found.kind]
+
+
+def with_distinct_keys(pairs: Sequence[tuple[str, Json]]) -> JsonObject:
+    """An object with every entry, where masking or cutting has made some keys the same."""
+    entries: JsonObject = {}
+    repeats: dict[str, int] = {}
+    for key, inner in pairs:
+        distinct = key
+        while distinct in entries:
+            repeats[key] = repeats.get(key, 1) + 1
+            distinct = f"{key} ({repeats[key]})"
+        entries[distinct] = inner
+    return entries
+
+
+def _marker(kind: str) -> str:
+    return f"[MASKED:{kind}]"
+
+
+def _with_markers(text: str, findings: list[Finding], start: int, end: int) -> str:
+    parts: list[str] = []
+    for index in range(bisect_right(findings, start, key=lambda f: f.end), len(findings)):
+        found = findings[index]
+        if found.start >= end:
+            break
+        if found.start >= start or not parts:
+            parts += text[start : found.start], _marker(found.kind)
+        start = found.end
+    return "".join([*parts, text[start:end]])

@@ -1,0 +1,1 @@
+"""Shows a result: in the terminal, or as JSON, JUnit, Markdown or HTML."""

@@ -1,0 +1,128 @@
+"""What a sink is: its settings, what it takes, and the two ways in which sending can fail."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
+
+from msgspec import Meta, Struct
+
+from ...schemas.alerts import Alert
+from ...schemas.errors import Unreadable, UserError
+from ...schemas.labels import Label
+from ...schemas.records import Decision, Review
+from ...schemas.requests import Mask
+from ...schemas.topics import Topic
+
+if TYPE_CHECKING:
+    from ...streams.kafka.log import KafkaLog
+
+Sent = Review | Decision | Alert
+
+# However long the other side asks us to stay away, we look again after this.
+PAUSE_MAX_S = 3600.0
+
+
+class Held(Exception):
+    """The trouble is not this record's, so the sink waits and sends it again.
+
+    The message is logged, so it holds no address, secret or text from the other side.
+    """
+
+    def __init__(self, message: str, wait_s: float = 0, *, needs_person: bool = False) -> None:
+        super().__init__(message)
+        self.wait_s = min(wait_s, PAUSE_MAX_S)
+        self.needs_person = needs_person
+
+
+class Refused(Unreadable):
+    """The other side works, and will never take this. It becomes a dead letter."""
+
+    def __init__(self, message: str, *, in_part: bool = False) -> None:
+        super().__init__("sink_refused", message)
+        # The rest of what was sent was taken, and must not be sent again.
+        self.in_part = in_part
+
+
+class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    type: str
+    name: str
+    # Whether a new sink begins with what the topics already hold.
+    history: bool = False
+
+
+class FeedSettings(Settings, frozen=True, kw_only=True):
+    routes: list[str] = []
+    timeout_s: Annotated[float, Meta(gt=0, le=600)] = 20
+
+
+S = TypeVar("S", bound=Settings)
+
+
+class Sink(ABC, Generic[S]):
+    """Building one checks its settings, and neither reads a secret nor connects."""
+
+    settings_type: ClassVar[type[Any]]
+    # How many records one `send` may carry.
+    batch_max: ClassVar[int] = 1
+
+    def __init__(self, settings: S) -> None:
+        self.settings = settings
+        self.name = settings.name
+        self.routes: list[str] = getattr(settings, "routes", [])
+
+    @property
+    @abstractmethod
+    def topics(self) -> list[Topic]:
+        """Those that it reads."""
+
+    @property
+    def place(self) -> object:
+        """Where people read it, if they do. The audit must have its place to itself."""
+        return None
+
+    def takes(self, record: Sent) -> bool:
+        if isinstance(record, Decision):
+            return not record.sentinel
+        return not isinstance(record, Review) or record.route in self.routes
+
+    def read_secrets(self) -> None:
+        """Before the first `send`. A variable that is missing or unusable is a `UserError`."""
+
+    async def start(self, log: "KafkaLog") -> None:
+        """Once for each of its topics. It must not wait for anything but Kafka."""
+
+    @abstractmethod
+    async def send(self, records: Sequence[Sent]) -> None:
+        """Returns once the other side has them, or raises `Held` or `Refused`."""
+
+    async def close(self) -> None:
+        """It may be called more than once."""
+
+    def secret(self, variable: str) -> str:
+        value = os.environ.get(variable, "").strip()
+        if not value:
+            raise UserError(f'The sink "{self.name}" needs {variable}: set it.')
+        if not (value.isascii() and value.isprintable()):
+            raise self.unusable(variable, "one line of ASCII")
+        return value
+
+    def unusable(self, variable: str, expected: str) -> UserError:
+        return UserError(f'The sink "{self.name}" cannot use {variable}: set it to {expected}.')
+
+
+class LabelSource(ABC):
+    """A sink that also brings people's verdicts back."""
+
+    poll_s: float
+
+    @abstractmethod
+    async def poll(self, mask: Mask) -> list[Label]:
+        """At least those given since the last poll. The same verdict always has the same id."""
+
+
+def topics_for(
+    routes: Sequence[str], *, decisions: bool = False, alerts: bool = False
+) -> list[Topic]:
+    wanted = {Topic.REVIEWS: routes, Topic.DISPOSITIONS: decisions, Topic.ALERTS: alerts}
+    return [topic for topic, is_wanted in wanted.items() if is_wanted]

@@ -1,0 +1,1 @@
+"""An archive on disk: its manifest, its Avro files, and the `Log` that reads them."""

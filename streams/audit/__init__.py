@@ -1,1 +1,0 @@
-"""Proves, exports and mends what the log holds: replay, archives, bundles and retries."""

@@ -1,0 +1,101 @@
+"""Which offset of a partition may be committed. This is the rule that loses no record."""
+
+from bisect import bisect_left
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from aiokafka import ConsumerRecord
+
+KafkaRecord = ConsumerRecord[bytes, bytes]
+
+
+@dataclass(eq=False)
+class Assignment:
+    """One partition, for as long as it is assigned to this worker. A rebalance makes new ones."""
+
+    topic_name: str
+    partition: int
+    # A role's own state for this partition. It goes when the assignment does.
+    state: Any = None
+    # The role still needs the records from this offset on, to restore its state after a crash.
+    commit_limit: int | None = None
+    # It is about to be handed over, so expensive work should not be started.
+    closing: bool = False
+    revoked: bool = False
+    # How many records the broker had beyond those taken, when it was last asked.
+    unfetched: int = 0
+    # The end of the unbroken run of finished batches, as of the last `committable()`.
+    last_finished: "Batch | None" = None
+    _unfinished: deque["Batch"] = field(default_factory=deque)
+
+    def take(self, records: list[KafkaRecord]) -> "Batch":
+        batch = self._batch(records)
+        self._unfinished.append(batch)
+        self.unfetched = max(0, self.unfetched - len(records))
+        return batch
+
+    def finish_before(self, batch: "Batch", offset: int) -> None:
+        """Finishes the batch's records below `offset`, for a role that takes long over one."""
+        if count := bisect_left(batch.records, offset, key=lambda record: record.offset):
+            last = batch.records[count - 1]
+            done = Batch(self, [], last.offset + 1, finished=True, timestamp_ms=last.timestamp)
+            self._unfinished.insert(self._unfinished.index(batch), done)
+            batch.records = batch.records[count:]
+
+    def split(self, batch: "Batch") -> list["Batch"]:
+        """Put a batch for each record in its place, so that slow work is committed as it goes."""
+        singles = [self._batch([record]) for record in batch.records]
+        self._unfinished = deque(
+            one for old in self._unfinished for one in (singles if old is batch else [old])
+        )
+        batch.records = []
+        return singles
+
+    def committable(self) -> int | None:
+        """Batches may finish in any order; only an unbroken run of them counts."""
+        while self._unfinished and self._unfinished[0].finished:
+            self.last_finished = self._unfinished.popleft()
+        if self.last_finished is None:
+            return None
+        end = self.last_finished.end
+        return end if self.commit_limit is None else min(end, self.commit_limit)
+
+    @property
+    def lag(self) -> int:
+        return self.unfetched + sum(len(batch.records) for batch in self._unfinished)
+
+    @property
+    def is_idle(self) -> bool:
+        return all(batch.finished or batch.left for batch in self._unfinished)
+
+    def _batch(self, records: list[KafkaRecord]) -> "Batch":
+        return Batch(self, records, records[-1].offset + 1, timestamp_ms=records[-1].timestamp)
+
+
+@dataclass(eq=False)
+class Batch:
+    """The records that one fetch brought from one partition."""
+
+    assignment: Assignment
+    records: list[KafkaRecord]
+    end: int
+    finished: bool = False
+    # Left for the partition's next owner. It is neither waited for nor committed.
+    left: bool = False
+    # Of its last record.
+    timestamp_ms: int = -1
+
+    def finish(self) -> None:
+        """Call it only once all that these records caused is on the broker."""
+        self.finished = True
+        self.records = []
+
+
+class Commit(NamedTuple):
+    last: Batch
+    offset: int
+
+
+def position_of(record: KafkaRecord) -> str:
+    return f"{record.topic}:{record.partition}:{record.offset}"

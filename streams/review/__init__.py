@@ -1,1 +1,0 @@
-"""One case's history, and people's overrides and labels of it."""
