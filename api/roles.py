@@ -5,6 +5,6 @@ ROLES = {
     "checks": "vetoline.streams.kafka.roles.checks:Checks",
     "judges": "vetoline.streams.kafka.roles.judges:Judges",
     "resolver": "vetoline.streams.kafka.roles.resolver:ResolverRole",
-    "monitor": "vetoline.streams.kafka.roles.monitor:Monitor",
+    "monitor": "vetoline.quality.monitor.role:Monitor",
     "sinks": "vetoline.review.sinks.role:SinkRole",
 }

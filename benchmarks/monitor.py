@@ -14,8 +14,8 @@ from statistics import quantiles
 from through_kafka import broker, decide_backlog, new_topics, serve_until
 from workload import Usage, checks, write_outputs
 
+from vetoline.quality.freezes import last_checkpoint
 from vetoline.quality.statistics.drift import Drift
-from vetoline.streams.release.freezes import last_checkpoint
 
 PIPELINE = ("--role", "intake", "--role", "checks", "--role", "resolver")
 MONITOR = ("--role", "monitor")

@@ -9,6 +9,8 @@ from pathlib import Path
 from ..api.serving import role_classes
 from ..policy.contract import Contract
 from ..readers import Mapping, read_files
+from ..reporting.outcome import Outcome, Rejects
+from ..reporting.terminal import note
 from ..schemas.records import Case, Decision
 from ..schemas.topics import Topic
 from ..streams.kafka.cluster import Cluster
@@ -19,9 +21,7 @@ from ..streams.kafka.sending import send_records
 from ..streams.kafka.topics import ensure_topics
 from ..streams.kafka.worker import Worker
 from .logs import log_to_stderr
-from .reports.outcome import Outcome, Rejects
 from .signals import stop_event
-from .terminal import note
 
 _ROLES = ["intake", "checks", "judges", "resolver"]
 

@@ -7,8 +7,8 @@ import logging
 import traceback
 from typing import Any
 
-from ..console.wording import printable
 from ..graders.masking import Masker
+from ..reporting.wording import printable
 from ..schemas import times
 from ..schemas.jsontext import as_text
 

@@ -107,8 +107,8 @@ def main() -> None:
 
 
 def _fail(message: str, code: int) -> None:
-    from ..console.wording import printable
     from ..graders.masking import Masker
+    from ..reporting.wording import printable
 
     click.echo(printable(Masker().text(message)), err=True)
     sys.exit(code)

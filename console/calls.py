@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from ..quality.summary import Spending
+from ..analytics.summary import Spending
 from ..schemas.records import Decision
 from .totals import ALWAYS, DAY_S, HOUR_S, period_start
 

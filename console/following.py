@@ -7,10 +7,12 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from dataclasses import dataclass, field
 
+from ..analytics.alerts import AlertHistory
 from ..graders.masking import Masker
 from ..policy.file import Sampling
 from ..policy.policy import Policy
-from ..quality.alerts import AlertHistory
+from ..quality.deployments import Deployments
+from ..quality.freezes import FreezeReason, alert_history, freeze_reasons
 from ..review.history import logged_masker
 from ..schemas import times
 from ..schemas.errors import UserError
@@ -20,8 +22,6 @@ from ..schemas.topics import Topic
 from ..streams.desk import Desk, desk_for
 from ..streams.embedded.store import StoreLog
 from ..streams.log import Log, records_of
-from ..streams.release.deployments import Deployments
-from ..streams.release.freezes import FreezeReason, alert_history, freeze_reasons
 from ..streams.totals import has_screened
 from .fetching import Pick, picking_from
 from .index import FORMAT, Index

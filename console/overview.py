@@ -4,14 +4,14 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from ..analytics.summary import Count
 from ..policy.file import Sampling
 from ..policy.rules import NO_OBJECTIONS
 from ..policy.sampling import stands_for_all
-from ..quality.summary import Count
+from ..reporting.charts import SLOTS_MIN, Column, Part
 from ..schemas.labels import MARKED_AS
 from ..schemas.records import DISPOSITIONS, STATUSES
 from .calls import Spent
-from .charts import SLOTS_MIN, Column, Part
 from .index import Index
 from .rows import received_s
 from .selection import Selection, moment

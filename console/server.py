@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from ..reporting.rendering import STATIC as SHARED_STATIC
 from ..schemas.errors import UserError
 from . import actions, case_page, pages
 from .rendering import STATIC, render
@@ -62,6 +63,7 @@ def application(site: Site) -> web.Application:
             web.get("/changes", guarded(pages.changes)),
             web.post("/sign-in", sign_in),
             web.get("/healthz", healthz),
+            web.static("/static/shared", SHARED_STATIC),
             web.static("/static", STATIC),
             web.get("/{other:.*}", guarded(_not_found)),
         ]

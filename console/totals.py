@@ -4,7 +4,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..quality.summary import Count
+from ..analytics.summary import Count
 from .standing import EVERY_CASE, HIDDEN, Standing, Tag
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400

@@ -1,1 +1,1 @@
-"""Whether the graders can be trusted. Nothing here talks to Kafka."""
+"""Whether the graders can be trusted, and whether a release may go."""

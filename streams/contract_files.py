@@ -24,7 +24,7 @@ def load_contract(
     with _document(policy, "policy") as (document, folder):
         contract = Contract(built, policy_file(document, folder))
     if sentinels := contract.file.sentinels:
-        from .monitor.sentinels import load_sentinels
+        from .sentinel_file import load_sentinels
 
         contract.sentinels = load_sentinels(folder / sentinels.file, contract)
     return contract

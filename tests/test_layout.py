@@ -25,13 +25,6 @@ FOLDERS = [
     "console",
     "cli",
 ]
-# These belong in quality/, and are held to its place in the order.
-OF_QUALITY = (
-    "streams/calibration",
-    "streams/monitor",
-    "streams/release",
-    "streams/kafka/roles/monitor.py",
-)
 
 
 def imports_in(folder):
@@ -50,12 +43,7 @@ def imports_in(folder):
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_a_folder_imports_none_above_it(folder):
     above = tuple(f"vetoline.{name}." for name in FOLDERS[FOLDERS.index(folder) + 1 :])
-    own = [
-        one
-        for one in imports_in(folder)
-        if not str(one[0].relative_to(ROOT)).startswith(OF_QUALITY)
-    ]
-    assert [found for found in own if found[1].startswith(above)] == []
+    assert [found for found in imports_in(folder) if found[1].startswith(above)] == []
 
 
 def test_the_policy_has_no_clock_or_io():

@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from ...audit import archiving
-from ...console.wording import counted
+from ...reporting.terminal import Progress, note, print_json, say, table
+from ...reporting.wording import counted
 from ..exits import INCOMPLETE
 from ..options.common import LOG, Common, common_options
-from ..terminal import Progress, note, print_json, say, table
 
 
 @click.command()

@@ -7,18 +7,19 @@ import msgspec
 
 from ...policy.contract import Contract
 from ...quality.calibration.blocking import BlockingRules
+from ...quality.calibration.calibrating import Calibrating, Method, run_calibration
+from ...quality.calibration.document import calibration_report
 from ...quality.calibration.results import Saved
 from ...quality.calibration.rows import published
 from ...quality.calibration.saved import calibration_path, read_calibration, write_json
 from ...readers import Mapping
+from ...reporting.emit import Destination
 from ...schemas.errors import UserError
 from ...schemas.labels import DISPOSITION
-from ...streams.calibration.calibrating import Calibrating, Method, run_calibration
 from ..options.common import CONTRACT, Common, common_options, files_argument
 from ..options.labelled_files import examiner_of, ignore_label_option
 from ..options.reading import mapping_options
-from ..reports.calibration import calibration_report
-from ..reports.files import ReportFiles, report_options
+from ..options.reports import finish, report_options
 
 _HOLDOUT = 0.3
 
@@ -92,7 +93,7 @@ def calibrate(
     no_save: bool,
     out: Path | None,
     ignored: Sequence[str],
-    reports: ReportFiles,
+    destination: Destination,
     mapping: Mapping,
     common: Common,
 ) -> None:
@@ -113,7 +114,7 @@ def calibrate(
     if checks_only:
         ignored = [*ignored, DISPOSITION, *(judge.name for judge in contract.judges)]
     saved_path, policy_path = calibration_path(common.graders_path()), common.policy_path()
-    reports.protect([*files, common.graders_path(), policy_path, saved_path], out=out)
+    destination.protect([*files, common.graders_path(), policy_path, saved_path], out=out)
     had_holdout = bool(read_calibration(saved_path).holdout_looks)
 
     with examiner_of(files, mapping, contract.graders, ignored, common.store) as examiner:
@@ -137,7 +138,7 @@ def calibrate(
         with out.open("wb") as lines:
             rows = (published(row, with_policy=not checks_only) for row in done.rows)
             lines.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
-    reports.finish(calibration_report(done.found, notes), done.found if common.json else None)
+    finish(done.found, calibration_report(done.found, notes), destination)
 
 
 def _check_usage(contract: Contract, method: Method) -> None:

@@ -7,24 +7,24 @@ from pathlib import Path
 
 import click
 
-from ...console.wording import counted, dollars
 from ...graders.base import NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader
 from ...graders.panel import Panel
 from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
 from ...quality.calibration.saved import Standing, calibration_path
+from ...quality.calibration.trial import Trial
 from ...quality.calibration.trust import calibration_warnings, fit_standings
 from ...readers import Mapping, read_files
+from ...reporting.outcome import Rejects
+from ...reporting.terminal import Progress, print_json, say, table
+from ...reporting.wording import counted, dollars
 from ...schemas.errors import UserError
 from ...schemas.jsontext import JsonObject
 from ...schemas.records import Case, DeadLetter
 from ...streams.batching import batched
-from ...streams.calibration.trial import Trial
 from ..exits import BAD_USAGE, INCOMPLETE
 from ..options.common import CONTRACT, Common, common_options
 from ..options.reading import mapping_options
-from ..reports.outcome import Rejects
-from ..terminal import Progress, print_json, say, table
 
 
 @click.command()

@@ -6,17 +6,18 @@ import click
 
 from ...audit.logged import shadow_contract
 from ...graders.masking import Masker
-from ...quality.calibration.approvals import Approvals, read_approvals
-from ...quality.calibration.comparison import Comparison
+from ...quality.compare.approvals import Approvals, read_approvals
+from ...quality.compare.comparing import compare_contracts, compare_shadow
+from ...quality.compare.comparison import Comparison
+from ...quality.compare.document import comparison_report
 from ...readers import Mapping
+from ...reporting.emit import Destination
 from ...schemas.errors import UserError
-from ...streams.calibration.comparing import compare_contracts, compare_shadow
 from ...streams.contract_files import load_contract
 from ..options.common import CONTRACT, LOG, Common, common_options
 from ..options.labelled_files import examiner_of, ignore_label_option
 from ..options.reading import mapping_options
-from ..reports.comparison import comparison_report
-from ..reports.files import ReportFiles, report_options
+from ..options.reports import finish, report_options
 
 _PATH = click.Path(path_type=Path)
 
@@ -55,7 +56,7 @@ def compare(
     shadow: bool,
     approved: Path | None,
     ignored: Sequence[str],
-    reports: ReportFiles,
+    destination: Destination,
     mapping: Mapping,
     common: Common,
 ) -> None:
@@ -82,7 +83,7 @@ def compare(
         raise UserError("A shadow run tries a policy alone. To try graders, compare on files.")
     approvals = read_approvals(approved) if approved else Approvals()
     old_files = (common.graders_path(), common.policy_path()) if files else ()
-    reports.protect([*files, *old_files, new_graders, new_policy, approved])
+    destination.protect([*files, *old_files, new_graders, new_policy, approved])
     if shadow:
         found, masker = asyncio.run(_of_shadow(common, new_policy, approvals)), Masker()
     else:
@@ -95,7 +96,7 @@ def compare(
         masker = examiner.cases.masker
     for change in found.changes:
         change.rationale = change.rationale and masker.text(change.rationale)
-    reports.finish(comparison_report(found), found if common.json else None)
+    finish(found, comparison_report(found), destination)
 
 
 async def _of_shadow(common: Common, policy: Path | None, approvals: Approvals) -> Comparison:

@@ -15,13 +15,13 @@ from ...console.following import Follower, OpenLog
 from ...console.index import Index
 from ...console.server import application
 from ...console.visit import Site
+from ...reporting.terminal import note, print_json
 from ...schemas.errors import UserError
 from ...schemas.jsontext import digest
 from ...streams.http.listening import listening_on
 from ..logs import log_to_stderr
 from ..options.common import LOG, Common, common_options
 from ..signals import stop_event
-from ..terminal import note, print_json
 
 _TOKEN_VARIABLE = "VETOLINE_CONSOLE_TOKEN"
 _TOKEN_CHARS_MIN = 16

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 import click
 
 from ...readers import Mapping, read_files
+from ...reporting.outcome import Outcome
+from ...reporting.terminal import print_json, say
 from ...schemas.topics import Topic
 from ...streams.contract_files import load_contract
 from ...streams.embedded.store import FILE_NAME, Store
 from ..options.common import Common, common_options
-from ..reports.outcome import Outcome
-from ..terminal import print_json, say
 from .grade import grade_files
 from .init import STARTER
 

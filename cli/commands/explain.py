@@ -6,14 +6,14 @@ from pathlib import Path
 import click
 
 from ...audit.explanation import explain as explain_history
-from ...console.wording import dollars
+from ...reporting.terminal import note, print_json, say, styled, table
+from ...reporting.wording import dollars
 from ...review.history import History, find_histories
 from ...schemas.errors import UserError
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.topics import Topic
 from ..exits import INCOMPLETE
 from ..options.common import LOG, Common, common_options
-from ..terminal import note, print_json, say, styled, table
 
 _SHOWN_CHARS = 600
 
@@ -77,7 +77,7 @@ def _export(history: History, folder: Path) -> None:
 def _rerun(history: History, count: int, full: bool, common: Common) -> None:
     from ...audit.rerun import rerun
     from ...streams.contract_files import load_contract
-    from ..reports.reruns import show_reruns
+    from ..reruns import show_reruns
 
     contract = load_contract(common.graders_path(), None, common.judge)
     reruns = asyncio.run(rerun(history, contract, count))

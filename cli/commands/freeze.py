@@ -2,10 +2,10 @@ import asyncio
 
 import click
 
+from ...quality.freezing import set_freeze
+from ...reporting.terminal import print_json, say
 from ...schemas.alerts import Alert
-from ...streams.release.freezing import set_freeze
 from ..options.common import LOG, Common, common_options
-from ..terminal import print_json, say
 
 
 @click.command()

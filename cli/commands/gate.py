@@ -4,19 +4,20 @@ from pathlib import Path
 
 import click
 
+from ...analytics.candidate import Candidate
 from ...audit.logged import logged_contract, logged_graders
 from ...policy.contract import Contract
 from ...policy.file import Gate
 from ...quality.calibration.saved import calibration_path
-from ...quality.gate.candidate import Candidate
+from ...quality.deployments import Deployments
+from ...quality.gate.document import gate_json, gate_report
+from ...quality.gate.gating import Reading, read_gate
+from ...quality.gate.parts import EVERY_VALUE
+from ...reporting.emit import Destination
 from ...schemas.errors import UserError
-from ...streams.release.deployments import Deployments
-from ...streams.release.gate_parts import EVERY_VALUE
-from ...streams.release.gating import Reading, read_gate
 from ..options.candidates import candidate_options
 from ..options.common import CONTRACT, LOG, Common, common_options
-from ..reports.files import ReportFiles, report_options
-from ..reports.gate import gate_json, gate_report
+from ..options.reports import finish, report_options
 
 
 @click.command()
@@ -29,7 +30,9 @@ from ..reports.gate import gate_json, gate_report
 )
 @report_options
 @common_options(*CONTRACT, *LOG, "json")
-def gate(candidate: Candidate, each: Sequence[str], reports: ReportFiles, common: Common) -> None:
+def gate(
+    candidate: Candidate, each: Sequence[str], destination: Destination, common: Common
+) -> None:
     """Say whether a release may go: exit 0 if the gate is open, and 1 if it is shut.
 
     Its limits are the policy's "gate". It reads the latest run, or on Kafka all under the
@@ -41,9 +44,9 @@ def gate(candidate: Candidate, each: Sequence[str], reports: ReportFiles, common
       vetoline gate --kafka 127.0.0.1:9092 --slice prompt=v8 --until 5m
     """
     graders = common.graders_path_if_any()
-    reports.protect([graders, common.policy_path()])
+    destination.protect([graders, common.policy_path()])
     reading, run = asyncio.run(_read(candidate, each, graders, common))
-    reports.finish(gate_report(reading, run), gate_json(reading, run) if common.json else None)
+    finish(gate_json(reading, run), gate_report(reading, run), destination)
 
 
 async def _read(

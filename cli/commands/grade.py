@@ -8,15 +8,15 @@ import click
 
 from ...policy.contract import Contract
 from ...readers import Mapping, read_files
+from ...reporting.decision_files import decision_writer
+from ...reporting.outcome import Outcome, Rejects
+from ...reporting.terminal import Progress, note, print_json
 from ...schemas.errors import UserError
 from ...streams.embedded.engine import Engine
 from ...streams.embedded.store import Store
 from ..exits import INCOMPLETE
 from ..options.common import CONTRACT, Common, common_options, files_argument
 from ..options.reading import mapping_options
-from ..reports.decision_files import decision_writer
-from ..reports.outcome import Outcome, Rejects
-from ..terminal import Progress, note, print_json
 
 
 @click.command()

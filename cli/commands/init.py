@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from ...reporting.terminal import print_json, say
 from ...schemas.errors import UserError
 from ..options.common import Common, common_options
-from ..terminal import print_json, say
 
 STARTER = Path(__file__).parent.parent / "starter"
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
+from ...reporting.terminal import note, print_json
 from ...schemas.errors import UserError
 from ...streams.kafka.local import VERSION, LocalKafka
 from ..options.common import Common, common_options
 from ..signals import stop_event
-from ..terminal import note, print_json
 
 
 @click.command()

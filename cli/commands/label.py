@@ -2,12 +2,12 @@ import asyncio
 
 import click
 
+from ...reporting.terminal import print_json, say, styled
 from ...review.amending import label_for
 from ...schemas.jsontext import JsonObject
 from ...schemas.labels import DISPOSITION, MARKED_AS, Label
 from ..options.common import LOG, Common, common_options
 from ..options.one_case import one_case
-from ..terminal import print_json, say, styled
 
 
 @click.command()

@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from ...console.wording import counted
 from ...readers import Mapping, read_files
+from ...reporting.terminal import note, print_json, say, styled, table
+from ...reporting.wording import counted
 from ...review.labels import labelled_cases, read_labels
 from ...schemas.errors import UserError
 from ...schemas.jsontext import dumps
@@ -14,7 +15,6 @@ from ...schemas.labels import Label, standing
 from ...schemas.topics import Topic
 from ...streams.archive.manifest import new_file
 from ..options.common import KAFKA, Common, common_options
-from ..terminal import note, print_json, say, styled, table
 
 _NONE_YET = 'There are no labels yet. Give some in "vetoline console" or with "vetoline label".'
 

@@ -2,13 +2,13 @@ import asyncio
 
 import click
 
+from ...reporting.terminal import print_json, say, styled
 from ...review.amending import override_for
 from ...schemas.jsontext import JsonObject
 from ...schemas.records import Decision
 from ..options.common import LOG, Common, common_options
 from ..options.moments import Moment
 from ..options.one_case import one_case
-from ..terminal import print_json, say, styled
 
 
 @click.command()

@@ -10,8 +10,9 @@ from ...audit import replay as replaying
 from ...audit.logged import shadow_contract
 from ...audit.scope import Scope
 from ...audit.shadowing import ShadowRun, differs
-from ...console.wording import counted
 from ...policy.contract import Contract
+from ...reporting.terminal import Cell, Progress, note, print_json, say, styled, table
+from ...reporting.wording import counted
 from ...schemas.errors import UserError
 from ...schemas.shadows import Shadow
 from ...schemas.times import Timestamp
@@ -20,7 +21,6 @@ from ..exits import DOES_NOT_HOLD, INCOMPLETE
 from ..options.common import LOG, Common, common_options
 from ..options.scoping import scope_in, scope_options
 from ..signals import stop_event
-from ..terminal import Cell, Progress, note, print_json, say, styled, table
 
 _SHOWN_MAX = 20
 _PROBLEMS = {

@@ -3,13 +3,14 @@ from pathlib import Path
 
 import click
 
-from ...quality.gate.candidate import Candidate
-from ...streams.release.reporting import Reading, read_report
-from ..options.candidates import candidate_options, described
+from ...analytics.candidate import Candidate, described
+from ...quality.report.document import report_tables
+from ...quality.report.figures import report_json
+from ...quality.report.reporting import Reading, read_report
+from ...reporting.emit import Destination
+from ..options.candidates import candidate_options
 from ..options.common import LOG, Common, common_options
-from ..reports.files import ReportFiles
-from ..reports.report_json import report_json
-from ..reports.report_tables import report_tables
+from ..options.reports import finish
 
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
@@ -30,11 +31,11 @@ def report(candidate: Candidate, common: Common, **files: Path | None) -> None:
       vetoline report --html report.html
       vetoline report --kafka 127.0.0.1:9092 --slice language=fi --since 24h
     """
-    reports = ReportFiles({name: path for name, path in files.items() if path})
-    reports.protect([common.graders_path_if_any(), common.policy_path()])
+    destination = Destination(common.json, {name: path for name, path in files.items() if path})
+    destination.protect([common.graders_path_if_any(), common.policy_path()])
     reading, run = asyncio.run(_read(candidate, common))
     found = report_json(reading, run)
-    reports.finish(report_tables(found, described(candidate)), found if common.json else None)
+    finish(found, report_tables(found, described(candidate)), destination)
 
 
 async def _read(candidate: Candidate, common: Common) -> tuple[Reading, int | None]:

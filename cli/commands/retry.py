@@ -11,9 +11,10 @@ from ...audit import retrying
 from ...audit.letters import dismiss, open_letters
 from ...audit.resending import resend
 from ...audit.scope import Scope
-from ...console.wording import counted
 from ...graders.masking import Masker
 from ...readers import Mapping
+from ...reporting.terminal import Progress, note, print_json, say, styled, table
+from ...reporting.wording import counted
 from ...review.history import logged_masker
 from ...schemas.errors import UserError
 from ...schemas.records import DISPOSITIONS, DeadLetter
@@ -25,7 +26,6 @@ from ..exits import INCOMPLETE
 from ..options.common import CONTRACT, LOG, Common, common_options
 from ..options.reading import mapping_options
 from ..options.scoping import scope_in, scope_options
-from ..terminal import Progress, note, print_json, say, styled, table
 
 _SHOWN_MAX = 50
 _ID_CHARS = 12

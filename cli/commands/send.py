@@ -6,8 +6,10 @@ from pathlib import Path
 
 import click
 
-from ...console.wording import counted
 from ...readers import Mapping, read_files
+from ...reporting.outcome import Rejects
+from ...reporting.terminal import Progress, print_json
+from ...reporting.wording import counted
 from ...streams.kafka.feed import Feed
 from ...streams.kafka.publisher import Publisher
 from ...streams.kafka.sending import send_buffers
@@ -15,8 +17,6 @@ from ...streams.kafka.topics import ensure_topics
 from ..exits import INCOMPLETE
 from ..options.common import KAFKA, Common, common_options, files_argument, partitions_option
 from ..options.reading import mapping_options
-from ..reports.outcome import Rejects
-from ..terminal import Progress, print_json
 
 _PATIENCE_S = 30
 

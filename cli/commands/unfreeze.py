@@ -2,11 +2,11 @@ import asyncio
 
 import click
 
+from ...quality.freezes import open_alerts
+from ...quality.freezing import lift_freezes
+from ...reporting.terminal import print_json, say
 from ...schemas.alerts import Alert
-from ...streams.release.freezes import open_alerts
-from ...streams.release.freezing import lift_freezes
 from ..options.common import LOG, Common, common_options
-from ..terminal import print_json, say
 
 
 @click.command()

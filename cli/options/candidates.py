@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from ...graders.masking import Masker
-from ...quality.gate.candidate import Candidate
+from ...analytics.candidate import Candidate
 from ...schemas.times import Timestamp
 from .scoping import require_order, time_options
 
@@ -25,13 +24,6 @@ def candidate_options(command: Callable[..., Any]) -> Callable[..., Any]:
     text = "Only cases in this slice. It can be repeated."
     option = click.option("--slice", "slices", multiple=True, metavar="NAME=VALUE", help=text)
     return option(time_options(with_candidate))
-
-
-def described(candidate: Candidate) -> str:
-    """Such as " in prompt=v8 since 2027-01-31T09:00:00.000Z"; or nothing."""
-    slices = " and ".join(f"{n}={'|'.join(values)}" for n, values in candidate.slices.items())
-    parts = {"in": slices, "since": candidate.since, "until": candidate.until}
-    return Masker().text("".join(f" {word} {text}" for word, text in parts.items() if text))
 
 
 def _by_name(pairs: Sequence[str]) -> dict[str, list[str]]:

@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 
 from ...graders.base import AnyGrader
+from ...quality.calibration.examining import Examiner
+from ...quality.calibration.labelled_set import LabelledSet
 from ...readers import Mapping, describe_skipped
-from ...streams.calibration.examining import Examiner
-from ...streams.calibration.labelled_set import LabelledSet
-from ..terminal import Progress, note
+from ...reporting.terminal import Progress, note
 
 ignore_label_option = click.option(
     "--ignore-label",

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..terminal import note
+from ...reporting.terminal import note
 
 
 class _Pair(click.types.StringParamType):

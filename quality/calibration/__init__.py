@@ -1,1 +1,1 @@
-"""Graders against people's labels, and old graders against new."""
+"""Tests graders against people's labels."""

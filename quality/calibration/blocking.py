@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from ...policy.contract import Contract
 from ...policy.file import Blocking
+from ...reporting.document import Condition, listed
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.labels import DISPOSITION
-from ..report import Check, listed
 from ..statistics.intervals import upper_bound
 from .measures import Measure
 from .results import Calibration, Measures
@@ -60,7 +60,7 @@ class BlockingRules:
 
     def checks(
         self, found: Calibration, criteria: Sequence[str]
-    ) -> Iterator[tuple[str | None, Check]]:
+    ) -> Iterator[tuple[str | None, Condition]]:
         """Each check with its criterion. A rule for all passes over those it cannot test."""
         untested = dict.fromkeys(self._for_all)
         for name in criteria:
@@ -77,7 +77,7 @@ class BlockingRules:
             for check in _bounded(found, name, rule):
                 yield name, check
         for kind in untested:
-            yield None, Check(f"no {_NOUNS[kind]}", "incomplete", _UNTESTED[kind])
+            yield None, Condition(f"no {_NOUNS[kind]}", "incomplete", _UNTESTED[kind])
 
 
 def _require(where: str, name: str, known: Sequence[str]) -> None:
@@ -90,7 +90,7 @@ def _of(measures: Measures, name: str) -> Measure:
     return measures.policy if name == DISPOSITION else measures.graders[name]
 
 
-def _counted(found: Calibration, name: str, kind: str, limit: int | None) -> Check:
+def _counted(found: Calibration, name: str, kind: str, limit: int | None) -> Condition:
     """A count is of all cases; only those outside the holdout are named."""
     hidden = 0
     if kind == "broken-pair":
@@ -109,12 +109,12 @@ def _counted(found: Calibration, name: str, kind: str, limit: int | None) -> Che
         hidden = sum(side.get("pass" if accepts else "fail", 0) for side in sides[1:])
     title = f"{name}: {f'at most {limit:,}' if limit else 'no'} {_NOUNS[kind]}"
     if not tested:
-        return Check(title, "incomplete", _UNTESTED[kind])
+        return Condition(title, "incomplete", _UNTESTED[kind])
     detail = "; ".join(filter(None, [listed(ids), f"{hidden:,} in the holdout" if hidden else ""]))
-    return Check(title, "fail" if len(ids) + hidden > (limit or 0) else "pass", detail)
+    return Condition(title, "fail" if len(ids) + hidden > (limit or 0) else "pass", detail)
 
 
-def _bounded(found: Calibration, name: str, rule: Blocking) -> Iterator[Check]:
+def _bounded(found: Calibration, name: str, rule: Blocking) -> Iterator[Condition]:
     """A rate is the holdout's, if there is one: the rest may have been tuned against."""
     measure = _of(found.holdout or found, name)
     for noun, errors, limit in (
@@ -126,16 +126,16 @@ def _bounded(found: Calibration, name: str, rule: Blocking) -> Iterator[Check]:
         title = f"{name}: {noun} rate at most {limit * 100:g}%"
         k, n = errors.conversations_wrong, errors.conversations
         if not n:
-            yield Check(title, "incomplete", errors.rate.why or "")
+            yield Condition(title, "incomplete", errors.rate.why or "")
             continue
         # Turns are alike, so a conversation is one observation, and wrong if any turn is.
         bound = upper_bound(k, n)
         detail = f"{k:,} of {n:,} puts it under {bound:.1%} with 95% confidence"
-        yield Check(title, "pass" if bound <= limit else "fail", detail)
+        yield Condition(title, "pass" if bound <= limit else "fail", detail)
     if rule.min_coverage is not None:
         title = f"{name}: decides at least {rule.min_coverage * 100:g}%"
         if labelled := measure.confusion.labelled:
             holds = measure.n / labelled >= rule.min_coverage
-            yield Check(title, "pass" if holds else "fail", f"{measure.n:,} of {labelled:,}")
+            yield Condition(title, "pass" if holds else "fail", f"{measure.n:,} of {labelled:,}")
         else:
-            yield Check(title, "incomplete", "no case has a label for it")
+            yield Condition(title, "incomplete", "no case has a label for it")

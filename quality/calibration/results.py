@@ -6,19 +6,19 @@ from typing import Any
 
 from msgspec import Struct
 
+from ...analytics.summary import Spending
 from ...graders.base import AnyGrader
+from ...graders.human_labels import CAUSES, MODEL
 from ...graders.masking import Masker
 from ...graders.masking.evidence import publishable
 from ...policy.contract import Contract
 from ...policy.file import Cell, Table
+from ...reporting.document import Condition
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import DISPOSITIONS
-from ..report import Check
 from ..statistics.intervals import Rate, rate
-from ..summary import Spending
 from . import raters
 from .challenges import CanaryFault, Pair, Probed, pairs
-from .human_labels import CAUSES, MODEL
 from .measures import Group, Measure, by_slice, measure
 from .rows import Row
 from .tuning import Threshold, data_digest, propose_threshold
@@ -87,7 +87,7 @@ class Calibration(Measures, kw_only=True):
     table: Table | None = None
     # Each cell of it that passes, with a better one that does not.
     inversions: list[tuple[Cell, Cell]] = []
-    checks: list[Check] = []
+    checks: list[Condition] = []
     unreadable: int = 0
     judges: Spending | None = None
     saved: Saved | None = None

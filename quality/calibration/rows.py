@@ -7,13 +7,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ...graders.human_labels import BadLabel, Truths, is_yes
 from ...graders.masking import Masker
 from ...policy.contract import Contract
 from ...schemas.jsontext import JsonObject, as_text
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import Case, Decision, Disposition, Grade, Reason, Status
 from ..statistics.confusion import Outcome
-from .human_labels import BadLabel, Truths, is_yes
 
 # The errors where a judge did reply, but with no usable verdict.
 _INVALID = {

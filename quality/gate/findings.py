@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
 
+from ...analytics.summary import Count
 from ...policy.file import Gate, Sampling
-from ..summary import Count
 from .pass_bound import Bound, Correction, Stratum, bound_of, hidden_by_sampling
 
 State = Literal["pass", "fail", "review", "incomplete", "pending"]

@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
 from ..kafka.worker import RoleState, Worker
-from ..monitor.gauges import gauge, gauges
+from ..metrics import gauge, gauges
 
 # Twice a judge's default timeout, so that one slow call is not a stall.
 STALL_S = 120

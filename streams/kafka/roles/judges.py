@@ -12,7 +12,7 @@ from ....graders.panel import Panel
 from ....policy.cap import JUDGE_CAP, Allowance, is_capped, require_prices
 from ....schemas.records import Grade, JudgeGrade, JudgeRequest
 from ....schemas.topics import Topic
-from ...monitor.counters import CallCounters
+from ...metrics import CallCounters
 from ...notices import Notices
 from ...stages.cap import CappedPanel, window_start
 from ...stages.judges import judge

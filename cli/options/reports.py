@@ -1,0 +1,41 @@
+"""The options that say where a result is shown, and the exit code that follows from it."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from ...reporting.document import Document
+from ...reporting.emit import Destination, emit
+from ..exits import DOES_NOT_HOLD, INCOMPLETE
+
+_FORMATS = {
+    "junit": "Also write JUnit XML, for a CI system.",
+    "markdown": "Also write Markdown, for a pull request.",
+    "html": "Also write one self-contained page, with plots.",
+}
+_EXITS = {"pass": 0, "fail": DOES_NOT_HOLD, "incomplete": INCOMPLETE}
+
+
+def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add `--junit`, `--markdown` and `--html`, and pass the command a `destination`."""
+
+    @wraps(command)
+    def with_destination(*args: Any, **options: Any) -> Any:
+        files = {name: path for name in _FORMATS if (path := options.pop(name))}
+        return command(*args, destination=Destination(options["json"], files), **options)
+
+    for name, text in reversed(_FORMATS.items()):
+        kind = click.Path(path_type=Path, dir_okay=False)
+        option = click.option(f"--{name}", type=kind, envvar=f"VETOLINE_{name.upper()}", help=text)
+        option(with_destination)
+    return with_destination
+
+
+def finish(result: object, document: Document, destination: Destination) -> NoReturn:
+    """Show the result, and exit as the document's conditions say."""
+    emit(result, document, destination)
+    sys.exit(_EXITS[document.result])

@@ -1,1 +1,0 @@
-"""What commands print and write: tables, JSON and report files."""

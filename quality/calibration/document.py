@@ -1,0 +1,236 @@
+"""Puts a calibration into words, with the false accepts first."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ...reporting.document import Bars, Document, Plot, TextTable, filled_table
+from ...reporting.wording import counted, percent
+from ...schemas.labels import DISPOSITION
+from ..statistics.agreement import Figure
+from ..statistics.confusion import Outcome
+from ..statistics.intervals import Rate
+from ..wording import shown_figure, shown_rate, shown_slices, shown_spending
+from .measures import SLICE_VALUES_MAX, Errors, Measure
+from .results import Calibration, Measures
+from .tables import further_tables
+
+_OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "abstain", "invalid", "error", "skipped")
+_KINDS = ("false_accept", "false_reject")
+_FIGURES = [">False accepts (95%)", ">False rejects (95%)", ">Agreement", ">Kappa"]
+_SAID_CHARS_MAX = 240
+_PLOTTED_VALUES_MAX = 8
+
+
+def calibration_report(found: Calibration, notes: Sequence[str]) -> Document:
+    if found.canary_faults:
+        return _stopped(found, notes)
+    parts: dict[str, Measures] = {"": found}
+    if found.holdout:
+        parts = {", tuning part": found, ", holdout": found.holdout}
+    cases = sum(part.cases for part in parts.values())
+    accepts = sum(part.falsely_accepted for part in parts.values())
+    rejects = sum(part.falsely_rejected for part in parts.values())
+    headline = "No label could be set beside a verdict"
+    if any(one.n for part in parts.values() for one in part.by_criterion().values()):
+        headline = f"{counted(accepts, 'false accept')} and {counted(rejects, 'false reject')}"
+    report = Document("calibrate", f"{headline} in {counted(cases, 'case')}.", found.checks)
+    report.tables = [
+        _disagreements(found, "fail", "False accepts"),
+        *(_rates(part, f"Against the labels{where}") for where, part in parts.items()),
+        *(_left_out(part, f"In neither rate{where}") for where, part in parts.items()),
+        _disagreements(found, "pass", "False rejects"),
+        *(table for where, part in parts.items() for table in _slices(part, where)),
+        *further_tables(found),
+        *(_confusion(part, f"Confusion{where}") for where, part in parts.items()),
+    ]
+    where, part = list(parts.items())[-1]
+    report.plots = [
+        Plot(f"False accepts{where}, with 95% intervals", _lines(part, "false_accept")),
+        Plot(f"False rejects{where}, with 95% intervals", _lines(part, "false_reject")),
+    ]
+    report.bars = [_bars(part, f"What each made of the labelled cases{where}")]
+    report.figures = {
+        "Cases": f"{cases:,}",
+        "False accepts": f"{accepts:,}",
+        "False rejects": f"{rejects:,}",
+        **({"Sent to review": percent(part.review_volume.value)} if part.dispositions else {}),
+    }
+    report.notes = [*_notes(found, parts), *notes]
+    return report
+
+
+def _stopped(found: Calibration, notes: Sequence[str]) -> Document:
+    rows = [[f.id, f.criterion, f.expected, f.got, _cut(f.said)] for f in found.canary_faults]
+    advice = (
+        "A canary is a case that no sound grader gets wrong. Look for an inverted label or "
+        "passing_labels, a wrong template field, or a judge that cannot be reached."
+    )
+    return Document(
+        "calibrate",
+        "Stopped by a canary. This is plumbing, not quality.",
+        found.checks,
+        [TextTable("Canaries", ["Case", "Grader", "Label", "Got", "Grader said"], rows)],
+        notes=[advice, *notes],
+    )
+
+
+def _disagreements(found: Calibration, label: str, title: str) -> TextTable:
+    own = [one for one in found.disagreements if one.human == label]
+    columns = {
+        "Case": [one.id for one in own],
+        "Grader": [one.criterion for one in own],
+        "Slices": [shown_slices(one.slices) for one in own],
+        "Label's rationale": [_cut(one.rationale) for one in own],
+        "Grader said": [_cut(one.grader_said) for one in own],
+        "Cause": [(one.cause or "").replace("_", " ") for one in own],
+        "Reference": [one.reference or "" for one in own] if len(found.references) > 1 else [],
+    }
+    return filled_table(title, columns)
+
+
+def _figures(one: Measure) -> list[str]:
+    agreed = f"{one.confusion.agreeing:,}/{one.n:,} {percent(one.agreement)}"
+    return [
+        shown_rate(one.false_accept.rate),
+        shown_rate(one.false_reject.rate),
+        agreed if one.n else "undefined",
+        "undefined" if one.kappa is None else shown_figure(Figure(one.kappa)),
+    ]
+
+
+def _rates(part: Measures, title: str) -> TextTable:
+    rows = [[name, *_figures(one)] for name, one in part.by_criterion().items()]
+    return TextTable(title, ["Grader", *_FIGURES], rows, whole=True)
+
+
+def _slices(part: Measures, where: str) -> Iterator[TextTable]:
+    """Worst first, as a terminal shows only the top. One that holds every case says nothing new."""
+    sliced = [
+        (one, [name, f"{key}={value}", *_figures(one)])
+        for name, whole in part.by_criterion().items()
+        for key, values in whole.slices.items()
+        for value, one in values.items()
+        if one.confusion != whole.confusion
+    ]
+    sliced.sort(key=lambda pair: [-_errors(pair[0], kind).rate.lower for kind in _KINDS])
+    headers = ["Grader", "Slice", *_FIGURES]
+    for title, is_clean in (("Slices with errors", False), ("Slices with no error", True)):
+        rows = [row for one, row in sliced if (one.agreement in (1, None)) == is_clean]
+        yield TextTable(f"{title}{where}", headers, rows, detail=is_clean)
+
+
+def _errors(one: Measure, kind: str) -> Errors:
+    return getattr(one, kind)
+
+
+def _left_out(part: Measures, title: str) -> TextTable:
+    rows = [
+        [
+            name,
+            *(f"{count:,}" for count in counts),
+            percent(one.n / one.confusion.labelled if one.confusion.labelled else None),
+            " / ".join(percent(_errors(one, kind).worst_case) for kind in _KINDS),
+        ]
+        for name, one in part.by_criterion().items()
+        for counts in [
+            (one.abstained, one.invalid, one.errors, one.skipped, one.ties, one.unlabelled)
+        ]
+        if any(counts)
+    ]
+    headers = ["Abstained", "Invalid", "Errors", "Skipped", "Ties", "Unlabelled", "Coverage"]
+    return TextTable(
+        title, ["Grader", *(f">{h}" for h in headers), ">Rates at worst"], rows, whole=True
+    )
+
+
+def _sides(part: Measures) -> Iterator[tuple[str, str, dict[Outcome, int]]]:
+    for name, one in part.by_criterion().items():
+        yield name, "pass", one.confusion.human_pass
+        yield name, "fail", one.confusion.human_fail
+
+
+def _confusion(part: Measures, title: str) -> TextTable:
+    rows = [
+        [name, label, *(f"{side.get(outcome, 0):,}" for outcome in _OUTCOMES)]
+        for name, label, side in _sides(part)
+    ]
+    headers = ["Grader", "Label", *(f">{outcome.capitalize()}" for outcome in _OUTCOMES)]
+    return TextTable(title, headers, rows, detail=True)
+
+
+def _bars(part: Measures, title: str) -> Bars:
+    wholes = []
+    for name, label, side in _sides(part):
+        counts: Counter[str] = Counter()
+        for outcome in _OUTCOMES:
+            counts["error" if outcome == "invalid" else outcome] += side.get(outcome, 0)
+        wholes += [(f"{name}, labelled {label}", +counts)] if side else []
+    return Bars(title, wholes)
+
+
+def _lines(part: Measures, kind: str) -> list[tuple[str, Rate]]:
+    """Each grader; and under one that errs, its slices."""
+    lines = []
+    for name, whole in part.by_criterion().items():
+        rate = _errors(whole, kind).rate
+        lines.append((name, rate))
+        lines += (
+            (f"{name} · {key}={value}", own)
+            for key, values in whole.slices.items()
+            for value, one in values.items()
+            if rate.k and len(values) <= _PLOTTED_VALUES_MAX
+            if 0 < (own := _errors(one, kind).rate).n < rate.n
+        )
+    return lines
+
+
+def _notes(found: Calibration, parts: dict[str, Measures]) -> Iterator[str]:
+    for where, part in parts.items():
+        for name, one in part.by_criterion().items():
+            by_why: dict[str, list[str]] = {}
+            for figure, why in one.undefined.items():
+                if figure not in one.ranks:
+                    by_why.setdefault(why, []).append(figure.replace("_", " "))
+            for why, figures in by_why.items():
+                yield f"Undefined for {name}{where}: {', '.join(figures)}, as {why}."
+            if weak := next((r.why for k in _KINDS if (r := _errors(one, k).rate).n and r.why), ""):
+                yield f"The intervals of {name}{where} are rough: {weak}."
+        if part.dispositions and part.cases:
+            yield f"Sent to review{where}: {shown_rate(part.review_volume)}."
+    labelled = {name for part in parts.values() for name in part.by_criterion()}
+    criteria = [*found.graders, *([DISPOSITION] if found.dispositions else [])]
+    if unlabelled := [name for name in criteria if name not in labelled]:
+        yield f"No case has a label for: {', '.join(unlabelled)}."
+    wholes = (one for part in parts.values() for one in part.by_criterion().values())
+    sliced = (
+        one for whole in wholes for values in whole.slices.values() for one in values.values()
+    )
+    if any(one.undefined and one.agreement not in (1, None) for one in sliced):
+        yield "A slice's rate is undefined where no case with that label was decided."
+    if found.table and all(cell.disposition != "pass" for cell in found.table.cells):
+        yield "No cell has enough labels to pass, so this table would pass no case. Label more."
+    if found.canaries:
+        yield f"Canaries are in no rate: {counted(found.canaries, 'more case')}."
+    if found.slices_left_out:
+        names = ", ".join(found.slices_left_out)
+        yield f"Slices with more than {SLICE_VALUES_MAX} values are left out: {names}."
+    if found.holdout and found.holdout.looks > 1:
+        yield (
+            f"{found.holdout.looks} versions of the graders and policy have been scored on this "
+            "holdout. If it guided an edit, its figures flatter: label new cases."
+        )
+    if found.references:
+        cited = (f"{name} ({count:,})" for name, count in list(found.references.items())[:10])
+        yield f"The labels rest on: {', '.join(cited)}."
+    if model_labelled := sum(part.model_labelled for part in parts.values()):
+        yield (
+            f"Model-labelled: {counted(model_labelled, 'case')}. "
+            "Those show agreement with a model, not with people."
+        )
+    if found.judges:
+        yield shown_spending(found.judges)
+
+
+def _cut(text: str) -> str:
+    text = " ".join(text.split())
+    return f"{text[:_SAID_CHARS_MAX]}…" if len(text) > _SAID_CHARS_MAX else text

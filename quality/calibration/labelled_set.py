@@ -1,0 +1,87 @@
+"""Files of labelled cases. All their labels are checked before any judge is paid."""
+
+from collections import Counter
+from collections.abc import Collection, Container, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import msgspec
+
+from ...graders.base import AnyGrader
+from ...graders.human_labels import BadLabel, LabelReader
+from ...graders.loading import masker_for
+from ...readers import Mapping, read_files
+from ...reporting.document import Condition
+from ...schemas.errors import UserError
+from ...schemas.records import Case, DeadLetter
+from .challenges import check_pairs
+from .rows import Labelled, marks_of
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Case).decode
+
+
+class LabelledSet:
+    """Labels are held in memory. The cases wait in a nameless file, to be graded once or more."""
+
+    def __init__(self, graders: Sequence[AnyGrader], ignored: Collection[str] = ()) -> None:
+        self.masker = masker_for(graders)
+        # By case key, in the order of the files.
+        self.labelled: dict[str, Labelled] = {}
+        self.skipped: Counter[str] = Counter()
+        self.unreadable = 0
+        self._first_unreadable = ""
+        self._reader = LabelReader(graders, self.masker, ignored)
+        self._spool = TemporaryFile()  # noqa: SIM115
+        self._position = ""
+        # For each id that a pair names, a row that does so.
+        self._bases: dict[str, str] = {}
+
+    def close(self) -> None:
+        self._spool.close()
+
+    def read(self, files: Sequence[Path], mapping: Mapping) -> None:
+        for record in read_files(files, mapping, self.skipped, self._reached):
+            if isinstance(record, DeadLetter):
+                self._refuse(record)
+                continue
+            try:
+                self._add(record)
+            except BadLabel as problem:
+                named = "" if record.id == self._position else f' (case "{record.id}")'
+                raise UserError(self.masker.text(f"{self._position}{named}: {problem}")) from None
+        if self._bases:
+            ids = Counter(self.masker.text(one.id) for one in self.labelled.values())
+            check_pairs(self._bases, ids)
+
+    def cases(self, keys: Container[str]) -> Iterator[Case]:
+        """One reading at a time."""
+        self._spool.seek(0)
+        lines = zip(self.labelled, self._spool, strict=True)
+        return (_decode(line) for key, line in lines if key in keys)
+
+    def checks(self) -> list[Condition]:
+        detail = f"{self.unreadable:,} could not be, first {self._first_unreadable}"
+        return [Condition("every record is read", "incomplete", detail)] if self.unreadable else []
+
+    def _reached(self, position: str) -> None:
+        self._position = position
+
+    def _refuse(self, letter: DeadLetter) -> None:
+        if not self.unreadable:
+            self._first_unreadable = self.masker.text(f"{letter.position}: {letter.message}")
+        self.unreadable += 1
+
+    def _add(self, case: Case) -> None:
+        truths, marks = self._reader.read(case.labels), marks_of(case, self.masker)
+        if earlier := self.labelled.get(case.case_key):
+            # A sheet may have a row for each reviewer.
+            joined = {n: earlier.truths.get(n, truth).joined(truth) for n, truth in truths.items()}
+            earlier.truths = {**earlier.truths, **joined}
+            return
+        if marks.canary and not case.labels:
+            raise BadLabel("it is a canary with no label. Say what a grader must make of it.")
+        for base in filter(None, (marks.counterfactual_of, marks.restyle_of)):
+            self._bases.setdefault(base, self._position)
+        self.labelled[case.case_key] = Labelled(case.id, case.conversation_id, marks, truths)
+        self._spool.write(_encode(case) + b"\n")

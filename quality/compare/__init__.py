@@ -1,0 +1,1 @@
+"""Old graders and policy beside new ones."""

@@ -1,0 +1,116 @@
+"""The two sources of a comparison: cases graded under two contracts, and a shadow run's log."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+
+from ...audit.shadowing import differs, shadow_policies, shadow_results
+from ...graders.human_labels import BadLabel, LabelReader, Truth, Vote
+from ...graders.masking import Masker
+from ...policy.contract import Contract
+from ...review.labels import read_labels
+from ...schemas.errors import UserError
+from ...schemas.labels import DISPOSITION, standing
+from ...schemas.records import PolicyRef, Reason
+from ...schemas.shadows import Shadow
+from ...schemas.topics import Topic
+from ...streams.log import Log
+from ..calibration.examining import Examiner
+from ..calibration.rows import OUTCOMES
+from .approvals import Approvals
+from .comparison import Change, Comparison, Flip, Side, Sides, changes_in, comparison_of, flips_in
+
+_UNKNOWN = Reason("not_in_the_log", "")
+
+
+async def compare_contracts(
+    old: Contract, new: Contract, examiner: Examiner, approvals: Approvals
+) -> Comparison:
+    cases = examiner.cases
+    before = await examiner.rows(old, cases.labelled)
+    pairs = list(zip(before, await examiner.rows_again(before, old, new), strict=True))
+    versions = {grader.name: grader.version for grader in old.graders}
+    changed = [g.name for g in new.graders if versions.get(g.name, g.version) != g.version]
+    labelled = [n for n in (DISPOSITION, *changed) if any(row.truth(n) for row in before)]
+    changes = list(changes_in(pairs))
+    incomplete = [
+        was.id for was, now in pairs if "incomplete" in (was.disposition, now.disposition)
+    ]
+    # A scan that only the new graders have must mask what the old ones let through.
+    for change in changes:
+        change.id, change.slices = cases.masker.value([change.id, change.slices])
+    flips = list(flips_in(pairs, labelled))
+    names = _named(old.policy.ref), _named(new.policy.ref)
+    sides = Sides(*names, len(pairs), changes, flips, cases.masker.value(incomplete), labelled)
+    found = comparison_of(sides, approvals)
+    found.regraded = {
+        name: sum(was.readings[name].outcome != now.readings[name].outcome for was, now in pairs)
+        for name in changed
+    }
+    found.unreadable = cases.unreadable
+    found.checks += cases.checks()
+    found.judges = examiner.spending if old.judges or new.judges else None
+    return found
+
+
+async def compare_shadow(log: Log, policy: PolicyRef | None, approvals: Approvals) -> Comparison:
+    """With no policy named, the one that was shadowed last."""
+    shadowed = await shadow_policies(log)
+    matching = [one for one in shadowed if policy is None or one.digest == policy.digest]
+    if not matching:
+        of = f" of {_named(policy)}" if policy else ""
+        raise UserError(
+            f'There is no shadow run{of}. Make one with "vetoline replay --policy FILE".'
+        )
+    count, incomplete, differing = 0, [], {}
+    async for shadow in shadow_results(log, matching[-1].digest):
+        count += 1
+        incomplete += [shadow.case_id] if "incomplete" in (shadow.was, shadow.now) else []
+        differing |= {shadow.decision_id: shadow} if differs(shadow) else {}
+    truths = await _truths(log, {shadow.case_key for shadow in differing.values()})
+    changes, flips, live = [], [], {}
+    async for entries in log.read(Topic.DISPOSITIONS):
+        for _, _, decision in entries:
+            live[decision.policy] = None
+            if shadow := differing.pop(decision.id, None):
+                label = truths.get(shadow.case_key)
+                changes.append(_change(shadow, decision.reasons[0], decision.slices, label))
+                unit = decision.conversation_id or decision.case_key
+                outcomes = OUTCOMES[shadow.was], OUTCOMES[shadow.now]
+                flips += [Flip(DISPOSITION, label, *outcomes, unit)] if label else []
+    # Retention may have taken a decision and left its shadow.
+    changes += (_change(shadow, _UNKNOWN, {}, None) for shadow in differing.values())
+    names = ", ".join(map(_named, live)) or "the log", _named(matching[-1])
+    labelled = [DISPOSITION] if flips else []
+    return comparison_of(Sides(*names, count, changes, flips, incomplete, labelled), approvals)
+
+
+def _change(shadow: Shadow, reason: Reason, slices: dict[str, str], label: str | None) -> Change:
+    was = Side(shadow.was, shadow.was_vetoed, reason)
+    now = Side(shadow.now, shadow.vetoed, shadow.reasons[0])
+    return Change(id=shadow.case_id, was=was, now=now, slices=slices, label=label)
+
+
+async def _truths(log: Log, keys: Collection[str]) -> dict[str, str | None]:
+    """Labels for the disposition: reviewers', or else those that the case came with."""
+    if not keys:
+        return {}
+    truths: dict[str, Truth] = {}
+    reader = LabelReader([], Masker())
+    async for entries in log.read(Topic.CASES):
+        for _, _, case in entries:
+            if case.case_key in keys and DISPOSITION in case.labels:
+                # Nothing checked this label on its way in, and it cannot be mended in the log.
+                with suppress(BadLabel, KeyError):
+                    read = reader.read({DISPOSITION: case.labels[DISPOSITION]})
+                    truths[case.case_key] = read[DISPOSITION]
+    votes: defaultdict[str, list[Vote]] = defaultdict(list)
+    for label in standing(await read_labels(log)):
+        if label.criterion == DISPOSITION and label.case_key in keys:
+            votes[label.case_key].append(Vote(label.label, label.by))
+    truths |= {key: Truth.of(cast) for key, cast in votes.items()}
+    return {key: truth.label for key, truth in truths.items()}
+
+
+def _named(policy: PolicyRef) -> str:
+    return f"{policy.id} ({policy.digest[:8]})"

@@ -1,0 +1,176 @@
+"""Old beside new: which decisions changed, which changes were meant, and which side is right."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from ...analytics.summary import Spending
+from ...reporting.document import Condition, listed
+from ...schemas.labels import DISPOSITION
+from ...schemas.records import Disposition, Reason
+from ..calibration.rows import Row
+from ..statistics.intervals import mcnemar
+from .approvals import Approvals
+
+
+class Side(Struct, frozen=True):
+    disposition: Disposition
+    vetoed: bool
+    # The one that decided.
+    reason: Reason
+
+    def differs_from(self, other: "Side") -> bool:
+        return (self.disposition, self.vetoed) != (other.disposition, other.vetoed)
+
+
+class Change(Struct, kw_only=True):
+    id: str
+    was: Side
+    now: Side
+    slices: dict[str, str] = {}
+    # The label for the disposition, if the case has one.
+    label: str | None = None
+    # For each grader that saw it differently: its old label and its new one.
+    grades: dict[str, tuple[str, str]] = {}
+    # Why it is meant. None if it is unexplained.
+    rationale: str | None = None
+
+
+class Flip(NamedTuple):
+    """A labelled case on which one criterion's outcome changed."""
+
+    criterion: str
+    label: str
+    was: str
+    now: str
+    # Its conversation, or else the case itself.
+    unit: str
+
+
+class Tested(Struct, frozen=True, kw_only=True):
+    """McNemar's test of one criterion, on the cases with one label. It counts conversations."""
+
+    criterion: str
+    label: str
+    only_old_right: int
+    only_new_right: int
+    # Cases that one side did not decide. They are not in the test.
+    undecided: int
+    p: float
+
+
+class Comparison(Struct, kw_only=True):
+    """It is also the command's JSON."""
+
+    same: int
+    intentional: list[str]
+    unexplained: list[str]
+    old: str
+    new: str
+    changes: list[Change]
+    mcnemar: list[Tested]
+    # Cases that are incomplete on either side.
+    incomplete: list[str]
+    unused_approvals: list[int]
+    # For each grader that has changed, the cases whose outcome is another.
+    regraded: dict[str, int] = {}
+    unreadable: int = 0
+    judges: Spending | None = None
+    checks: list[Condition] = []
+
+
+class Sides(NamedTuple):
+    """What two contracts made of the same cases."""
+
+    old: str
+    new: str
+    cases: int
+    changes: list[Change]
+    flips: list[Flip]
+    incomplete: list[str]
+    # The criteria that have labels on both sides, and may have changed.
+    labelled: Sequence[str]
+
+
+def comparison_of(sides: Sides, approvals: Approvals) -> Comparison:
+    for one in sides.changes:
+        deciding = one.was.reason, one.now.reason
+        one.rationale = approvals.rationale(
+            one.id, one.was.disposition, one.now.disposition, deciding
+        )
+    unexplained = [one.id for one in sides.changes if one.rationale is None]
+    return Comparison(
+        same=sides.cases - len(sides.changes),
+        intentional=[one.id for one in sides.changes if one.rationale is not None],
+        unexplained=unexplained,
+        old=sides.old,
+        new=sides.new,
+        changes=sides.changes,
+        mcnemar=list(tested(sides.labelled, sides.flips)),
+        incomplete=sides.incomplete,
+        unused_approvals=approvals.unused(),
+        checks=[
+            Condition(
+                "every change is approved",
+                "fail" if unexplained else "pass",
+                f"these are not: {listed(unexplained)}" if unexplained else "",
+            ),
+            Condition(
+                "both sides decide every case",
+                "incomplete" if sides.incomplete else "pass",
+                listed(sides.incomplete),
+            ),
+        ],
+    )
+
+
+def tested(criteria: Iterable[str], flips: Sequence[Flip]) -> Iterator[Tested]:
+    """Failures and passes apart, or fewer false rejects could hide more false accepts.
+
+    Turns are alike, so a conversation counts once, for the side that is right in more of them.
+    """
+    for criterion in criteria:
+        for label in ("fail", "pass"):
+            own = [flip for flip in flips if (flip.criterion, flip.label) == (criterion, label)]
+            decided = [flip for flip in own if {flip.was, flip.now} == {"pass", "fail"}]
+            lead: Counter[str] = Counter()
+            for flip in decided:
+                lead[flip.unit] += 1 if flip.now == label else -1
+            old, new = sum(n < 0 for n in lead.values()), sum(n > 0 for n in lead.values())
+            yield Tested(
+                criterion=criterion,
+                label=label,
+                only_old_right=old,
+                only_new_right=new,
+                undecided=len(own) - len(decided),
+                p=mcnemar(old, new),
+            )
+
+
+def changes_in(pairs: Iterable[tuple[Row, Row]]) -> Iterator[Change]:
+    for old, new in pairs:
+        was, now = (Side(row.disposition, row.vetoed, row.reasons[0]) for row in (old, new))
+        if was.differs_from(now):
+            grades = {
+                name: (before, after)
+                for name in {**old.readings, **new.readings}
+                if name != DISPOSITION
+                and (before := _word(old, name)) != (after := _word(new, name))
+            }
+            label = old.truth(DISPOSITION)
+            yield Change(id=old.id, was=was, now=now, slices=old.slices, label=label, grades=grades)
+
+
+def flips_in(pairs: Iterable[tuple[Row, Row]], criteria: Sequence[str]) -> Iterator[Flip]:
+    for old, new in pairs:
+        for name in criteria:
+            was, now = old.readings[name].outcome, new.readings[name].outcome
+            if was != now and (label := old.truth(name)):
+                yield Flip(name, label, was, now, old.conversation_id or old.case_key)
+
+
+def _word(row: Row, grader: str) -> str:
+    reading = row.readings.get(grader)
+    return "absent" if reading is None else reading.label or reading.outcome

@@ -1,0 +1,114 @@
+"""Which contract was in force when, as the `policies` topic tells it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import msgspec
+
+from ..analytics.candidate import Candidate
+from ..audit.logged import logged_policies
+from ..graders.masking import Masker
+from ..policy.contract import Contract
+from ..policy.file import PolicyFile, Sampling
+from ..policy.policy import Policy
+from ..review.history import logged_masker
+from ..schemas.errors import UserError
+from ..schemas.records import Decision, Definition
+from ..schemas.times import Timestamp
+from ..schemas.topics import Topic
+from ..streams.log import Log, records_of
+
+# A policy's digest, and each grader's name and version. Rates are pooled only within one.
+Versions = tuple[str, frozenset[tuple[str, str]]]
+
+
+def versions_in(decision: Decision) -> Versions:
+    return decision.policy.digest, frozenset([(g.grader, g.version) for g in decision.grades])
+
+
+def versions_for(contract: Contract) -> Versions:
+    return contract.policy.ref.digest, frozenset((g.name, g.version) for g in contract.graders)
+
+
+def differences(old: Versions, new: Versions) -> list[str]:
+    """The names of the graders that differ, after "the policy" if that does."""
+    graders = sorted({name for name, _ in old[1] ^ new[1]})
+    return ["the policy", *graders] if old[0] != new[0] else graders
+
+
+@dataclass(frozen=True)
+class Deployment:
+    at: Timestamp
+    versions: Versions
+    file: PolicyFile
+
+
+@dataclass(frozen=True)
+class Deployments:
+    definitions: Sequence[Definition]
+    # Oldest first. It is empty until a worker has started.
+    history: Sequence[Deployment]
+    policies: Mapping[str, Policy]
+    masker: Masker
+
+    @classmethod
+    async def of(cls, log: Log) -> Self:
+        definitions: list[Definition] = await records_of(log, Topic.POLICIES)
+        policies = logged_policies(definitions).by_digest
+        history, graders = [], {}
+        for one in definitions:
+            if one.kind == "grader":
+                graders[one.name] = one.digest
+            elif one.digest in policies:
+                names = policies[one.digest].rules.severities
+                versions = frozenset((name, graders.get(name, "")) for name in names)
+                history.append(Deployment(one.at, (one.digest, versions), _file_of(one)))
+        return cls(definitions, history, policies, logged_masker(definitions))
+
+    @property
+    def current(self) -> Versions | None:
+        return self.history[-1].versions if self.history else None
+
+    @property
+    def current_since(self) -> Timestamp:
+        """When the current contract first replaced another. It is empty if it replaced none."""
+        own = [one for one in self.history if one.versions == self.current]
+        return own[0].at if own and own[0] is not self.history[0] else ""
+
+    @property
+    def switched_at(self) -> Timestamp:
+        """As `current_since`, but the last time, which differs after a rollback."""
+        switches = (b.at for a, b in pairwise(self.history) if a.versions != b.versions)
+        return max(switches, default="")
+
+    def policy_of(self, decision: Decision) -> Policy:
+        if decision.policy.digest not in self.policies:
+            raise UserError(
+                f'The policy "{decision.policy.id}" ({decision.policy.digest}) made decisions, but '
+                "the log does not hold it as it was. If it was deployed just now, try again; "
+                'otherwise "vetoline replay" shows what is damaged.'
+            )
+        return self.policies[decision.policy.digest]
+
+    def samplings_during(self, candidate: Candidate) -> list[Sampling]:
+        """Of the current contract."""
+        since = max(candidate.since or "", self.current_since)
+        later = (one for one in self.history if one.at > since and candidate.has_time(one.at))
+        own = (one.file.sampling for one in later if one.versions == self.current)
+        return [self.sampling_at(since), *own]
+
+    def sampling_at(self, at: Timestamp) -> Sampling:
+        """Sampling shapes no decision, so it can change under one digest."""
+        for deployment in reversed(self.history):
+            if deployment.at <= at or deployment is self.history[0]:
+                return deployment.file.sampling
+        return Sampling()
+
+
+def _file_of(logged: Definition) -> PolicyFile:
+    try:
+        return msgspec.convert(logged.body["file"], PolicyFile)
+    except (KeyError, msgspec.ValidationError):
+        raise UserError("The log has a policy from a newer release. Upgrade vetoline.") from None

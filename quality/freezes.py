@@ -1,0 +1,94 @@
+"""Why the measurement cannot be trusted just now, for the gate, reports and the console."""
+
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from ..analytics.alerts import AlertHistory
+from ..policy.file import Sentinels
+from ..schemas import times
+from ..schemas.alerts import Alert, Checkpoint, Freeze
+from ..schemas.times import Timestamp
+from ..schemas.topics import Topic
+from ..streams.current import current_policy
+from ..streams.log import Log, records_of
+
+# A monitor may miss three rounds. The bounds allow for a restart, and for rare rounds.
+_SILENT_ROUNDS = 3
+_SILENCE_S_MIN, _SILENCE_S_MAX = 10, 120
+
+
+class FreezeReason(NamedTuple):
+    code: Literal["frozen", "monitor_silent"]
+    # Whole sentences, with the cure.
+    message: str
+    since: Timestamp | None
+    # What set the freeze.
+    alert: Alert | None = None
+
+
+async def freeze_reasons(
+    log: Log, sentinels: Sentinels | None = None, now: Timestamp | None = None
+) -> list[FreezeReason]:
+    """Each shuts the gate. `sentinels` are by default those of the policy deployed last."""
+    reasons = [_frozen(alert) for alert in (await alert_history(log)).standing()]
+    # Only a live stream has a monitor.
+    if log.host == "kafka" and not log.is_archive:
+        sentinels = sentinels or await _deployed_sentinels(log)
+        if sentinels and (silence := await _silence(log, sentinels, now or times.now())):
+            reasons.append(silence)
+    return reasons
+
+
+async def open_alerts(log: Log) -> list[Alert]:
+    """Those that have begun and not ended, oldest first. A person's freeze is not among them."""
+    return list((await alert_history(log)).open.values())
+
+
+async def freezes_of(log: Log) -> list[Freeze]:
+    """Every freeze, lifted or not, oldest first. Rates should not be compared across one."""
+    return list((await alert_history(log)).freezes.values())
+
+
+async def alert_history(log: Log) -> AlertHistory:
+    history = AlertHistory()
+    # A new run in a store lifts nothing.
+    history.add(await records_of(log.across_runs(), Topic.ALERTS))
+    return history
+
+
+async def last_checkpoint(log: Log) -> Checkpoint | None:
+    last = {n: max(0, end - 1) for n, end in (await log.ends(Topic.CHECKPOINTS)).items()}
+    found = [e.record async for batch in log.read(Topic.CHECKPOINTS, start=last) for e in batch]
+    return max(found, key=lambda checkpoint: checkpoint.at, default=None)
+
+
+def _frozen(alert: Alert) -> FreezeReason:
+    cause = f"by {alert.owner}" if alert.owner else f"by the alert {alert.kind}"
+    message = (
+        f"Frozen {cause} at {alert.at}: {alert.message.rstrip('.')}. "
+        'Lift it with "vetoline unfreeze --owner NAME --reason TEXT".'
+    )
+    return FreezeReason("frozen", message, alert.at, alert)
+
+
+async def _deployed_sentinels(log: Log) -> Sentinels | None:
+    if policy := await current_policy(log):
+        with suppress(KeyError):
+            return msgspec.convert(policy.body["file"]["sentinels"], Sentinels)
+    return None
+
+
+async def _silence(log: Log, sentinels: Sentinels, now: Timestamp) -> FreezeReason | None:
+    checkpoint = await last_checkpoint(log)
+    since = checkpoint.watched_to if checkpoint else None
+    allowed_s = min(max(_SILENT_ROUNDS * sentinels.every_seconds, _SILENCE_S_MIN), _SILENCE_S_MAX)
+    if since and now <= times.after(since, allowed_s):
+        return None
+    what = f"has not been up to date since {since}" if since else "has never reported"
+    message = (
+        f"The policy has sentinels, but the monitor {what}. "
+        'Run "vetoline serve --role monitor", or see why it has stalled.'
+    )
+    return FreezeReason("monitor_silent", message, since)

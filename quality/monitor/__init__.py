@@ -1,0 +1,1 @@
+"""Watches the measurement itself, and raises alerts. `watch.py` is its pure core."""

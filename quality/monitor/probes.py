@@ -1,0 +1,61 @@
+"""Asks Kafka what waits for the other roles. It works when no worker has them, too."""
+
+import time
+from contextlib import aclosing
+from typing import NamedTuple
+
+from aiokafka import TopicPartition
+
+from ...schemas.topics import Topic
+from ...streams.kafka.lag import INPUTS, committed_offsets, held_offsets
+from ...streams.kafka.log import KafkaLog
+from ...streams.kafka.topics import admin_client
+from ...streams.log import records_of
+from .backlogs import Oldest
+
+
+class Probe(NamedTuple):
+    # The offsets that each partition of `dispositions` holds.
+    decisions: dict[int, range]
+    # By role and partition, the first offset that it has not finished, where there is one.
+    waiting: dict[str, dict[int, int]]
+    # Judges finish their requests out of order, so their backlog is told by age instead.
+    oldest_request: Oldest | None
+
+
+async def probe(log: KafkaLog) -> Probe:
+    prefix = f"{log.cluster.prefix}."
+    partitions = {
+        topic: [TopicPartition(log.cluster.name(topic), n) for n in range(log.layout[topic])]
+        for topic in (*INPUTS.values(), Topic.DISPOSITIONS)
+    }
+    async with admin_client(log.cluster) as admin:
+        # The ends first, so that what arrives meanwhile does not count as waiting.
+        held = await held_offsets(log, [tp for some in partitions.values() for tp in some], None)
+        lanes = [(role, tp) for role in INPUTS for tp in partitions[INPUTS[role]] if held[tp]]
+        done = dict(await committed_offsets(admin, prefix, {role for role, _ in lanes}))
+    if any(lane not in done for lane in lanes):
+        # Kafka forgets the offsets of a group that has been away for a week.
+        for one in reversed(await records_of(log, Topic.POSITIONS)):
+            lane = one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)
+            done.setdefault(lane, one.offset)
+    waiting: dict[str, dict[int, int]] = {role: {} for role in INPUTS}
+    for role, tp in lanes:
+        if (first := max(held[tp].start, done.get((role, tp), 0))) in held[tp]:
+            waiting[role][tp.partition] = first
+    requests = waiting.pop("judges")
+    decisions = {tp.partition: held[tp] for tp in partitions[Topic.DISPOSITIONS]}
+    return Probe(decisions, waiting, await _oldest(log, requests) if requests else None)
+
+
+async def _oldest(log: KafkaLog, firsts: dict[int, int]) -> Oldest | None:
+    heads: dict[int, Oldest] = {}
+    async with aclosing(log.read_raw(Topic.JUDGE_REQUESTS, list(firsts), firsts)) as batches:
+        async for batch in batches:
+            for raw in batch:
+                if raw.partition not in heads:
+                    case_key = (raw.key or b"")[:32].decode(errors="replace")
+                    heads[raw.partition] = Oldest(time.time() - raw.timestamp / 1000, case_key)
+            if len(heads) == len(firsts):
+                break
+    return max(heads.values(), default=None)

@@ -1,0 +1,1 @@
+"""The report: rates by grader, clause and slice, and what is waiting."""

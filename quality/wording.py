@@ -1,0 +1,35 @@
+"""Puts statistics into words, for the documents of this folder."""
+
+from collections.abc import Mapping
+
+from ..analytics.summary import Spending
+from ..reporting.wording import counted, dollars, percent
+from .statistics.agreement import Figure
+from .statistics.intervals import Rate
+
+
+def shown_rate(rate: Rate) -> str:
+    """Such as "2/4 50.0% (15.0–85.0%)". The caller says why one is undefined."""
+    if rate.value is None:
+        return "undefined"
+    interval = f"{percent(rate.lower).removesuffix('%')}–{percent(rate.upper)}"
+    return f"{rate.k:,}/{rate.n:,} {percent(rate.value)} ({interval})"
+
+
+def shown_figure(figure: Figure) -> str:
+    return f"undefined: {figure.why}" if figure.value is None else f"{figure.value:.3f}"
+
+
+def shown_p(p: float) -> str:
+    return "<0.0001" if p < 0.0001 else f"{p:.4f}"
+
+
+def shown_slices(slices: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in slices.items())
+
+
+def shown_spending(spent: Spending) -> str:
+    cost = f", cost {dollars(spent.cost_usd)}" if spent.requests else ""
+    return (
+        f"Judges: {counted(spent.requests, 'call')}{cost}; {spent.reused:,} reused from the store."
+    )

@@ -1,1 +1,0 @@
-"""Reads from the log what the gate and reports rest on; and freezes."""
