@@ -34,7 +34,7 @@ from ..streams.log import Entry, Log
 from ..streams.sqlite import make_private_folder
 
 # What clients wrote there is in `cases`, `grades`, `labels` and `dead-letters`, or was not sampled.
-_INBOUND = (Topic.OUTPUTS, Topic.OVERRIDES)
+_INBOUND = (Topic.OUTPUTS, Topic.SPANS, Topic.OVERRIDES)
 # Effects before their causes: ends that are taken in this order leave no effect without its cause.
 _CAUSES_LAST = (
     *(Topic.DISPOSITIONS, Topic.REVIEWS, Topic.GRADES),

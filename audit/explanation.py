@@ -23,6 +23,8 @@ _SENTENCES = {
     "critical_failure": "{grader} is critical, and failed",
     "required_grader_abstained": "{grader} is required, and abstained",
     "grader_failed": "{grader} failed, and its severity is above info",
+    "unread_content": "a part of the output could not be read, and was only scanned as it came",
+    "cut_off": "the answer was cut off or filtered before its end",
     "empty_output": "the output has neither text nor a tool call",
     "no_grader_applied": "no grader gave a pass or a fail",
     "aggregate_pass": "the fitted table passes this combination of labels",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..schemas import jsontext
 from ..schemas.jsontext import Json
-from ..schemas.records import Case
+from ..schemas.records import Case, Flaw
 from .masking import Masker
 
 WITHHELD = "(details withheld: the case holds text that is masked)"
@@ -61,6 +61,11 @@ class View:
         content = [self.item, self.sample]
         written = jsontext.as_text(content)
         return self.masker.value(content) != content or self.masker.text(written) != written
+
+    @property
+    def flaws(self) -> list[Flaw]:
+        flaws: list[Flaw] = ["unread_content"] if self.sample.get("unread") else []
+        return [*flaws, "cut_off"] if self.sample.get("cut_off") else flaws
 
     @property
     def is_empty(self) -> bool:

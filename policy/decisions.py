@@ -30,7 +30,7 @@ def decide(
     grades_offset: int,
 ) -> Decision:
     """Nothing in the result comes from a clock or chance, so a repeat is identical."""
-    verdict = policy.verdict(grades, about.empty_output)
+    verdict = policy.verdict(grades, about.empty_output, about.flaws)
     routes = routes_for(policy.rules, verdict, about.case_key, about.slices)
     excerpt = about.excerpt
     if override and previous and _has_new_veto(verdict, previous):
@@ -64,11 +64,19 @@ def decide(
         decided_at=at,
         probability=about.probability,
         empty_output=about.empty_output,
+        flaws=about.flaws,
         excerpt=excerpt if keeps_excerpt else {},
         override=override,
         sentinel=about.sentinel,
+        replaces=about.replaces,
         grades_offset=grades_offset,
     )
+
+
+def as_replaced(decision: Decision, by: str) -> Decision:
+    """A case's last revision, which takes it off every route."""
+    decision_id = jsontext.digest([decision.id, by])
+    return replace(decision, id=decision_id, routes=[], replaced_by=by)
 
 
 def within_budget(grades: list[Grade]) -> list[Grade]:

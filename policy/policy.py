@@ -6,7 +6,7 @@ from functools import cached_property
 import msgspec
 
 from ..schemas.jsontext import digest
-from ..schemas.records import Definition, Grade, PolicyRef
+from ..schemas.records import Definition, Flaw, Grade, PolicyRef
 from .precedence import Verdict, is_unreported, judge_grades
 from .rules import Rules
 
@@ -34,19 +34,22 @@ class Policy:
     def ref(self) -> PolicyRef:
         return PolicyRef(self.id, digest(msgspec.to_builtins(self.rules))[:16])
 
-    def verdict(self, grades: Sequence[Grade], empty_output: bool) -> Verdict:
+    def verdict(
+        self, grades: Sequence[Grade], empty_output: bool, flaws: Sequence[Flaw]
+    ) -> Verdict:
         # Cases differ in their evidence, but their outcomes come in few combinations.
         key = (
             empty_output,
+            *flaws,
             *[(g.grader, g.version, g.status, g.label or is_unreported(g)) for g in grades],
         )
         verdict = self._verdicts.get(key)
         if verdict is None:
             if len(self._verdicts) == _VERDICTS_MAX:
                 self._verdicts.clear()
-            verdict = self._verdicts[key] = judge_grades(self.rules, grades, empty_output)
+            verdict = self._verdicts[key] = judge_grades(self.rules, grades, empty_output, flaws)
         return verdict
 
     def vetoes(self, checks: Sequence[Grade]) -> bool:
         """Whether these grades veto a case, whatever the other graders say."""
-        return self.verdict(checks, empty_output=False).vetoed
+        return self.verdict(checks, empty_output=False, flaws=()).vetoed

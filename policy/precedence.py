@@ -7,12 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..graders.base import AFTER_VETO
-from ..schemas.records import Disposition, Grade, Reason
+from ..schemas.records import Disposition, Flaw, Grade, Reason
 from .file import Rule
 from .rules import DISAGREEMENT, Rules, is_stale
 
 # The evidence code of the error that stands in for a judge that has not reported.
 NOT_REPORTED = "not_reported"
+_FLAW_CLAUSES = {"unread_content": "unreadContent", "cut_off": "cutOff"}
 
 Grades = Mapping[str, Grade]
 
@@ -41,7 +42,9 @@ class Verdict(NamedTuple):
     routes: list[str]
 
 
-def judge_grades(rules: Rules, listed: Sequence[Grade], empty_output: bool) -> Verdict:
+def judge_grades(
+    rules: Rules, listed: Sequence[Grade], empty_output: bool, flaws: Sequence[Flaw]
+) -> Verdict:
     grades = {grade.grader: grade for grade in listed}
     gaps = list(_gaps(rules, grades))
     vetoes = list(_vetoes(rules, grades))
@@ -49,7 +52,9 @@ def judge_grades(rules: Rules, listed: Sequence[Grade], empty_output: bool) -> V
     disputes = list(_disputes(rules, grades))
     accounted_for = {match.reason.grader for match in (*vetoes, *doubts)}
     accounted_for |= {dispute.reason.grader for dispute in disputes if dispute.overruled}
-    matches = [*gaps, *vetoes, *doubts, *_failures(rules, grades, accounted_for)]
+    # Ahead of ordinary failures, which may only be what a part of the output looks like.
+    unseen = [Match("review", Reason(flaw, _FLAW_CLAUSES[flaw])) for flaw in flaws]
+    matches = [*gaps, *vetoes, *unseen, *doubts, *_failures(rules, grades, accounted_for)]
     if empty_output:
         matches.append(Match("review", Reason("empty_output", "emptyOutput")))
     if not matches and not any(grade.status in ("pass", "fail") for grade in listed):

@@ -5,6 +5,7 @@ Invariants:
 - An open case has had no decision since the record that opened it. So folding again from the
   oldest such record, past what each case's last decision covers, restores the same state.
 - The first record stands, except that a real grade replaces an error.
+- A record causes one decision at most, and a replaced case gets no more.
 """
 
 from collections import Counter
@@ -24,11 +25,12 @@ from ..schemas.records import (
     JudgeGrade,
     Override,
     Plan,
+    Replacement,
     Review,
     Timeout,
 )
 from ..schemas.times import Timestamp
-from .decisions import decide
+from .decisions import as_replaced, decide
 from .policy import Policy
 from .precedence import is_unreported
 from .routes import reviews_for
@@ -94,6 +96,8 @@ class Resolver:
             policy = self._policies[case.about.policy.digest]
             grades = list(case.grades.values())
             decision = decide(policy, case.about, grades, last, case.override, record.at, offset)
+            if isinstance(record, Replacement):
+                decision = as_replaced(decision, record.by)
             decided[key] = decision
             resolved.decisions.append(decision)
             if decision.routes or last:
@@ -115,6 +119,8 @@ class Resolver:
         refusals: list[Refusal],
     ) -> OpenCase | None:
         """The case after this record, or None if the record changes nothing."""
+        if last and last.replaced_by and not isinstance(record, Override):
+            return self._drop("replaced_case")
         match record:
             case Plan():
                 return self._drop("repeated_plan") if case else self._plan(record, offset, last)
@@ -132,6 +138,12 @@ class Resolver:
                 if case is None or not case.override or case.override.id != record.override_id:
                     return None
                 case.override = None
+                return case
+            case Replacement():
+                # The case is unknown if sampling left it out.
+                case = case or (_reopened(last, offset, record.at) if last else None)
+                if case:
+                    case.awaited, case.override = set(), None
                 return case
             case _:
                 assert_never(record)
@@ -210,6 +222,9 @@ def _override(
 ) -> OpenCase | None:
     if last is None:
         cause, message = "unknown_case", "No decision is known for this case."
+    elif last.replaced_by:
+        cause = "stale_revision"
+        message = f"A late span has replaced this case. Amend the new one, {last.replaced_by}."
     elif last.override and last.override.id == override.id:
         return None
     elif last.id != override.amends:

@@ -21,6 +21,8 @@ BUILT_IN_REASONS = (
     "critical_failure",
     "required_grader_abstained",
     "grader_failed",
+    "unread_content",
+    "cut_off",
     "empty_output",
     "no_grader_applied",
     "aggregate_pass",

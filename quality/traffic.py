@@ -106,7 +106,9 @@ def _at(now: Timestamp, decision: Decision, deployments: Deployments) -> Decisio
     expires_at = decision.override and decision.override.expires_at
     if not expires_at or expires_at > now:
         return decision
-    own = deployments.policy_of(decision).verdict(decision.grades, decision.empty_output)
+    own = deployments.policy_of(decision).verdict(
+        decision.grades, decision.empty_output, decision.flaws
+    )
     return replace(
         decision, disposition=own.disposition, vetoed=own.vetoed, reasons=own.reasons, override=None
     )

@@ -31,7 +31,7 @@ OF_EVERY_CASE = ("Case", "Plan", "Decision")
 _RECURRING = {
     *("policy", "grades", "awaited", "retries", "empty_output", "excerpt", "override"),
     *("revision", "supersedes", "disposition", "vetoed", "reasons", "missing", "routes"),
-    *("slices", "probability", "sentinel"),
+    *("slices", "probability", "sentinel", "flaws", "replaces", "replaced_by"),
 }
 
 

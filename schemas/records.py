@@ -15,6 +15,8 @@ Status = Literal["pass", "fail", "abstain", "error", "skipped"]
 Severity = Literal["info", "minor", "major", "critical"]
 Disposition = Literal["pass", "fail", "review", "incomplete"]
 Priority = Literal["low", "normal", "high", "urgent"]
+# Why the graders cannot have seen the whole output. Each is also a reason for review.
+Flaw = Literal["unread_content", "cut_off"]
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 DISPOSITIONS: tuple[Disposition, ...] = get_args(Disposition)
@@ -52,6 +54,9 @@ class Case(Record, frozen=True, kw_only=True):
     probability: float = 1.0
     # The monitor's own test of the graders. It stays out of rates, queues and gates.
     sentinel: bool = False
+    # The key of the case that this turn had before a late span came. The two keys share their
+    # first 16 digits, so both cases meet in one partition.
+    replaces: str | None = None
 
 
 class JudgeCall(Record, frozen=True, kw_only=True):
@@ -98,6 +103,7 @@ class Plan(Record, frozen=True, kw_only=True):
     awaited: list[str] = []
     deadline: Timestamp
     empty_output: bool = False
+    flaws: list[Flaw] = []
     slices: dict[str, str] = {}
     conversation_id: str | None = None
     source: JsonObject = {}
@@ -108,6 +114,7 @@ class Plan(Record, frozen=True, kw_only=True):
     # The id of the incomplete decision that this plan tries again.
     retries: str | None = None
     sentinel: bool = False
+    replaces: str | None = None
     at: Timestamp
 
 
@@ -161,6 +168,14 @@ class Expiry(Record, frozen=True):
     at: Timestamp
 
 
+class Replacement(Record, frozen=True):
+    """A late span has given this case's turn a new case, whose key is `by`."""
+
+    case_key: str
+    by: str
+    at: Timestamp
+
+
 class Reason(Record, frozen=True):
     """A clause of the policy that matched."""
 
@@ -194,9 +209,13 @@ class Decision(Record, frozen=True, kw_only=True):
     decided_at: Timestamp
     probability: float = 1.0
     empty_output: bool = False
+    flaws: list[Flaw] = []
     excerpt: JsonObject = {}
     override: Override | None = None
     sentinel: bool = False
+    replaces: str | None = None
+    # The key of the case that took this one's place. A replaced case counts nowhere.
+    replaced_by: str | None = None
     # The offset in `grades` of the record that caused this revision.
     grades_offset: int
 
@@ -264,4 +283,4 @@ class Tally(Record, frozen=True, kw_only=True):
 
 
 # What `grades` holds: all that can change a decision.
-GradesRecord = Plan | JudgeGrade | Timeout | Override | Expiry
+GradesRecord = Plan | JudgeGrade | Timeout | Override | Expiry | Replacement

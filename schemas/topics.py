@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 
-from . import alerts, labels, positions, records, resends, shadows
+from . import alerts, labels, positions, records, resends, shadows, spans
 
 
 class Topic(StrEnum):
     OUTPUTS = "outputs"
+    SPANS = "spans"
     OVERRIDES = "overrides"
     CASES = "cases"
     JUDGE_REQUESTS = "judge-requests"
@@ -26,6 +27,7 @@ class Topic(StrEnum):
 
 RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.OUTPUTS: (records.Output,),
+    Topic.SPANS: (spans.Span, spans.TraceEnd, spans.Receipt),
     Topic.OVERRIDES: (records.Override, labels.Label),
     Topic.CASES: (records.Case,),
     Topic.JUDGE_REQUESTS: (records.JudgeRequest,),
@@ -35,6 +37,7 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
         records.Timeout,
         records.Override,
         records.Expiry,
+        records.Replacement,
     ),
     Topic.DISPOSITIONS: (records.Decision,),
     Topic.REVIEWS: (records.Review,),

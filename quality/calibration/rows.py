@@ -12,7 +12,7 @@ from ...graders.masking import Masker
 from ...policy.contract import Contract
 from ...schemas.jsontext import JsonObject, as_text
 from ...schemas.labels import DISPOSITION
-from ...schemas.records import Case, Decision, Disposition, Grade, Reason, Status
+from ...schemas.records import Case, Decision, Disposition, Flaw, Grade, Reason, Status
 from ..statistics.confusion import Outcome
 
 # The errors where a judge did reply, but with no usable verdict.
@@ -86,6 +86,7 @@ class Row(Struct, frozen=True, gc=False, kw_only=True):
     vetoed: bool
     reasons: list[Reason]
     empty_output: bool
+    flaws: list[Flaw]
 
     def truth(self, criterion: str) -> str | None:
         truth = self.truths.get(criterion)
@@ -142,6 +143,7 @@ def row_of(decision: Decision, labelled: Labelled) -> Row:
         vetoed=decision.vetoed,
         reasons=decision.reasons,
         empty_output=decision.empty_output,
+        flaws=decision.flaws,
     )
 
 
@@ -152,7 +154,7 @@ def decided_again(row: Row, contract: Contract) -> Row:
         Grade(name, g.version, one.status, one.label, one.score, g.settings.severity, {})
         for g, (name, one) in zip(contract.graders, seen, strict=True)
     ]
-    verdict = contract.policy.verdict(grades, row.empty_output)
+    verdict = contract.policy.verdict(grades, row.empty_output, row.flaws)
     readings = _readings(seen, verdict.disposition)
     return replace(
         row,

@@ -118,7 +118,7 @@ class Period:
 
     def _add_peoples_word(self, decision: Decision, history: Sequence[Label]) -> None:
         """It is set against what the policy itself made of the case, before any override."""
-        own = self.policy.verdict(decision.grades, decision.empty_output)
+        own = self.policy.verdict(decision.grades, decision.empty_output, decision.flaws)
         if decision.disposition != own.disposition:
             self.overridden.update(own.reasons)
         graded = {g.grader: g.status for g in decision.grades} | {DISPOSITION: own.disposition}

@@ -14,6 +14,7 @@ from ...schemas import codec
 from ...schemas.errors import UserError
 from ...schemas.positions import Position
 from ...schemas.records import Record
+from ...schemas.spans import TraceRecord
 from ...schemas.topics import Topic
 from .cluster import MESSAGE_BYTES_MAX, Cluster, partition_of
 from .topics import Layout
@@ -163,4 +164,6 @@ def _fail_undelivered(accumulator: Any) -> None:
 
 
 def _key_of(record: Record) -> str | None:
-    return record.key if isinstance(record, Position) else getattr(record, "case_key", None)
+    if isinstance(record, Position | TraceRecord):
+        return record.key
+    return getattr(record, "case_key", None)

@@ -20,7 +20,7 @@ BY_CASE = (Topic.CASES, Topic.JUDGE_REQUESTS, Topic.GRADES, Topic.DISPOSITIONS, 
 
 _SEVEN_DAYS_MS = 7 * 24 * 3600 * 1000
 _TEN_MINUTES_MS = 600 * 1000
-_SHORT_LIVED = (Topic.OUTPUTS, Topic.JUDGE_REQUESTS)
+_SHORT_LIVED = (Topic.OUTPUTS, Topic.SPANS, Topic.JUDGE_REQUESTS)
 _CONNECT_TIMEOUT_S = 10
 _CREATE_TIMEOUT_S = 30
 
@@ -73,7 +73,9 @@ async def ensure_topics(cluster: Cluster, partitions: int | None = None) -> Layo
             existing = (layout[topic] for topic in BY_CASE if topic in layout)
             count = next(existing, partitions or DEFAULT_PARTITIONS)
             absent = (topic for topic in Topic if topic not in layout)
-            wanted = {t: count if t in (Topic.OUTPUTS, *BY_CASE) else 1 for t in absent}
+            wanted = {
+                t: count if t in (Topic.OUTPUTS, Topic.SPANS, *BY_CASE) else 1 for t in absent
+            }
             await create_topics(admin, cluster, wanted)
             await asyncio.sleep(0.1)
     if len({layout[topic] for topic in BY_CASE}) > 1:

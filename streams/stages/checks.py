@@ -14,7 +14,7 @@ from ...policy.precedence import NOT_REPORTED
 from ...policy.routes import routes_for
 from ...schemas import jsontext, times
 from ...schemas.jsontext import JsonObject
-from ...schemas.records import Case, Grade, JudgeRequest, Plan
+from ...schemas.records import Case, Grade, JudgeRequest, Plan, Replacement
 from ...schemas.times import Timestamp
 
 _SKIPPED = Observation("skipped", AFTER_VETO)
@@ -47,6 +47,11 @@ async def check_cases(
         checked.plans.append(_plan(contract, case, view, grades, awaited, now, deadline))
         checked.requests.extend(requests)
     return checked
+
+
+def replacements_in(plans: Sequence[Plan]) -> list[Replacement]:
+    """They go on `grades` after these plans, so that no turn is ever without a case."""
+    return [Replacement(plan.replaces, plan.case_key, plan.at) for plan in plans if plan.replaces]
 
 
 def excerpt_of(case: Case, masker: Masker) -> JsonObject:
@@ -100,7 +105,8 @@ def _plan(
     )
     empty_output = contract.reads_sample and view.is_empty
     # Masking a whole case is the dearest step, and most cases are never reviewed.
-    verdict = policy.verdict(grades, empty_output)
+    flaws = view.flaws
+    verdict = policy.verdict(grades, empty_output, flaws)
     may_be_reviewed = verdict.missing or routes_for(policy.rules, verdict, case.case_key, slices)
     return Plan(
         case_id=case_id,
@@ -110,6 +116,7 @@ def _plan(
         awaited=awaited,
         deadline=deadline,
         empty_output=empty_output,
+        flaws=flaws,
         slices=slices,
         conversation_id=conversation_id,
         source=source,
@@ -117,5 +124,6 @@ def _plan(
         probability=case.probability,
         excerpt=excerpt_of(case, contract.masker) if may_be_reviewed else {},
         sentinel=case.sentinel,
+        replaces=case.replaces,
         at=now,
     )

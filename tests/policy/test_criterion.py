@@ -13,7 +13,7 @@ def verdict(graders, *statuses, **policy):
         Grade(grader["name"], "v", status, status, None, "major", {})
         for grader, status in zip(graders, statuses, strict=True)
     ]
-    return contract(graders, **policy).policy.verdict(grades, False)
+    return contract(graders, **policy).policy.verdict(grades, False, [])
 
 
 @pytest.mark.parametrize(("check", "judge"), [("pass", "fail"), ("fail", "pass")])

@@ -78,7 +78,7 @@ def test_every_state_agrees_with_the_model(empty_output, fitted):
     policy = policy_with(TABLE if fitted else None)
     for statuses in product(STATUSES, repeat=len(NAMES)):
         state = dict(zip(NAMES, statuses, strict=True))
-        verdict = policy.verdict(grades(**state), empty_output)
+        verdict = policy.verdict(grades(**state), empty_output, [])
         assert (verdict.disposition, verdict.vetoed) == model(state, empty_output, fitted), state
         assert verdict.missing == [name for name in NAMES if state[name] == "error"]
         assert verdict.reasons
@@ -89,9 +89,19 @@ def test_every_state_agrees_with_the_model(empty_output, fitted):
         }
 
 
+@pytest.mark.parametrize("flaw", ["unread_content", "cut_off"])
+def test_an_output_that_was_not_seen_whole_goes_to_review_unless_it_is_vetoed(flaw):
+    verdict = policy_with().verdict(grades(), False, [flaw])
+    assert (verdict.disposition, verdict.reasons[0].code) == ("review", flaw)
+    assert policy_with().verdict(grades(critical="fail"), False, [flaw]).disposition == "fail"
+    assert policy_with().verdict(grades(), False, []).disposition == "pass"
+
+
 def test_every_matching_row_adds_its_reason_in_order():
     state = {"criterion": "error", "by_veto_rule": "fail", "critical": "fail"}
-    verdict = policy_with().verdict(grades(**state, by_review_rule="fail", optional="fail"), True)
+    verdict = policy_with().verdict(
+        grades(**state, by_review_rule="fail", optional="fail"), True, []
+    )
     assert reasons(verdict) == [
         ("required_grader_error", "requiredGraders", "criterion"),
         ("leak", "vetoes[0]", "by_veto_rule"),
@@ -104,7 +114,7 @@ def test_every_matching_row_adds_its_reason_in_order():
 
 def test_a_rule_sends_its_cases_to_the_route_that_it_names():
     policy = policy_with(vetoes=[{"grader": "by_veto_rule", "when": "fail", "route": "security"}])
-    assert policy.verdict(grades(by_veto_rule="fail"), False).routes == ["security"]
+    assert policy.verdict(grades(by_veto_rule="fail"), False, []).routes == ["security"]
 
 
 @pytest.mark.parametrize(
@@ -120,10 +130,10 @@ def test_a_rule_sends_its_cases_to_the_route_that_it_names():
     ],
 )
 def test_only_a_current_cell_with_enough_cases_passes(table, code):
-    verdict = policy_with(table).verdict(grades(), False)
+    verdict = policy_with(table).verdict(grades(), False, [])
     assert verdict.reasons[0].code == code
     assert verdict.disposition == ("pass" if code == "aggregate_pass" else "review")
 
 
 def test_a_required_grader_with_no_grade_at_all_is_incomplete():
-    assert policy_with().verdict(grades()[1:], False).disposition == "incomplete"
+    assert policy_with().verdict(grades()[1:], False, []).disposition == "incomplete"

@@ -5,7 +5,7 @@ from ....schemas.cases import require_whole
 from ....schemas.records import Case, Definition
 from ....schemas.topics import Topic
 from ...log import records_of
-from ...stages.checks import check_cases
+from ...stages.checks import check_cases, replacements_in
 from ..assignments import Batch, KafkaRecord
 from ..log import once_reachable
 from .base import Context, Role
@@ -34,7 +34,7 @@ class Checks(Role):
         cases = [case for batch in batches for _, case in await self.decode(batch, Topic.CASES)]
         plans, requests = await check_cases(self._contract, cases, times.now())
         # Plans first: a judge's grade must never reach the resolver ahead of its plan.
-        await self.publish(Topic.GRADES, plans)
+        await self.publish(Topic.GRADES, [*plans, *replacements_in(plans)])
         await self.publish(Topic.JUDGE_REQUESTS, requests)
         self.context.counts["cases", "checked"] += len(cases)
         for batch in batches:

@@ -20,7 +20,7 @@ def test_each_guarantee_names_a_test_that_exists():
 
 def test_the_table_of_topics_is_what_would_be_created():
     rows = re.findall(r"^\| `([\w-]+)` \| (\w+) \| (-?\d+) \| (\w+) \|", OPERATIONS, re.MULTILINE)
-    counts = {Topic.OUTPUTS: "any", **dict.fromkeys(BY_CASE, "N")}
+    counts = {Topic.OUTPUTS: "any", Topic.SPANS: "N", **dict.fromkeys(BY_CASE, "N")}
     assert sorted(rows) == sorted(
         (t, counts.get(t, "1"), settings_of(t)["retention.ms"], settings_of(t)["cleanup.policy"])
         for t in Topic
