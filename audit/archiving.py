@@ -29,7 +29,7 @@ from ..streams.archive.manifest import (
     verified_manifest,
     write_manifest,
 )
-from ..streams.embedded.store import StoreLog
+from ..streams.embedded.log import StoreLog
 from ..streams.log import Entry, Log
 from ..streams.sqlite import make_private_folder
 
@@ -63,7 +63,9 @@ async def archive(
     log: Log, folder: Path, progress: Callable[[int], None] = lambda _: None
 ) -> Archived:
     """`log` is Kafka, or all the runs of a store."""
-    source = await _source_of(log)
+    if log.is_archive:
+        raise UserError("--store names an archive already. To have another, copy its folder.")
+    source = Source(log.host, await log.identity())
     with _locked(folder):
         manifest = _manifest_for(folder, source)
         with log.store.snapshot() if isinstance(log, StoreLog) else nullcontext():
@@ -132,19 +134,6 @@ async def _entries(
                     yield kept
                 if len(kept) < len(entries):
                     return
-
-
-async def _source_of(log: Log) -> Source:
-    if isinstance(log, StoreLog):
-        return Source("store", log.store.runs()[0].started_at)
-    from ..streams.kafka.log import KafkaLog
-    from ..streams.kafka.topics import admin_client
-
-    if not isinstance(log, KafkaLog):
-        raise UserError("--store names an archive already. To have another, copy its folder.")
-    async with admin_client(log.cluster) as admin:
-        cluster_id = (await admin.describe_cluster())["cluster_id"]
-    return Source("kafka", f"{cluster_id}/{log.cluster.prefix}")
 
 
 def _manifest_for(folder: Path, source: Source) -> Manifest:

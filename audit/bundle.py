@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..review.history import MARKER, History, logged_masker, without_masked_patterns
+from ..review.history import MARKER, History, without_masked_patterns
 from ..schemas import jsontext
 from ..schemas.cases import as_output
 from ..schemas.errors import UserError
@@ -50,7 +50,7 @@ def write_bundle(history: History, folder: Path) -> list[str]:
     """Returns the kinds of text that are masked in what it runs."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} is taken. Name a new or empty folder.")
-    decision, masker = history.decision, logged_masker(history.definitions.values())
+    decision, masker = history.decision, history.masker
     if history.case is None:
         raise UserError("Retention has removed this case. Export it from an archive, with --store.")
     logged = [(_logged(history, g.grader, g.version).body, g.severity) for g in decision.grades]

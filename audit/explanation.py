@@ -11,7 +11,7 @@ from ..graders.judges.questions import prompts
 from ..graders.masking import Masker
 from ..graders.templates import Template
 from ..graders.view import View
-from ..review.history import History, logged_masker
+from ..review.history import History
 from ..schemas.jsontext import Json, JsonObject
 from ..schemas.records import Case, Grade, Reason
 
@@ -47,7 +47,7 @@ class _Views(NamedTuple):
 def explain(history: History) -> JsonObject:
     """The last decision, with its revisions, the case, and what each grader saw. All masked."""
     decision, case = history.decision, history.case
-    masker = logged_masker(history.definitions.values())
+    masker = history.masker
     policy = history.definitions.get((decision.policy.id, decision.policy.digest))
     rules = policy.body["rules"] if policy else {}
     views = _Views(View(case, masker), View(masked_case(case, masker), masker)) if case else None

@@ -1,6 +1,5 @@
 """The dead letters that are still to be dealt with."""
 
-from base64 import b64decode
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import closing
 
@@ -10,7 +9,6 @@ from ..schemas.resends import Resend
 from ..schemas.topics import Topic
 from ..streams.log import Log
 from ..streams.scratch import Shelf
-from .writing import appender
 
 
 async def open_letters(log: Log) -> AsyncGenerator[list[DeadLetter]]:
@@ -32,10 +30,5 @@ async def dismiss(log: Log, letters: AsyncIterator[list[DeadLetter]], owner: str
         async for some in letters
         for letter in some
     ]
-    async with appender(log) as append:
-        await append(getattr(log, "run", 0), Topic.RESENDS, marks)
+    await log.append(Topic.RESENDS, marks)
     return len(marks)
-
-
-def payload_of(letter: DeadLetter) -> bytes:
-    return b64decode(letter.payload) if letter.encoding == "base64" else letter.payload.encode()

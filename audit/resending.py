@@ -1,28 +1,30 @@
 """Sends dead letters on their way again. A letter is marked only once that is done."""
 
+import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import aclosing, closing
+from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..policy.contract import Contract
 from ..readers import Mapping, read_message
+from ..readers.confluent import unframed
 from ..readers.reading import STAGE
-from ..schemas import times
+from ..review.sinks.base import Sink
+from ..review.sinks.delivery import Delivery
+from ..schemas import codec, times
+from ..schemas.cases import payload_of
 from ..schemas.errors import Unreadable, UserError
 from ..schemas.records import Case, DeadLetter
 from ..schemas.resends import Resend
 from ..schemas.topics import Topic
-from ..streams.embedded.engine import Engine
-from ..streams.embedded.store import StoreLog
-from ..streams.log import Log, records_of
+from ..streams.kafka.log import KafkaLog
+from ..streams.kafka.publisher import ProducerRecord
+from ..streams.log import Log
 from ..streams.scratch import Shelf
-from .letters import payload_of
 
-if TYPE_CHECKING:
-    from ..review.sinks.base import Sink
-
+_SINK_WAIT_MAX_S = 10
 _EXAMPLES_MAX = 5
 
 
@@ -42,8 +44,44 @@ class Resent:
             self.examples.append(f"{letter.position}: {problem}")
 
 
-def cases_in(letter: DeadLetter, mapping: Mapping) -> list[Case]:
-    """The letter read again, or `Unreadable`."""
+async def resend(
+    log: Log,
+    letters: AsyncIterator[list[DeadLetter]],
+    mapping: Mapping,
+    contract: Callable[[], Contract],
+    sinks: Sequence[Sink[Any]] = (),
+) -> Resent:
+    """`log` is Kafka, or one run of a store. Only a store needs the contract."""
+    done, marks = Resent(), []
+    async with AsyncExitStack() as stack:
+        cases = stack.enter_context(closing(Shelf(Case)))
+        kafka = log if isinstance(log, KafkaLog) else None
+        if kafka:
+            for sink in sinks:
+                stack.push_async_callback(sink.close)
+                await sink.start(kafka)
+        async for some in letters:
+            for letter in some:
+                try:
+                    if kafka and await _forward(kafka, letter, sinks):
+                        # At once, so that a sink which then goes away is not sent it twice.
+                        await log.append(Topic.RESENDS, [_mark(letter, [])])
+                    else:
+                        read = _cases_in(letter, mapping)
+                        cases.put((case.case_key, case) for case in read)
+                        marks.append(_mark(letter, read))
+                    done.sent += 1
+                except Unreadable as problem:
+                    done.leave(letter, problem)
+        if len(cases):
+            done.dispositions = await log.submit(cases.values(), contract)
+            done.cases = len(cases) if kafka else done.dispositions.total()
+    await log.append(Topic.RESENDS, marks)
+    return done
+
+
+def _cases_in(letter: DeadLetter, mapping: Mapping) -> list[Case]:
+    """Read the letter again, or raise `Unreadable`."""
     if letter.stage != STAGE or letter.cut or not letter.payload:
         raise Unreadable(letter.cause, letter.message)
     results = read_message(payload_of(letter), letter.position, times.now(), mapping)
@@ -55,67 +93,41 @@ def cases_in(letter: DeadLetter, mapping: Mapping) -> list[Case]:
     return [result for result in results if isinstance(result, Case)]
 
 
-def mark_of(letter: DeadLetter, cases: Sequence[Case] = ()) -> Resend:
+def _mark(letter: DeadLetter, cases: Sequence[Case]) -> Resend:
     return Resend(letter_id=letter.id, case_keys=[one.case_key for one in cases], at=times.now())
 
 
-async def resend(
-    log: Log,
-    letters: AsyncIterator[list[DeadLetter]],
-    mapping: Mapping,
-    contract: Callable[[], Contract],
-    sinks: Sequence["Sink[Any]"] = (),
-) -> Resent:
-    """`log` is Kafka, or one run of a store. Only a store needs the contract."""
-    if isinstance(log, StoreLog):
-        return await _into_run(log, letters, mapping, contract)
-    from .resending_kafka import resend_on_kafka
-
-    return await resend_on_kafka(log, letters, mapping, sinks)
-
-
-async def _into_run(
-    log: StoreLog,
-    letters: AsyncIterator[list[DeadLetter]],
-    mapping: Mapping,
-    contract: Callable[[], Contract],
-) -> Resent:
-    assert log.run is not None
-    done, marks = Resent(), []
-    with closing(Shelf(Case)) as cases:
-        async for some in letters:
-            for letter in some:
-                try:
-                    read = cases_in(letter, mapping)
-                except Unreadable as problem:
-                    done.leave(letter, problem)
-                else:
-                    cases.put((case.case_key, case) for case in read)
-                    marks.append(mark_of(letter, read))
-        if len(cases):
-            engine = Engine(await _runs_own(log, contract()), log.store)
-            engine.run = log.run
-            # The run may have one already, and would then hold two first revisions of it.
-            async for entries in log.read(Topic.CASES):
-                cases.take([entry.record.case_key for entry in entries])
-            async with aclosing(engine.grade(cases.values())) as batches:
-                async for batch in batches:
-                    done.cases += len(batch.decisions)
-                    done.dispositions.update(one.disposition for one in batch.decisions)
-    with log.store.transaction():
-        log.store.append(log.run, Topic.RESENDS, marks)
-    done.sent = len(marks)
-    return done
+async def _forward(log: KafkaLog, letter: DeadLetter, sinks: Sequence[Sink[Any]]) -> bool:
+    """Send on unchanged what a sink refused, or an Avro record. False for an output in JSON."""
+    name, data = letter.position.partition(":")[0], payload_of(letter)
+    topic = next((one for one in Topic if log.cluster.name(one) == name), Topic.OUTPUTS)
+    if letter.stage.startswith("sinks."):
+        await _to_sink(log, letter, sinks)
+    elif topic == Topic.OUTPUTS and letter.stage == STAGE:
+        if letter.cut or not (data.startswith(codec.MARKER) or unframed(data, ())):
+            return False
+        # Intake has the schema registry. What it still cannot read is a new letter.
+        await log.publisher.send(topic, [ProducerRecord(None, data)])
+    elif letter.cause == "unknown_schema":
+        await log.append(topic, [codec.decode_from(topic, data)])
+    else:
+        raise Unreadable(letter.cause, letter.message)
+    return True
 
 
-async def _runs_own(log: StoreLog, contract: Contract) -> Contract:
-    """The contract, if more cases can join the run under it."""
-    if not log.is_finished():
-        raise UserError(f"Run {log.run} has not finished. Wait for it, or grade its files again.")
-    logged = {(one.name, one.digest) for one in await records_of(log, Topic.POLICIES)}
-    if any((one.name, one.digest) not in logged for one in contract.definitions(times.now())):
-        raise UserError(
-            f"Run {log.run} was graded with other graders or another policy. "
-            "Name its files with --graders and --policy."
-        )
-    return contract
+async def _to_sink(log: Log, letter: DeadLetter, sinks: Sequence[Sink[Any]]) -> None:
+    _, name, topic = letter.stage.split(".")
+    sink = next((one for one in sinks if one.name == name), None)
+    if sink is None:
+        raise Unreadable(letter.cause, f'the sink "{name}" refused it: name its file with --sinks')
+
+    async def pause(seconds: float) -> None:
+        if seconds > _SINK_WAIT_MAX_S:
+            raise UserError(f'The sink "{name}" takes nothing at present. Try again later.')
+        await asyncio.sleep(seconds)
+
+    record = await log.record_at(Topic(topic), *map(int, letter.position.split(":")[1:]))
+    if record is None:
+        raise Unreadable("removed", f"{topic} no longer has a readable record there")
+    for refusal in (await Delivery(sink, pause, Counter()).deliver([record])).values():
+        raise refusal

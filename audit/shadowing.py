@@ -17,7 +17,6 @@ from ..streams.current import Repeats
 from ..streams.log import Log
 from ..streams.scratch import Shelf
 from .scope import EVERYTHING, Scope
-from .writing import appender
 
 # The reason of a shadow that needs a grade which the case never got.
 NOT_GRADED = "not_graded"
@@ -78,7 +77,6 @@ class ShadowRun:
         """Yields each batch once it is in the log. An archive is only read."""
         versions = {grader.name: grader.version for grader in contract.graders}
         async with AsyncExitStack() as stack:
-            append = None if log.is_archive else await stack.enter_async_context(appender(log))
             logged = stack.enter_context(closing(Shelf(bool)))
             met = stack.enter_context(closing(Shelf(bool)))
             async for shadows in _recorded(log, contract.policy.ref.digest):
@@ -95,9 +93,10 @@ class ShadowRun:
                 entries = [entry for entry in entries if not entry.record.sentinel]
                 shadows = [shadow_of(contract, entry.record) for entry in entries]
                 known = logged.get([shadow.id for shadow in shadows])
-                if append and (new := [shadow for shadow in shadows if shadow.id not in known]):
+                new = [shadow for shadow in shadows if shadow.id not in known]
+                if new and not log.is_archive:
                     # A store's batch is of one run.
-                    await append(entries[0].partition, Topic.SHADOWS, new)
+                    await log.append(Topic.SHADOWS, new, run=entries[0].partition)
                     self.recorded += len(new)
                 self._count(shadows, met)
                 self.other_versions.update(

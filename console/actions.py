@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from aiohttp import web
 
 from ..policy.queues import agreeing_label
-from ..review.amending import label_for, override_for
+from ..review.labelling import label_for
+from ..review.overrides import override_for, send_override
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
 from ..schemas.topics import Topic
-from ..streams.desk import Desk, Known, Refused
+from ..streams.log import LastDecisions, Log, OverrideRefused
 from .case_page import Opened, case_page, neighbour, open_case
 from .totals import DAY_S
 from .visit import Problem, Visit
@@ -32,7 +33,7 @@ async def act(visit: Visit) -> web.Response:
     try:
         await _ACTIONS[action](visit, opened, form)
     except (Problem, UserError) as error:
-        status = getattr(error, "status", 409 if isinstance(error, Refused) else 400)
+        status = getattr(error, "status", 409 if isinstance(error, OverrideRefused) else 400)
         return case_page(visit, await open_case(visit), Problem(status, str(error)), form)
     # A queue moves on. After a label the case stays, since its verdict may just have been shown.
     row = opened.row
@@ -75,10 +76,12 @@ async def _override(visit: Visit, opened: Opened, form: Form) -> None:
         "expires_at": times.after(times.now(), expiry_s) if expiry_s else None,
     }
     override = override_for(opened.history, visit.source.masker, fields)
-    known = Known(opened.history.decision, row.partition, _read_to(visit, opened))
+    last = LastDecisions(
+        {row.case_key: opened.history.decision}, row.partition, _read_to(visit, opened)
+    )
     try:
-        await _desk(visit).override(override, known)
-    except Refused:
+        await send_override(_writable(visit), override, last)
+    except OverrideRefused:
         await visit.follower.wait_for(lambda: visit.index.row(row.case_key) != row, timeout_s=2)
         raise
     await visit.follower.wait_for(lambda: visit.index.row(row.case_key) != row)
@@ -90,7 +93,7 @@ _ACTIONS = {"agree": _agree, "label": _label, "override": _override}
 async def _give(visit: Visit, opened: Opened, fields: JsonObject) -> None:
     decision, key = opened.history.decision, opened.row.case_key
     label = label_for(decision, visit.source.masker, {**fields, "by": _reviewer(visit)})
-    await _desk(visit).label([label])
+    await _writable(visit).append(Topic.LABELS, [label])
 
     def stands() -> bool:
         own = [x for x in visit.index.labels([key]).get(key, []) if x.by == label.by]
@@ -131,7 +134,7 @@ def _reviewer(visit: Visit) -> str:
     raise Problem(400, "Give your name first, so that this can be signed.")
 
 
-def _desk(visit: Visit) -> Desk:
-    if desk := visit.source.desk:
-        return desk
+def _writable(visit: Visit) -> Log:
+    if not visit.source.log.is_archive:
+        return visit.source.log
     raise Problem(403, "An archive is read-only.")

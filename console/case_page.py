@@ -7,8 +7,8 @@ from aiohttp import web
 
 from ..audit.explanation import explain
 from ..policy.queues import agreeing_label
-from ..review.amending import criteria_of
 from ..review.history import History
+from ..review.labelling import criteria_of
 from ..schemas.labels import DISPOSITION, Label, standing
 from .conversation import Conversation
 from .fetching import history_at
@@ -33,7 +33,7 @@ async def open_case(visit: Visit) -> Opened:
     if row is None:
         raise Problem(404, "There is no decision for this case. It may still be being graded.")
     source, whole = visit.source, "whole" in visit.request.query
-    history = await history_at(source.pick, index, row, source.definitions, prompts=whole)
+    history = await history_at(source.log, index, row, source.definitions, prompts=whole)
     if not history.decisions:
         raise Problem(404, "Retention has removed this case's decisions.")
     labels = index.labels([row.case_key]).get(row.case_key, [])
@@ -70,7 +70,7 @@ def case_page(
         criteria={name: name for name in criteria_of(decision)} | {DISPOSITION: "The whole case"},
         agreeing=agreeing_label(row.standing.disposition, row.standing.vetoed),
         neighbours=[neighbour(visit, row, back) for back in (True, False)],
-        writable=visit.source.desk is not None and not decision.sentinel,
+        writable=not visit.source.log.is_archive and not decision.sentinel,
         refusal=refusal,
         form=form,
     )

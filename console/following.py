@@ -19,11 +19,9 @@ from ..schemas.errors import UserError
 from ..schemas.jsontext import as_text, digest
 from ..schemas.records import Definition
 from ..schemas.topics import Topic
-from ..streams.desk import Desk, desk_for
-from ..streams.embedded.store import StoreLog
+from ..streams.embedded.log import StoreLog
 from ..streams.log import Log, records_of
 from ..streams.totals import has_screened
-from .fetching import Pick, picking_from
 from .index import FORMAT, Index
 
 log = logging.getLogger(__name__)
@@ -45,8 +43,6 @@ class Source:
     """The log that is open, and what has been defined in it."""
 
     log: Log
-    desk: Desk | None
-    pick: Pick
     definitions: dict[tuple[str, str], Definition] = field(default_factory=dict)
     policies: dict[str, Policy] = field(default_factory=dict)
     masker: Masker = field(default_factory=Masker)
@@ -105,12 +101,8 @@ class Follower:
                     await asyncio.sleep(0.02)
 
     async def _follow(self) -> None:
-        async with (
-            self._open_log() as opened,
-            desk_for(opened) as desk,
-            picking_from(opened) as pick,
-        ):
-            source = Source(opened, desk, pick)
+        async with self._open_log() as opened:
+            source = Source(opened)
             source.define(definitions := await records_of(opened, Topic.POLICIES))
             self.index.belong_to(identity := _identity(definitions))
             for topic in _TOPICS:
@@ -121,14 +113,14 @@ class Follower:
             await self._read_state(opened)
             self.source, self.problem = source, None
             async with asyncio.TaskGroup() as tasks:
-                if desk:
+                if not opened.is_archive:
                     tasks.create_task(self._watch(source, identity))
                 # Labels first, so that a case that was settled never shows in a queue.
                 await self._read(source, Topic.LABELS)
                 await asyncio.wait([tasks.create_task(self._read(source, t)) for t in _TOPICS[1:]])
                 self.caught_up.set()
                 self.version += 1
-                for topic in _TOPICS if desk else ():
+                for topic in () if opened.is_archive else _TOPICS:
                     tasks.create_task(self._read(source, topic, follow=True))
                 await asyncio.Event().wait()
 

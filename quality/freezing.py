@@ -1,6 +1,5 @@
 """A person's freeze, and their lifting of freezes, on either host."""
 
-from ..audit.writing import appender
 from ..review.history import logged_masker
 from ..schemas import times
 from ..schemas.alerts import FREEZE, Alert
@@ -51,6 +50,4 @@ async def _signed(log: Log, owner: str, reason: str, lifts: list[str]) -> Alert:
 
 async def _append(log: Log, alert: Alert) -> None:
     # In a store, the latest run, so that a lift is read after the freezes that it names.
-    latest = max(await log.across_runs().ends(Topic.ALERTS))
-    async with appender(log) as append:
-        await append(latest, Topic.ALERTS, [alert])
+    await log.across_runs().append(Topic.ALERTS, [alert])

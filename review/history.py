@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..graders.config import SettingError
@@ -11,10 +12,11 @@ from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..schemas.records import Case, Decision, Definition, JudgeRequest
 from ..schemas.topics import Topic
-from ..streams.log import Log, records_of
+from ..streams.log import LastDecisions, Log, records_of
 
 # How every marker of masked text begins.
 MARKER = "[MASKED:"
+_KEYS_LISTED_MAX = 10
 
 
 @dataclass
@@ -32,12 +34,35 @@ class History:
     def decision(self) -> Decision:
         return self.decisions[-1]
 
+    @cached_property
+    def masker(self) -> Masker:
+        return logged_masker(self.definitions.values())
+
 
 async def find_histories(log: Log, wanted: str) -> list[History]:
     """By case id, case key or decision id. An id that was reused gives several."""
     found = await find_cases(log, wanted)
     histories = [await history_of(log, key, partition) for key, partition in found.items()]
     return [history for history in histories if history.decisions]
+
+
+async def decided_case(log: Log, wanted: str) -> tuple[History, LastDecisions]:
+    """The one case that a person means to override or label."""
+    ends = await log.ends(Topic.DISPOSITIONS)
+    found = await find_cases(log, wanted)
+    if len(found) > 1:
+        keys = ", ".join(list(found)[:_KEYS_LISTED_MAX])
+        raise UserError(
+            f'{len(found)} different cases have the id "{wanted}". Name one by its key: '
+            f'{keys}. "vetoline explain" shows each.'
+        )
+    for case_key, partition in found.items():
+        if (history := await history_of(log, case_key, partition)).decisions:
+            return history, LastDecisions({case_key: history.decision}, partition, ends[partition])
+    where = "on Kafka" if log.host == "kafka" else "in this run of the store"
+    raise UserError(
+        f'There is no decision for "{wanted}" {where}. Name a decided case by its id or its key.'
+    )
 
 
 async def find_cases(log: Log, wanted: str) -> dict[str, int]:

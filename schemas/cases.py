@@ -1,6 +1,6 @@
 """Makes cases of records in our own shape, and dead letters of what cannot be one."""
 
-from base64 import b64encode
+from base64 import b64decode, b64encode
 
 from . import jsontext
 from .errors import Unreadable
@@ -121,3 +121,7 @@ def _object(record: JsonObject, key: str) -> JsonObject:
 
 def _identifier(value: Json) -> str | None:
     return None if value is None or value == "" else as_text(value)
+
+
+def payload_of(letter: DeadLetter) -> bytes:
+    return b64decode(letter.payload) if letter.encoding == "base64" else letter.payload.encode()

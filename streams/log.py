@@ -1,10 +1,17 @@
-"""The log as reading commands see it: the same on Kafka, in a store and in an archive."""
+"""The log as features see it: the same on Kafka, in a store and in an archive."""
 
-from collections.abc import AsyncGenerator, Collection, Mapping
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import aclosing
-from typing import Any, Literal, NamedTuple, Protocol
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from ..schemas.errors import UserError
+from ..schemas.records import Case, Decision, GradesRecord, Record
 from ..schemas.topics import Topic
+
+if TYPE_CHECKING:
+    from ..policy.contract import Contract
 
 Host = Literal["store", "kafka"]
 
@@ -15,6 +22,19 @@ class Entry(NamedTuple):
     offset: int
     # One of the topic's record types.
     record: Any
+
+
+@dataclass
+class LastDecisions:
+    """Some cases' last decisions, as read from one partition of `dispositions` up to `read_to`."""
+
+    by_key: dict[str, Decision]
+    partition: int
+    read_to: int
+
+
+class OverrideRefused(UserError):
+    """The resolver or intake would not take an override. The message says why."""
 
 
 class Log(Protocol):
@@ -28,6 +48,10 @@ class Log(Protocol):
 
     def is_finished(self) -> bool:
         """Whether its runs have read their input to the end. A stream never has."""
+        ...
+
+    async def identity(self) -> str:
+        """A cluster's id and the prefix, or the time at which a store's first run began."""
         ...
 
     async def starts(self, topic: Topic) -> dict[int, int]:
@@ -51,6 +75,33 @@ class Log(Protocol):
 
         `containing` is a quick filter before decoding: it keeps at least every record that has
         this text in a plain field. `follow` never ends, and yields an empty batch when idle.
+        """
+        ...
+
+    async def record_at(self, topic: Topic, partition: int, offset: int) -> Any:
+        """The record at this very offset, or None once retention has removed it."""
+        entry = await first_from(self, topic, partition, offset)
+        return entry.record if entry and entry.offset == offset else None
+
+    async def append(self, topic: Topic, records: Sequence[Record], run: int | None = None) -> None:
+        """Write durably. A store writes to `run`, or else to this log's run, or the latest."""
+        ...
+
+    async def revise(self, records: Sequence[GradesRecord], last: LastDecisions) -> list[Decision]:
+        """Hand the resolver new records about decided cases.
+
+        A store resolves them at once, and returns the revisions or raises `OverrideRefused`.
+        On Kafka the workers do so later, and nothing is returned.
+        """
+        ...
+
+    async def submit(
+        self, cases: Iterable[Case], contract: Callable[[], "Contract"]
+    ) -> Counter[str]:
+        """Have further cases graded.
+
+        A store grades them at once under `contract`, and counts their dispositions. On Kafka the
+        workers do so later under their own, and nothing is counted.
         """
         ...
 

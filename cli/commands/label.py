@@ -1,13 +1,9 @@
-import asyncio
-
 import click
 
 from ...reporting.terminal import print_json, say, styled
-from ...review.amending import label_for
-from ...schemas.jsontext import JsonObject
-from ...schemas.labels import DISPOSITION, MARKED_AS, Label
+from ...review.labelling import label_case
+from ...schemas.labels import DISPOSITION, MARKED_AS
 from ..options.common import LOG, Common, common_options
-from ..options.one_case import one_case
 
 
 @click.command()
@@ -38,15 +34,8 @@ def label(case: str, common: Common, **fields: str | None) -> None:
     Example:
       vetoline label leaked-key --criterion secret_scan --as fail --by support-lead
     """
-    case_id, given = asyncio.run(_label(case, fields, common))
+    case_id, given = common.with_log(lambda log: label_case(log, case, fields), writing=True)
     if common.json:
         print_json(given)
     else:
         say((case_id, "bold"), f": {given.criterion} is ", styled(given.label), f", by {given.by}")
-
-
-async def _label(wanted: str, fields: JsonObject, common: Common) -> tuple[str, Label]:
-    async with one_case(wanted, common) as (history, _, masker, desk):
-        given = label_for(history.decision, masker, fields)
-        await desk.label([given])
-        return history.decision.case_id, given

@@ -1,14 +1,9 @@
-import asyncio
-
 import click
 
 from ...reporting.terminal import print_json, say, styled
-from ...review.amending import override_for
-from ...schemas.jsontext import JsonObject
-from ...schemas.records import Decision
+from ...review.overrides import override_case
 from ..options.common import LOG, Common, common_options
 from ..options.moments import Moment
-from ..options.one_case import one_case
 
 
 @click.command()
@@ -36,7 +31,7 @@ def override(case: str, common: Common, **fields: str | None) -> None:
       vetoline override leaked-key --to pass --owner security \\
         --reason "A revoked test key" --evidence SEC-142 --expires 7d
     """
-    was, now = asyncio.run(_override(case, fields, common))
+    was, now = common.with_log(lambda log: override_case(log, case, fields), writing=True)
     if common.json:
         print_json(now)
         return
@@ -46,10 +41,3 @@ def override(case: str, common: Common, **fields: str | None) -> None:
         *(" (was ", styled(was.disposition), ")"),
         f", until {fields['expires_at']}" if fields["expires_at"] else "",
     )
-
-
-async def _override(wanted: str, fields: JsonObject, common: Common) -> tuple[Decision, Decision]:
-    async with one_case(wanted, common) as (history, known, masker, desk):
-        if any(decision.id == wanted for decision in history.decisions):
-            fields = {**fields, "amends": wanted}
-        return history.decision, await desk.override(override_for(history, masker, fields), known)

@@ -1,12 +1,12 @@
 """The options that commands have in common. Each also reads VETOLINE_<OPTION>."""
 
 import shlex
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from click.core import ParameterSource
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ...policy.contract import Contract
     from ...streams.kafka.cluster import Cluster
     from ...streams.log import Log
+
+T = TypeVar("T")
 
 _PATH = click.Path(path_type=Path)
 _SUFFIXES = (".json", ".yaml", ".yml")
@@ -84,45 +86,24 @@ class Common:
             )
         return Cluster(self.kafka, self.prefix)
 
-    @asynccontextmanager
-    async def log(self, *, all_runs: bool = False, writing: bool = False) -> AsyncIterator["Log"]:
-        """Kafka if a broker is named, and otherwise a run of the store or archive.
+    def log(
+        self, *, all_runs: bool = False, writing: bool = False
+    ) -> AbstractAsyncContextManager["Log"]:
+        """Kafka if a broker is named, and otherwise the store or archive."""
+        from ...streams.opening import open_log
 
-        For `writing` an archive is refused, and topics that a new release adds are created.
-        """
-        if self.kafka:
-            from ...streams.kafka.log import KafkaLog
-            from ...streams.kafka.topics import ensure_topics, read_layout
+        place = self.cluster() if self.kafka else self.store
+        return open_log(place, run=self.run, all_runs=all_runs, writing=writing)
 
-            cluster = self.cluster()
-            layout = await read_layout(cluster)
-            yield KafkaLog(cluster, await ensure_topics(cluster) if writing else layout)
-            return
-        from ...streams.archive.folder import is_archive
-        from ...streams.embedded.store import FILE_NAME, Store, StoreLog
+    def with_log(self, use: Callable[["Log"], Awaitable[T]], **opening: bool) -> T:
+        """Open the log as `log` does, and return what `use` makes of it."""
+        import asyncio
 
-        if not writing and not (self.store / FILE_NAME).exists() and is_archive(self.store):
-            from ...streams.archive.log import ArchiveLog
-            from ...streams.archive.manifest import verified_manifest
+        async def run() -> T:
+            async with self.log(**opening) as log:
+                return await use(log)
 
-            manifest = verified_manifest(self.store)
-            has_runs = manifest.source.host == "store"
-            run = self._run_among([run.number for run in manifest.runs]) if has_runs else None
-            yield ArchiveLog(self.store, manifest, None if all_runs else run)
-            return
-        from ...streams.embedded.desk import expire_overrides
-
-        with closing(Store(self.store)) as store:
-            run = self._run_among([run.number for run in store.runs()])
-            expire_overrides(store)
-            yield StoreLog(store, None if all_runs else run)
-
-    def _run_among(self, numbers: list[int]) -> int:
-        if not numbers:
-            raise UserError(f'{self.store} has no run yet. Make one with "vetoline grade FILE".')
-        if self.run is not None and self.run not in numbers:
-            raise UserError(f"{self.store} has no run {self.run}. Its latest is {numbers[-1]}.")
-        return self.run or numbers[-1]
+        return asyncio.run(run())
 
 
 def common_options(*shown: str, without: str = "") -> Callable[[Callable[..., Any]], Any]:

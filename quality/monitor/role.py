@@ -12,7 +12,8 @@ from prometheus_client import CollectorRegistry, Metric
 
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, Batch
-from ...streams.kafka.log import BrokerAway, once_reachable
+from ...streams.kafka.cluster import BrokerAway
+from ...streams.kafka.log import once_reachable
 from ...streams.kafka.roles.base import Context, Role
 from ..freezes import alert_history
 from .counters import DecisionCounters

@@ -3,18 +3,20 @@
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
 from pathlib import Path
+from typing import Any, NoReturn
 
 import msgspec
 
+from ...schemas.errors import UserError
 from ...schemas.topics import Topic
-from ..log import Entry, Host
+from ..log import Entry, Host, Log
 from .containers import read_container
 from .manifest import Manifest, Segment, Span, newer
 
 _IDLE_S = 0.1
 
 
-class ArchiveLog:
+class ArchiveLog(Log):
     """Of a store's archive, one run; with no run named, all of them."""
 
     is_archive = True
@@ -31,6 +33,9 @@ class ArchiveLog:
     def is_finished(self) -> bool:
         runs = [run for run in self.manifest.runs if self.run in (None, run.number)]
         return bool(runs) and all(run.finished_at for run in runs)
+
+    async def identity(self) -> str:
+        return self.manifest.source.id
 
     async def starts(self, topic: Topic) -> dict[int, int]:
         return {partition: span.start for partition, span in self._spans(topic).items()}
@@ -57,6 +62,11 @@ class ArchiveLog:
         while follow:
             yield []
             await asyncio.sleep(_IDLE_S)
+
+    async def append(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise UserError(f"{self.folder} is an archive, which is read-only.")
+
+    revise = submit = append
 
     def _spans(self, topic: Topic) -> dict[int, Span]:
         spans = self.manifest.spans.get(topic, {})

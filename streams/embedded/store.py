@@ -4,9 +4,8 @@ A row is a block of records of one kind, as JSON lines under zstd. That takes a 
 of a row for each record, and less time too.
 """
 
-import asyncio
 import sqlite3
-from collections.abc import AsyncGenerator, Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -22,7 +21,7 @@ from ...schemas.times import Timestamp
 from ...schemas.topics import RECORD_TYPES, Topic
 from .. import sqlite
 from ..archive.folder import is_archive
-from ..log import Entry, Host
+from ..log import Entry
 
 FORMAT = 1
 FILE_NAME = "store.sqlite"
@@ -30,7 +29,6 @@ FILE_NAME = "store.sqlite"
 # A row's id is its run and then its first offset, so a run is one range and needs no index.
 _RUN = 1 << 40
 _PAGE_BYTES = 256 * 1024
-_FOLLOW_INTERVAL_S = 0.1
 
 encode = msgspec.json.Encoder().encode
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -129,6 +127,15 @@ class Store:
                     break
         return entries
 
+    def entries(
+        self, run: int, topic: Topic, start: int = 0, containing: str | None = None
+    ) -> Iterator[Entry]:
+        """Every entry from `start` to the run's present end."""
+        end = self.end(run, topic)
+        while page := self.page(run, topic, start, end, containing):
+            yield from page
+            start = page[-1].offset + 1
+
     def _unpacked(self, body: bytes) -> bytes:
         try:
             return bytes(cramjam.zstd.decompress(body))
@@ -177,51 +184,3 @@ class Store:
             self.database.execute(f'CREATE TABLE IF NOT EXISTS "{name}" ({columns})')
         if found != FORMAT:
             self.database.execute(f"PRAGMA user_version = {FORMAT}")
-
-
-class StoreLog:
-    """One run of a store as a `Log`; with no run named, all of them."""
-
-    host: Host = "store"
-    is_archive = False
-
-    def __init__(self, store: Store, run: int | None) -> None:
-        self.store = store
-        self.run = run
-
-    def across_runs(self) -> "StoreLog":
-        return StoreLog(self.store, None)
-
-    def is_finished(self) -> bool:
-        return all(run.finished_at for run in self.store.runs() if self.run in (None, run.number))
-
-    async def starts(self, topic: Topic) -> dict[int, int]:
-        return dict.fromkeys(await self.ends(topic), 0)
-
-    async def ends(self, topic: Topic) -> dict[int, int]:
-        runs = [run.number for run in self.store.runs()] if self.run is None else [self.run]
-        return {run: self.store.end(run, topic) for run in runs}
-
-    async def read(
-        self,
-        topic: Topic,
-        *,
-        partitions: Collection[int] | None = None,
-        start: Mapping[int, int] | None = None,
-        containing: str | None = None,
-        follow: bool = False,
-    ) -> AsyncGenerator[list[Entry]]:
-        positions = dict(start or {})
-        while True:
-            for run, end in (await self.ends(topic)).items():
-                if partitions is not None and run not in partitions:
-                    continue
-                while page := self.store.page(run, topic, positions.get(run, 0), end, containing):
-                    positions[run] = page[-1].offset + 1
-                    yield page
-                    await asyncio.sleep(0)
-                positions[run] = max(end, positions.get(run, 0))
-            if not follow:
-                return
-            yield []
-            await asyncio.sleep(_FOLLOW_INTERVAL_S)

@@ -16,6 +16,10 @@ _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
 
 
+class BrokerAway(UserError):
+    """Kafka does not answer. A command reports this; a worker waits and tries again."""
+
+
 @dataclass(frozen=True)
 class Cluster:
     address: str
@@ -61,12 +65,12 @@ class Cluster:
             login["sasl_plain_password"] = _setting("PASSWORD")
         return login
 
-    def unreachable(self) -> UserError:
+    def unreachable(self) -> BrokerAway:
         if self.login["security_protocol"] == "PLAINTEXT":
             cure = 'check the address, or start a local one with "vetoline kafka"'
         else:
             cure = "check the address, the certificates and the login in VETOLINE_KAFKA_*"
-        return UserError(f"No Kafka broker answers at {self.address}: {cure}.")
+        return BrokerAway(f"No Kafka broker answers at {self.address}: {cure}.")
 
 
 def from_newer_release(position: str) -> UserError:

@@ -1,34 +1,46 @@
 """The topics as a `Log`. Reading joins no group and commits nothing."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection, Mapping
+from collections import Counter
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
 from ...schemas.errors import Unreadable, UserError
+from ...schemas.records import Case, Decision, GradesRecord, Override, Record
 from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
-from ..log import Entry, Host
+from ..batching import batched
+from ..log import Entry, Host, LastDecisions, Log
 from .assignments import KafkaRecord, position_of
-from .cluster import Cluster, from_newer_release
+from .cluster import BrokerAway, Cluster, from_newer_release
 from .consumers import consumer_of
 from .fetching import fetch
-from .topics import Layout
+from .offset_reader import OffsetReader
+from .publisher import Publisher
+from .sending import send_records
+from .topics import Layout, admin_client
 
 T = TypeVar("T")
 Assigned = tuple[AIOKafkaConsumer, list[TopicPartition]]
 
 _WAIT_MS = 200
-# A read that should end gives up if the broker is silent for so long.
+# A write, or a read that should end, gives up if the broker is silent for so long.
 _SILENCE_S = 30
+_SUBMITTED_AT_ONCE = 1000
 _FROM_CLIENTS = (Topic.OUTPUTS, Topic.OVERRIDES)
-
-
-class BrokerAway(UserError):
-    """A command reports it; a worker waits and reads again."""
 
 
 async def once_reachable(read: Callable[[], Awaitable[T]]) -> T:
@@ -40,19 +52,30 @@ async def once_reachable(read: Callable[[], Awaitable[T]]) -> T:
             await asyncio.sleep(1)
 
 
-class KafkaLog:
+class KafkaLog(Log):
     host: Host = "kafka"
     is_archive = False
 
     def __init__(self, cluster: Cluster, layout: Layout) -> None:
         self.cluster = cluster
         self.layout = layout
+        # These two connect on first use, and then need `aclose`.
+        self.publisher = Publisher(cluster, layout, _SILENCE_S)
+        self._offset_reader = OffsetReader(cluster, layout)
+
+    async def aclose(self) -> None:
+        await self.publisher.__aexit__()
+        await self._offset_reader.close()
 
     def across_runs(self) -> "KafkaLog":
         return self
 
     def is_finished(self) -> bool:
         return False
+
+    async def identity(self) -> str:
+        async with admin_client(self.cluster) as admin:
+            return f"{(await admin.describe_cluster())['cluster_id']}/{self.cluster.prefix}"
 
     async def starts(self, topic: Topic) -> dict[int, int]:
         async with self._consumer(topic, None) as (consumer, assigned):
@@ -142,6 +165,23 @@ class KafkaLog:
                 if batch or follow:
                     yield batch
 
+    async def record_at(self, topic: Topic, partition: int, offset: int) -> Any:
+        return await self._offset_reader.record_at(topic, partition, offset)
+
+    async def append(self, topic: Topic, records: Sequence[Record], run: int | None = None) -> None:
+        await self.publisher.publish(topic, records)
+
+    async def revise(self, records: Sequence[GradesRecord], last: LastDecisions) -> list[Decision]:
+        # An override goes through intake like any client's, so people need no right to `grades`.
+        await self.append(Topic.OVERRIDES, [r for r in records if isinstance(r, Override)])
+        await self.append(Topic.GRADES, [r for r in records if not isinstance(r, Override)])
+        return []
+
+    async def submit(self, cases: Iterable[Case], contract: object) -> Counter[str]:
+        for some, _ in batched(cases, _SUBMITTED_AT_ONCE):
+            await send_records(self.publisher, some)
+        return Counter()
+
     def _consumer(
         self, topic: Topic, partitions: Collection[int] | None
     ) -> AbstractAsyncContextManager[Assigned]:
@@ -167,4 +207,4 @@ class KafkaLog:
                 f"Kafka does not let this login read {name}. Grant that right."
             ) from None
         except (errors.KafkaError, TimeoutError):
-            raise BrokerAway(str(self.cluster.unreachable())) from None
+            raise self.cluster.unreachable() from None

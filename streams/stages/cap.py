@@ -31,13 +31,11 @@ def store_panel(contract: Contract, panel: Panel, store: Store) -> Grading:
     require_prices(contract)
     capped, since = CappedPanel(panel, Allowance(contract.file.sampling)), window_start()
     for run in store.runs():
-        start, end = 0, store.end(run.number, Topic.GRADES)
+        end = store.end(run.number, Topic.GRADES)
         # A killed run has no finish, and a retry writes to a run after it.
         last = store.page(run.number, Topic.GRADES, max(0, end - 1), end)
         if last and max(last[0].record.at, run.finished_at or "") >= since:
-            while page := store.page(run.number, Topic.GRADES, start, end, "latency_ms"):
-                capped.recall(page)
-                start = page[-1].offset + 1
+            capped.recall(store.entries(run.number, Topic.GRADES, containing="latency_ms"))
     return capped
 
 

@@ -11,7 +11,8 @@ from vetoline.cli.main import vetoline
 from vetoline.schemas import times
 from vetoline.schemas.labels import make_label
 from vetoline.schemas.topics import Topic
-from vetoline.streams.embedded.store import Store, StoreLog
+from vetoline.streams.embedded.log import StoreLog
+from vetoline.streams.embedded.store import Store
 from vetoline.streams.log import records_of
 
 from .commands import clean_environment

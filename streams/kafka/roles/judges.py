@@ -17,7 +17,7 @@ from ...notices import Notices
 from ...stages.cap import CappedPanel, window_start
 from ...stages.judges import judge
 from ..assignments import Assignment, Batch
-from ..log import BrokerAway
+from ..cluster import BrokerAway
 from .base import Context, Role
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,8 @@ import pytest
 from support.contracts import CHECKS, output, write_contract
 from support.grading import PLANTED_KEY
 from vetoline.quality.monitor.queues import Queues
-from vetoline.streams.embedded.store import Store, StoreLog
+from vetoline.streams.embedded.log import StoreLog
+from vetoline.streams.embedded.store import Store
 
 
 def counted(project):

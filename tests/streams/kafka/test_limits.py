@@ -13,7 +13,8 @@ from support.grading import PLANTED_KEY
 from support.history import sound_history
 from vetoline.schemas.cases import INPUT_BYTES_MAX, METADATA_BYTES_MAX
 from vetoline.schemas.jsontext import NESTING_MAX
-from vetoline.streams.embedded.store import Store, StoreLog
+from vetoline.streams.embedded.log import StoreLog
+from vetoline.streams.embedded.store import Store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 

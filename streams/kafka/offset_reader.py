@@ -1,4 +1,4 @@
-"""Reads single records by offset. Its connections stay open, which `KafkaLog`'s do not."""
+"""Reads single records by offset. It keeps its connections open, so that each read is quick."""
 
 import asyncio
 from collections import defaultdict
@@ -9,15 +9,16 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
 from ...schemas.topics import Topic
+from .cluster import Cluster
 from .consumers import consumer_of
-from .log import BrokerAway, KafkaLog
+from .topics import Layout
 
 _PATIENCE_S = 10
 
 
-class KafkaPicker:
-    def __init__(self, log: KafkaLog) -> None:
-        self._log = log
+class OffsetReader:
+    def __init__(self, cluster: Cluster, layout: Layout) -> None:
+        self._cluster, self._layout = cluster, layout
         self._open = AsyncExitStack()
         self._consumers: dict[Topic, AIOKafkaConsumer] = {}
         self._turns: dict[Topic, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -25,9 +26,9 @@ class KafkaPicker:
     async def close(self) -> None:
         await self._open.aclose()
 
-    async def pick(self, topic: Topic, partition: int, offset: int) -> Any:
+    async def record_at(self, topic: Topic, partition: int, offset: int) -> Any:
         """None once retention has removed it."""
-        place = TopicPartition(self._log.cluster.name(topic), partition)
+        place = TopicPartition(self._cluster.name(topic), partition)
         try:
             async with asyncio.timeout(_PATIENCE_S), self._turns[topic]:
                 consumer = self._consumers.get(topic) or await self._started(topic)
@@ -41,20 +42,20 @@ class KafkaPicker:
         except errors.OffsetOutOfRangeError:
             return None
         except (errors.KafkaError, TimeoutError):
-            raise BrokerAway(str(self._log.cluster.unreachable())) from None
+            raise self._cluster.unreachable() from None
         return codec.decode_from(topic, raw.value or b"") if raw.offset == offset else None
 
     async def _started(self, topic: Topic) -> AIOKafkaConsumer:
         # The broker gives the first batch whatever its size.
         starting = consumer_of(
-            self._log.cluster,
+            self._cluster,
             auto_offset_reset="none",
             fetch_max_wait_ms=10,
             max_partition_fetch_bytes=1,
         )
         consumer = await self._open.enter_async_context(starting)
-        name = self._log.cluster.name(topic)
-        places = [TopicPartition(name, number) for number in range(self._log.layout[topic])]
+        name = self._cluster.name(topic)
+        places = [TopicPartition(name, number) for number in range(self._layout[topic])]
         consumer.assign(places)
         consumer.pause(*places)
         for place in places:

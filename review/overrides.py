@@ -1,0 +1,97 @@
+"""Sends a person's override, and waits for the revision that it gives."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import aclosing
+from typing import NamedTuple
+
+from ..graders.masking import Masker
+from ..schemas import times
+from ..schemas.cases import payload_of
+from ..schemas.errors import Unreadable, UserError
+from ..schemas.jsontext import JsonObject
+from ..schemas.overrides import make_override
+from ..schemas.records import DeadLetter, Decision, Override
+from ..schemas.topics import Topic
+from ..streams.log import LastDecisions, Log, OverrideRefused
+from ..streams.stages.checks import excerpt_of
+from .history import History, decided_case
+
+_PATIENCE_S = 30
+
+
+class Overridden(NamedTuple):
+    was: Decision
+    now: Decision
+
+
+async def override_case(log: Log, wanted: str, fields: JsonObject) -> Overridden:
+    """If `wanted` is a decision's id, the override is refused once the case has changed."""
+    history, last = await decided_case(log, wanted)
+    if any(decision.id == wanted for decision in history.decisions):
+        fields = {**fields, "amends": wanted}
+    override = override_for(history, history.masker, fields)
+    return Overridden(history.decision, await send_override(log, override, last))
+
+
+def override_for(history: History, masker: Masker, fields: JsonObject) -> Override:
+    """An override of the last decision, unless `fields` name another in `amends`."""
+    decision = history.decision
+    about = {"case_key": decision.case_key, "amends": decision.id}
+    # A case that never went for review has nothing to quote yet.
+    if fields.get("to") == "review" and history.case and not decision.excerpt:
+        fields = {**fields, "excerpt": excerpt_of(history.case, masker)}
+    try:
+        return make_override(about | fields, times.now(), masker.value)
+    except Unreadable as problem:
+        raise UserError(f"The override was not sent: {problem}.") from None
+
+
+async def send_override(log: Log, override: Override, last: LastDecisions) -> Decision:
+    """Return the revision once it is in the log, or raise `OverrideRefused`."""
+    if _carries(known := last.by_key[override.case_key], override):
+        return known
+    decisions_from = {last.partition: last.read_to}
+    letters_from = await log.ends(Topic.DEAD_LETTERS)
+    await log.revise([override], last)
+    revised = asyncio.ensure_future(_revision(log, override, decisions_from))
+    refused = asyncio.ensure_future(_refusal(log, override, letters_from))
+    try:
+        done, _ = await asyncio.wait(
+            [revised, refused], timeout=_PATIENCE_S, return_when=asyncio.FIRST_COMPLETED
+        )
+    finally:
+        revised.cancel()
+        refused.cancel()
+        await asyncio.gather(revised, refused, return_exceptions=True)
+    if revised in done:
+        return revised.result()
+    if refused in done:
+        raise OverrideRefused(refused.result().message)
+    raise UserError(
+        f"The override is on the topic overrides, but no worker has answered in {_PATIENCE_S} s. "
+        'It will be applied once "vetoline serve" runs the roles intake and resolver.'
+    )
+
+
+async def _revision(log: Log, override: Override, start: Mapping[int, int]) -> Decision:
+    reading = log.read(
+        Topic.DISPOSITIONS, partitions=[*start], start=start, containing=override.id, follow=True
+    )
+    async with aclosing(reading):
+        while True:
+            for _, _, decision in await anext(reading):
+                if _carries(decision, override):
+                    return decision
+
+
+async def _refusal(log: Log, override: Override, start: Mapping[int, int]) -> DeadLetter:
+    async with aclosing(log.read(Topic.DEAD_LETTERS, start=start, follow=True)) as reading:
+        while True:
+            for _, _, letter in await anext(reading):
+                if override.id.encode() in payload_of(letter):
+                    return letter
+
+
+def _carries(decision: Decision, override: Override) -> bool:
+    return decision.override is not None and decision.override.id == override.id
