@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from ..review.history import MARKER, History, without_masked_patterns
+from ..graders.masking import MARKER
+from ..review.history import History
 from ..schemas import jsontext
 from ..schemas.cases import as_output
 from ..schemas.errors import UserError
 from ..schemas.jsontext import Json, JsonObject
-from ..schemas.records import Definition
 from ..streams.archive.manifest import new_file
 from ..streams.sqlite import make_private_folder
 from .explanation import explain
@@ -38,8 +38,8 @@ objected to what a marker stands for will now pass, and one whose definition was
 another version. `masked` in `decision.json` lists the markers.
 """
 # A name from the log must not lead out of the folder.
-_IS_MODULE = re.compile(r"(\w[\w-]*/)*\w[\w-]*\.py").fullmatch
-# What else a policy file has shapes no decision, and could leave the case out or name a file.
+_IS_SAFE = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*").fullmatch
+# The other keys of a policy shape no decision, and could sample the case out or name a file.
 _DECIDING = (
     *("policyId", "requiredGraders", "vetoes", "reviewRules"),
     *("aggregate", "routes", "timeoutSeconds"),
@@ -47,31 +47,30 @@ _DECIDING = (
 
 
 def write_bundle(history: History, folder: Path) -> list[str]:
-    """Returns the kinds of text that are masked in what it runs."""
+    """Write the folder, and return the kinds of text that are masked in its case and settings."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} is taken. Name a new or empty folder.")
     decision, masker = history.decision, history.masker
     if history.case is None:
         raise UserError("Retention has removed this case. Export it from an archive, with --store.")
-    logged = [(_logged(history, g.grader, g.version).body, g.severity) for g in decision.grades]
-    graders = [{**body["settings"], "severity": severity} for body, severity in logged]
-    code = {
-        name: masker.text(text).encode()
-        for body, _ in logged
-        if body["settings"]["type"] == "python"
-        for name, text in body["depends_on"]["code"].items()
-        if _IS_MODULE(name)
-    }
-    policy = _deciding(_logged(history, decision.policy.id, decision.policy.digest).body["file"])
+    logged_policy = history.definitions.get((decision.policy.id, decision.policy.digest))
+    if logged_policy is None:
+        raise _no_definition(decision.policy.id)
+    graders, code = [], {}
+    for grade in decision.grades:
+        if (spec := history.spec_of(grade)) is None:
+            raise _no_definition(grade.grader)
+        graders.append({**spec.settings, "severity": grade.severity})
+        code |= {name: masker.text(t).encode() for name, t in spec.files.items() if _IS_SAFE(name)}
+    policy = _deciding(logged_policy.body["file"])
     case, graders, policy = masker.value([as_output(history.case), graders, policy])
-    written = jsontext.as_text([case, graders, policy])
-    masked = sorted(set(re.findall(rf"{re.escape(MARKER)}([\w-]+)\]", written)))
+    masked = sorted(set(MARKER.findall(jsontext.as_text([case, graders, policy]))))
     about = {"format": FORMAT, "vetoline": version("vetoline"), "masked": masked}
     files = {
         **code,
         "README.md": _README.encode(),
         "case.jsonl": jsontext.dumps(case) + b"\n",
-        "graders.json": _indented([without_masked_patterns(one) for one in graders]),
+        "graders.json": _indented(graders),
         "policy.json": _indented(policy),
         "decision.json": _indented({**about, **explain(history)}),
     }
@@ -82,12 +81,10 @@ def write_bundle(history: History, folder: Path) -> list[str]:
     return masked
 
 
-def _logged(history: History, name: str, digest: str) -> Definition:
-    if (name, digest) not in history.definitions:
-        raise UserError(
-            f"The log no longer has the definition of {name}. Export from an archive, with --store."
-        )
-    return history.definitions[name, digest]
+def _no_definition(name: str) -> UserError:
+    return UserError(
+        f"The log no longer has the definition of {name}. Export from an archive, with --store."
+    )
 
 
 def _deciding(file: JsonObject) -> JsonObject:

@@ -86,8 +86,8 @@ def _what_it_saw(
     grade: Grade, history: History, views: _Views | None, masker: Masker
 ) -> JsonObject:
     request = history.requests.get((grade.grader, grade.version))
-    logged = history.definitions.get((grade.grader, grade.version))
-    reads = logged.body["reads"] if logged and views and grade.status != "skipped" else {}
+    spec = history.spec_of(grade)
+    reads = spec.reads if spec and views and grade.status != "skipped" else {}
     return {
         "saw": {name: _filled(source, views) for name, source in reads.items() if views},
         "prompts": masker.value(prompts(request.question)) if request else [],

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from ..policy.logged import LoggedPolicies, logged_policies
 from ..policy.resolver import Resolver
 from ..schemas import times
 from ..schemas.records import Decision, Disposition, Plan
@@ -15,7 +16,6 @@ from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.kafka.cluster import partition_of
 from ..streams.log import Log, first_from
-from .logged import LoggedPolicies, logged_policies
 from .remade import Remade
 from .scope import EVERYTHING, Scope
 

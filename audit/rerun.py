@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..graders.loading import logged_masker
 from ..graders.panel import Panel
 from ..policy.contract import Contract
-from ..review.history import History, logged_masker
+from ..review.history import History
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.records import Grade, JudgeRequest

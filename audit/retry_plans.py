@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ..graders.base import AFTER_VETO
+from ..graders.spec import AFTER_VETO
 from ..policy.contract import Contract
 from ..policy.decisions import within_budget
 from ..policy.policy import Policy

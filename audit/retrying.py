@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ..graders.panel import Panel
 from ..policy.contract import Contract
+from ..policy.logged import logged_policies
 from ..policy.policy import Policy
 from ..schemas import times
 from ..schemas.records import Case, Decision, JudgeGrade, JudgeRequest
@@ -19,7 +20,6 @@ from ..streams.embedded.log import StoreLog
 from ..streams.log import LastDecisions, Log, records_of
 from ..streams.scratch import Shelf
 from ..streams.stages.cap import store_panel
-from .logged import logged_policies
 from .retry_plans import can_retry, retry_plans
 from .scope import Scope
 

@@ -1,14 +1,13 @@
 """Shadow runs: what another policy would have made of the logged grades. Nothing is routed."""
 
 from collections import Counter
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import AsyncExitStack, aclosing, closing
 from dataclasses import dataclass, field
 
-from ..graders.base import AFTER_VETO, AnyGrader, Judge
-from ..policy.contract import Contract
+from ..graders.spec import AFTER_VETO, GraderSpec
+from ..policy.contract import ContractSpec
 from ..policy.decisions import decide
-from ..policy.rules import outcomes
 from ..schemas.jsontext import digest
 from ..schemas.records import Decision, Grade, PolicyRef, Reason
 from ..schemas.shadows import Shadow
@@ -22,7 +21,7 @@ from .scope import EVERYTHING, Scope
 NOT_GRADED = "not_graded"
 
 
-def shadow_of(contract: Contract, decision: Decision) -> Shadow:
+def shadow_of(contract: ContractSpec, decision: Decision) -> Shadow:
     """An override stands here as it does live: over all but a new veto."""
     policy = contract.policy
     grades, ungraded = _grades_for(contract, decision)
@@ -72,10 +71,10 @@ class ShadowRun:
     other_versions: Counter[str] = field(default_factory=Counter)
 
     async def run(
-        self, log: Log, contract: Contract, scope: Scope = EVERYTHING, *, follow: bool = False
+        self, log: Log, contract: ContractSpec, scope: Scope = EVERYTHING, *, follow: bool = False
     ) -> AsyncGenerator[list[Shadow]]:
         """Yields each batch once it is in the log. An archive is only read."""
-        versions = {grader.name: grader.version for grader in contract.graders}
+        versions = {grader.name: grader.version for grader in contract.specs}
         async with AsyncExitStack() as stack:
             logged = stack.enter_context(closing(Shelf(bool)))
             met = stack.enter_context(closing(Shelf(bool)))
@@ -144,37 +143,34 @@ async def _recorded(log: Log, policy_digest: str) -> AsyncGenerator[list[Shadow]
         yield [entry.record for entry in entries if entry.record.policy.digest == policy_digest]
 
 
-def _grades_for(contract: Contract, decision: Decision) -> tuple[list[Grade], list[str]]:
+def _grades_for(contract: ContractSpec, decision: Decision) -> tuple[list[Grade], list[str]]:
     """A grade for each of the contract's graders, and the names of those that it had to make up."""
     logged = {grade.grader: grade for grade in decision.grades}
     usable = {
         grader.name: grade
-        for grader in contract.graders
+        for grader in contract.specs
         if (grade := logged.get(grader.name)) and _stands_for(grade, grader)
     }
-    if len(usable) == len(contract.graders):
+    if len(usable) == len(contract.specs):
         return list(usable.values()), []
     # After a check's veto this policy would not have called the judges either.
-    is_vetoed = contract.policy.vetoes(_own(usable, contract.checks))
+    checks = [usable[s.name] for s in contract.specs if s.name in usable and not s.is_judge]
+    is_vetoed = contract.policy.vetoes(checks)
     grades, ungraded = [], []
-    for grader in contract.graders:
+    for grader in contract.specs:
         if grader.name in usable:
             grades.append(usable[grader.name])
             continue
-        skipped = is_vetoed and isinstance(grader, Judge)
+        skipped = is_vetoed and grader.is_judge
         status, label = ("skipped", AFTER_VETO) if skipped else ("error", None)
-        severity = grader.settings.severity
+        severity = grader.severity
         grades.append(Grade(grader.name, grader.version, status, label, None, severity, {}))
         ungraded += [] if skipped else [grader.name]
     return grades, ungraded
 
 
-def _stands_for(grade: Grade, grader: AnyGrader) -> bool:
+def _stands_for(grade: Grade, grader: GraderSpec) -> bool:
     """Another version's grade does, unless it has a label that the policy's rules cannot name."""
     if grade.label == AFTER_VETO:
         return False
-    return grade.version == grader.version or grade.label in (None, *outcomes(grader))
-
-
-def _own(grades: dict[str, Grade], graders: Iterable[AnyGrader]) -> list[Grade]:
-    return [grades[grader.name] for grader in graders if grader.name in grades]
+    return grade.version == grader.version or grade.label in (None, *grader.outcomes)

@@ -2,7 +2,7 @@
 
 from msgspec.json import schema_components
 
-from ..graders.registry import TYPES, grader_class
+from ..graders.catalog import CATALOG
 from ..policy.file import PolicyFile
 from ..schemas.jsontext import JsonObject
 
@@ -11,8 +11,8 @@ _TEXT = {"type": "string"}
 
 
 def graders_schema() -> JsonObject:
-    kinds = [*((name, None) for name in TYPES), ("text_similarity", "cosine")]
-    refs, definitions = schema_components([grader_class(*kind).settings_type for kind in kinds])
+    kinds = list(CATALOG.classes())
+    refs, definitions = schema_components([kind.settings_type for _, kind in kinds])
     by_type: dict[str, list[JsonObject]] = {}
     for (name, _), ref in zip(kinds, refs, strict=True):
         by_type.setdefault(name, []).append(ref)
@@ -20,7 +20,7 @@ def graders_schema() -> JsonObject:
     grader = {
         "type": "object",
         "required": ["type"],
-        "properties": {"type": {"enum": list(TYPES)}},
+        "properties": {"type": {"enum": CATALOG.names()}},
         "allOf": [
             {
                 "if": {"required": ["type"], "properties": {"type": {"const": name}}},

@@ -8,12 +8,12 @@ from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from dataclasses import dataclass, field
 
 from ..analytics.alerts import AlertHistory
+from ..graders.loading import logged_masker
 from ..graders.masking import Masker
 from ..policy.file import Sampling
 from ..policy.policy import Policy
 from ..quality.deployments import Deployments
 from ..quality.freezes import FreezeReason, alert_history, freeze_reasons
-from ..review.history import logged_masker
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import as_text, digest

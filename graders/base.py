@@ -14,13 +14,10 @@ import msgspec
 
 from ..schemas.jsontext import JsonObject, digest
 from ..schemas.records import JudgeCall, Severity, Status
-from .masking import Finder
+from .masking import Finder, Masker
+from .spec import GraderSpec
 from .templates import OUTPUT_TEXT, Template
 from .view import View
-
-UNSUPPORTED_SLICE = "unsupported_slice"
-NOT_APPLICABLE = "not_applicable"
-AFTER_VETO = "after_veto"
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -104,6 +101,10 @@ class Grader(ABC, Generic[S]):
         """What shapes the measurement beside the settings: rule sets, code, library versions."""
         return {}
 
+    def files(self) -> dict[str, str]:
+        """The text of the files that it needs beside the graders file. A bundle carries them."""
+        return {}
+
     def warnings(self) -> list[str]:
         """What `check` should flag in a definition that is valid but unwise."""
         return []
@@ -118,6 +119,22 @@ class Grader(ABC, Generic[S]):
         shaping = {k: v for k, v in self.definition().items() if k not in self.unversioned}
         condition = self.condition and self.condition.depends_on()
         return digest([shaping, self.depends_on(), condition])[:16]
+
+    @cached_property
+    def spec(self) -> GraderSpec:
+        mask, every = Masker().value, (self, *self.parts.values())
+        return GraderSpec(
+            name=self.name,
+            version=self.version,
+            settings=mask(self.definition()),
+            reads=mask({key: template.source for key, template in self.reads.items()}),
+            depends_on=mask(self.depends_on()),
+            is_judge=isinstance(self, Judge),
+            labels=list(self.labels),
+            can_abstain=self.can_abstain,
+            files=mask({path: text for one in every for path, text in one.files().items()}),
+            scans=mask([one.definition() for one in every if one.finder]),
+        )
 
 
 class Check(Grader[S]):

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ..schemas.errors import UserError, did_you_mean, quoted
+from ..schemas.errors import UserError
 from ..schemas.jsontext import Json, JsonObject, as_text
+from ..schemas.records import Definition
 from . import openai_evals
 from .base import AnyGrader
+from .catalog import CATALOG
 from .config import SettingError, convert, read_document
 from .masking import Masker
-from .registry import TYPES, grader_class
+from .spec import NOT_FOR_PARTS, GraderSpec
 from .templates import has_fields
 
 
@@ -67,6 +69,24 @@ def masker_for(graders: Iterable[AnyGrader]) -> Masker:
     return Masker([grader.finder for grader in every if grader.finder])
 
 
+def logged_masker(definitions: Iterable[Definition]) -> Masker:
+    """Masks what these logged graders scanned for. Only their scans are built, and none is run."""
+    specs = (GraderSpec.from_definition(one) for one in definitions if one.kind == "grader")
+    scans = {(s.version, index): scan for s in specs for index, scan in enumerate(s.scans)}
+    # Only the finder is wanted, and masking may have broken the templates.
+    unused = ("applies", "input")
+    try:
+        return masker_for(
+            build_grader({key: scan[key] for key in scan if key not in unused}, Path())
+            for scan in scans.values()
+        )
+    except SettingError as error:
+        raise UserError(
+            f"Nothing is shown, as a logged scan cannot be built to mask it ({error}) "
+            "Install its package here, or upgrade vetoline."
+        ) from None
+
+
 def slice_lists(slices: JsonObject) -> dict[str, list[str]]:
     """Slice values as a case has them, as text; one value stands for a list of one."""
     return {
@@ -85,11 +105,10 @@ def _listed(document: Json) -> JsonObject:
 def _class_of(entry: Json) -> type[AnyGrader]:
     if not isinstance(entry, dict) or "type" not in entry:
         raise SettingError("", 'a grader is an object with "type" and "name".')
-    type_name = as_text(entry["type"]).strip().lower()
-    if type_name not in TYPES:
-        near = did_you_mean(type_name, TYPES)
-        raise SettingError("type", f'"{type_name}" is not known.{near} Use one of {quoted(TYPES)}.')
-    return grader_class(type_name, entry.get("evaluation_metric"))
+    name, metric = (
+        as_text(entry.get(key)).strip().lower() for key in ("type", "evaluation_metric")
+    )
+    return CATALOG.find(name, metric)
 
 
 def _without_extras(entry: JsonObject, keys: Collection[str]) -> JsonObject:
@@ -106,7 +125,7 @@ def _as_part(entry: JsonObject, key: str, any_scale: bool) -> JsonObject:
     """Inside a `multi` only the score counts, so a part needs no name or threshold."""
     if entry.get("type") == "multi":
         raise SettingError("type", "a multi cannot hold a multi. Write one formula over all parts.")
-    for outer in ("applies", "slices", "severity", "criterion"):
+    for outer in NOT_FOR_PARTS:
         if entry.get(outer):
             raise SettingError(outer, "it has no effect on a part. Put it on the multi.")
     entry = {**entry, "name": entry.get("name") or key}

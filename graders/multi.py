@@ -30,6 +30,7 @@ from .judges.votes import scored, summary
 from .masking import Masker
 from .masking.evidence import publishable
 from .running import errored
+from .spec import as_part
 from .view import View
 
 _PARTS_MAX_FOR_FULL_MARKS = 12
@@ -63,7 +64,7 @@ class Multi(Grader[MultiSettings]):
         return any(part.reads_sample for part in self.parts.values())
 
     def definition(self) -> JsonObject:
-        parts = {key: part.definition() for key, part in self.parts.items()}
+        parts = {key: as_part(part.definition()) for key, part in self.parts.items()}
         return super().definition() | {"graders": parts}
 
     def depends_on(self) -> JsonObject:

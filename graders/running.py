@@ -8,18 +8,11 @@ from msgspec.structs import replace
 
 from ..schemas.jsontext import JsonObject
 from ..schemas.records import Grade, Severity
-from .base import (
-    NOT_APPLICABLE,
-    UNSUPPORTED_SLICE,
-    AnyGrader,
-    Check,
-    IsolatedCheck,
-    Judge,
-    Observation,
-)
+from .base import AnyGrader, Check, IsolatedCheck, Judge, Observation
 from .errors import GradingError
 from .masking import Masker
 from .masking.evidence import publishable
+from .spec import NOT_APPLICABLE, UNSUPPORTED_SLICE
 from .view import WITHHELD, View
 
 AnyCheck = Check[Any] | IsolatedCheck[Any]

@@ -7,7 +7,7 @@ import msgspec
 
 from ..graders.base import AnyGrader, Check, IsolatedCheck, Judge
 from ..graders.loading import masker_for
-from ..graders.masking import Masker
+from ..graders.spec import GraderSpec
 from ..schemas.records import Case, Definition
 from ..schemas.times import Timestamp
 from .file import PolicyFile
@@ -15,13 +15,32 @@ from .policy import Policy
 from .rules import compile_rules
 
 
-class Contract:
-    def __init__(self, graders: Sequence[AnyGrader], file: PolicyFile | None = None) -> None:
+class ContractSpec:
+    """A contract as the log describes it. It can decide, but has no graders to run."""
+
+    def __init__(self, specs: Sequence[GraderSpec], file: PolicyFile | None = None) -> None:
         """With no policy file, every grader is required."""
+        self.specs = list(specs)
+        self.file = file or PolicyFile("default", [spec.name for spec in specs])
+        owners = {spec.name: spec.owner for spec in specs if spec.owner}
+        self.policy = Policy(self.file.policy_id, compile_rules(self.file, specs), owners)
+
+    def definitions(self, at: Timestamp) -> list[Definition]:
+        """The records that must be in the log before any plan that names these versions."""
+        body = {
+            "rules": msgspec.to_builtins(self.policy.rules),
+            "owners": self.policy.owners,
+            "file": msgspec.to_builtins(self.file),
+        }
+        ref = self.policy.ref
+        policy = Definition(kind="policy", name=ref.id, digest=ref.digest, body=body, at=at)
+        return [*(spec.to_definition(at) for spec in self.specs), policy]
+
+
+class Contract(ContractSpec):
+    def __init__(self, graders: Sequence[AnyGrader], file: PolicyFile | None = None) -> None:
+        super().__init__([grader.spec for grader in graders], file)
         self.graders = list(graders)
-        self.file = file or PolicyFile("default", [grader.name for grader in graders])
-        owners = {g.name: g.settings.owner for g in graders if g.settings.owner}
-        self.policy = Policy(self.file.policy_id, compile_rules(self.file, graders), owners)
         self.masker = masker_for(graders)
         self.checks = [g for g in graders if isinstance(g, Check | IsolatedCheck)]
         self.judges: list[Judge[Any]] = [g for g in graders if isinstance(g, Judge)]
@@ -36,32 +55,6 @@ class Contract:
         part = Contract(graders)
         part.masker, part.reads_sample, part.file = self.masker, self.reads_sample, self.file
         return part
-
-    def definitions(self, at: Timestamp) -> list[Definition]:
-        """What must be in the log before any plan that names these versions."""
-        secrets = Masker()
-        graders = [
-            Definition(
-                kind="grader",
-                name=grader.name,
-                digest=grader.version,
-                body={
-                    "settings": secrets.value(grader.definition()),
-                    "reads": secrets.value({k: t.source for k, t in grader.reads.items()}),
-                    "depends_on": secrets.value(grader.depends_on()),
-                },
-                at=at,
-            )
-            for grader in self.graders
-        ]
-        body = {
-            "rules": msgspec.to_builtins(self.policy.rules),
-            "owners": self.policy.owners,
-            "file": msgspec.to_builtins(self.file),
-        }
-        ref = self.policy.ref
-        policy = Definition(kind="policy", name=ref.id, digest=ref.digest, body=body, at=at)
-        return [*graders, policy]
 
     async def close(self) -> None:
         for check in self.checks:

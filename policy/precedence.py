@@ -6,7 +6,7 @@ So an outage never hides a veto, and scores are never averaged: nothing outweigh
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..graders.base import AFTER_VETO
+from ..graders.spec import AFTER_VETO
 from ..schemas.records import Disposition, Flaw, Grade, Reason
 from .file import Rule
 from .rules import DISAGREEMENT, Rules, is_stale

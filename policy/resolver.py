@@ -15,7 +15,7 @@ from typing import NamedTuple, assert_never
 
 from msgspec.structs import replace
 
-from ..graders.base import AFTER_VETO
+from ..graders.spec import AFTER_VETO
 from ..schemas import times
 from ..schemas.records import (
     Decision,

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from ..graders.base import AFTER_VETO, NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader, Judge
 from ..graders.config import SettingError
+from ..graders.spec import GraderSpec
 from ..schemas.errors import did_you_mean, quoted
 from ..schemas.records import Severity
 from .file import Aggregate, PolicyFile, RouteRule, Rule, Section
@@ -64,12 +64,12 @@ class Rules(Section, frozen=True):
         return list(dict.fromkeys([*(rule.grader for rule in self.vetoes), *critical]))
 
 
-def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
+def compile_rules(file: PolicyFile, graders: Sequence[GraderSpec]) -> Rules:
     by_name = {grader.name: grader for grader in graders}
     criteria = file.aggregate.criteria if file.aggregate else []
     listed = file.required_graders
     if listed is None:
-        listed = [grader.name for grader in graders if grader.settings.severity != "info"]
+        listed = [grader.name for grader in graders if grader.severity != "info"]
     _check_names("requiredGraders", listed, by_name)
     _check_names("aggregate.criteria", criteria, by_name)
     vetoes = list(_checked_rules("vetoes", file.vetoes, by_name))
@@ -81,10 +81,10 @@ def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
         *listed,
         *criteria,
         *(rule.grader for rule in (*vetoes, *review_rules)),
-        *(grader.name for grader in graders if grader.settings.severity == "critical"),
+        *(grader.name for grader in graders if grader.severity == "critical"),
     }
     return Rules(
-        severities={grader.name: grader.settings.severity for grader in graders},
+        severities={grader.name: grader.severity for grader in graders},
         required=sorted(required),
         timeout_seconds=file.timeout_seconds,
         vetoes=vetoes,
@@ -96,37 +96,23 @@ def compile_rules(file: PolicyFile, graders: Sequence[AnyGrader]) -> Rules:
     )
 
 
-def outcomes(grader: AnyGrader) -> list[str]:
-    """Every label and status that the grader can give."""
-    found = [*grader.labels, "pass", "fail", "error"]
-    if grader.can_abstain:
-        found.append("abstain")
-    if grader.settings.slices:
-        found += "abstain", UNSUPPORTED_SLICE
-    if grader.settings.applies is not None:
-        found += "skipped", NOT_APPLICABLE
-    if isinstance(grader, Judge):
-        found += "skipped", AFTER_VETO
-    return list(dict.fromkeys(found))
-
-
-def _shared_criteria(graders: Sequence[AnyGrader]) -> dict[str, Criterion]:
+def _shared_criteria(graders: Sequence[GraderSpec]) -> dict[str, Criterion]:
     criteria: dict[str, Criterion] = {}
     for grader in graders:
-        if name := grader.settings.criterion:
+        if name := grader.criterion:
             named = criteria.setdefault(name, Criterion([], []))
-            (named.judges if isinstance(grader, Judge) else named.checks).append(grader.name)
+            (named.judges if grader.is_judge else named.checks).append(grader.name)
     return {name: named for name, named in criteria.items() if named.checks and named.judges}
 
 
-def _check_names(key: str, names: Sequence[str], graders: Mapping[str, AnyGrader]) -> None:
+def _check_names(key: str, names: Sequence[str], graders: Mapping[str, GraderSpec]) -> None:
     for index, name in enumerate(names):
         _grader(f"{key}[{index}]", name, graders)
         if name in names[:index]:
             raise SettingError(f"{key}[{index}]", f'"{name}" is named twice. Remove one.')
 
 
-def _grader(key: str, name: str, graders: Mapping[str, AnyGrader]) -> AnyGrader:
+def _grader(key: str, name: str, graders: Mapping[str, GraderSpec]) -> GraderSpec:
     if name not in graders:
         near = did_you_mean(name, graders)
         raise SettingError(key, f'no grader is named "{name}".{near} There are {quoted(graders)}.')
@@ -134,7 +120,7 @@ def _grader(key: str, name: str, graders: Mapping[str, AnyGrader]) -> AnyGrader:
 
 
 def _checked_rules(
-    key: str, rules: Sequence[Rule], graders: Mapping[str, AnyGrader]
+    key: str, rules: Sequence[Rule], graders: Mapping[str, GraderSpec]
 ) -> Iterator[Rule]:
     for index, rule in enumerate(rules):
         grader = _grader(f"{key}[{index}].grader", rule.grader, graders)
@@ -142,9 +128,9 @@ def _checked_rules(
         yield replace(rule, when=when, reason=rule.reason or f"{rule.grader}_{when}")
 
 
-def _outcome(key: str, given: str, grader: AnyGrader) -> str:
+def _outcome(key: str, given: str, grader: GraderSpec) -> str:
     """The label or status that `given` names, as the grader spells it."""
-    known = outcomes(grader)
+    known = grader.outcomes
     for outcome in known:
         if outcome.casefold() == given.strip().casefold():
             return outcome
@@ -163,7 +149,7 @@ def _check_routes(routes: Sequence[RouteRule], rule_reasons: Sequence[str]) -> N
                 )
 
 
-def _check_cells(aggregate: Aggregate, graders: Mapping[str, AnyGrader]) -> None:
+def _check_cells(aggregate: Aggregate, graders: Mapping[str, GraderSpec]) -> None:
     table = aggregate.table
     if table is None:
         return

@@ -8,12 +8,12 @@ from typing import Self
 import msgspec
 
 from ..analytics.candidate import Candidate
-from ..audit.logged import logged_policies
+from ..graders.loading import logged_masker
 from ..graders.masking import Masker
-from ..policy.contract import Contract
+from ..policy.contract import ContractSpec
 from ..policy.file import PolicyFile, Sampling
+from ..policy.logged import logged_policies
 from ..policy.policy import Policy
-from ..review.history import logged_masker
 from ..schemas.errors import UserError
 from ..schemas.records import Decision, Definition
 from ..schemas.times import Timestamp
@@ -28,8 +28,8 @@ def versions_in(decision: Decision) -> Versions:
     return decision.policy.digest, frozenset([(g.grader, g.version) for g in decision.grades])
 
 
-def versions_for(contract: Contract) -> Versions:
-    return contract.policy.ref.digest, frozenset((g.name, g.version) for g in contract.graders)
+def versions_for(contract: ContractSpec) -> Versions:
+    return contract.policy.ref.digest, frozenset((g.name, g.version) for g in contract.specs)
 
 
 def differences(old: Versions, new: Versions) -> list[str]:

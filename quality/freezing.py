@@ -1,6 +1,6 @@
 """A person's freeze, and their lifting of freezes, on either host."""
 
-from ..review.history import logged_masker
+from ..graders.loading import logged_masker
 from ..schemas import times
 from ..schemas.alerts import FREEZE, Alert
 from ..schemas.errors import UserError

@@ -1,21 +1,16 @@
 """All that the log holds about one case."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
-from ..graders.config import SettingError
-from ..graders.loading import build_grader, masker_for
+from ..graders.loading import logged_masker
 from ..graders.masking import Masker
+from ..graders.spec import GraderSpec
 from ..schemas.errors import UserError
-from ..schemas.jsontext import JsonObject
-from ..schemas.records import Case, Decision, Definition, JudgeRequest
+from ..schemas.records import Case, Decision, Definition, Grade, JudgeRequest
 from ..schemas.topics import Topic
 from ..streams.log import LastDecisions, Log, records_of
 
-# How every marker of masked text begins.
-MARKER = "[MASKED:"
 _KEYS_LISTED_MAX = 10
 
 
@@ -33,6 +28,11 @@ class History:
     @property
     def decision(self) -> Decision:
         return self.decisions[-1]
+
+    def spec_of(self, grade: Grade) -> GraderSpec | None:
+        """None once retention has removed it."""
+        logged = self.definitions.get((grade.grader, grade.version))
+        return logged and GraderSpec.from_definition(logged)
 
     @cached_property
     def masker(self) -> Masker:
@@ -98,42 +98,3 @@ async def history_of(log: Log, case_key: str, partition: int) -> History:
         requests={(r.grader, r.version): r for r in found[Topic.JUDGE_REQUESTS]},
         definitions={(d.name, d.digest): d for d in await records_of(log, Topic.POLICIES)},
     )
-
-
-def logged_masker(definitions: Iterable[Definition]) -> Masker:
-    """Masks what these logged graders scanned for. Only scans are built: they run no code."""
-    scans = {
-        (logged.digest, index): settings
-        for logged in definitions
-        if logged.kind == "grader"
-        for index, settings in enumerate(_scans(without_masked_patterns(logged.body["settings"])))
-    }
-    try:
-        return masker_for([build_grader({**one, "name": "scan"}, Path()) for one in scans.values()])
-    except SettingError as error:
-        raise UserError(
-            f"Nothing is shown, as a logged scan cannot be built to mask it ({error}) "
-            "Upgrade vetoline."
-        ) from None
-
-
-def without_masked_patterns(settings: JsonObject) -> JsonObject:
-    """A pattern that spelt out a secret is logged masked, and a marker matches most letters."""
-    if settings.get("type") == "multi":
-        parts = {key: without_masked_patterns(part) for key, part in settings["graders"].items()}
-        return {**settings, "graders": parts}
-    patterns = settings.get("patterns", {}) if settings.get("type") == "secret_scan" else {}
-    masked = {name for name, pattern in patterns.items() if MARKER in name + pattern}
-    if not masked:
-        return settings
-    sound = {**settings, "patterns": {k: v for k, v in patterns.items() if k not in masked}}
-    kinds = [kind for kind in sound.pop("kinds", ()) if kind not in masked]
-    return {**sound, "kinds": kinds} if kinds else sound
-
-
-def _scans(settings: JsonObject) -> Iterator[JsonObject]:
-    if settings.get("type") in ("secret_scan", "pii_scan"):
-        yield {key: value for key, value in settings.items() if key not in ("applies", "input")}
-    elif settings.get("type") == "multi":
-        for part in settings["graders"].values():
-            yield from _scans(part)

@@ -1,16 +1,20 @@
 """Loads a contract from its graders file and policy file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..graders.config import SettingError, convert, read_document
 from ..graders.loading import build_graders, slice_lists
 from ..graders.masking import Masker
-from ..policy.contract import Contract
+from ..policy.contract import Contract, ContractSpec
 from ..policy.file import PolicyFile
+from ..policy.logged import logged_graders
 from ..schemas.errors import UserError
 from ..schemas.jsontext import Json
+from ..schemas.records import Definition
+from ..schemas.topics import Topic
+from .log import Log, records_of
 
 
 def load_contract(
@@ -28,6 +32,26 @@ def load_contract(
 
         contract.sentinels = load_sentinels(folder / sentinels.file, contract)
     return contract
+
+
+def logged_contract(definitions: Sequence[Definition], policy: Path) -> ContractSpec:
+    """This policy file over the graders that were logged last."""
+    specs = logged_graders(definitions)
+    try:
+        return ContractSpec(specs, policy_file(read_document(policy), policy.parent))
+    except SettingError as error:
+        is_about_graders = "no grader is named" in str(error)
+        cure = " Those are the logged ones; name others with --graders." if is_about_graders else ""
+        raise UserError(f"{policy}: {error}{cure}") from None
+
+
+async def shadow_contract(
+    log: Log, policy: Path, graders: Path | None, judge_model: str | None
+) -> ContractSpec:
+    """The policy over these graders, or else over the logged ones."""
+    if graders:
+        return load_contract(graders, policy, judge_model)
+    return logged_contract(await records_of(log, Topic.POLICIES), policy)
 
 
 def policy_file(document: Json, folder: Path) -> PolicyFile:

@@ -11,7 +11,7 @@ import pytest
 
 from support.grading import NOW, grade, grader
 from vetoline.cli.main import COMMANDS, vetoline
-from vetoline.graders import registry
+from vetoline.graders import catalog
 from vetoline.readers import Mapping, messages, read_value
 
 ROOT = Path(__file__).parent.parent
@@ -82,7 +82,7 @@ def as_module(name, source, monkeypatch):
 
 def test_a_grader_is_added_as_the_guide_says(monkeypatch):
     as_module("vetoline.graders.checks.lines", blocks("CONTRIBUTING.md", "python")[0], monkeypatch)
-    monkeypatch.setitem(registry.TYPES, "lines", "checks.lines:Lines")
+    monkeypatch.setitem(catalog._BUILT_IN, "lines", "vetoline.graders.checks.lines:Lines")
     check = grader("lines", max=1)
     assert grade(check, "One.").status == "pass"
     assert grade(check, "One.\nTwo.").evidence == {"lines": 2, "max": 1}

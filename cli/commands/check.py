@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from ...graders.base import NOT_APPLICABLE, UNSUPPORTED_SLICE, AnyGrader
+from ...graders.base import AnyGrader
 from ...graders.panel import Panel
+from ...graders.spec import NOT_APPLICABLE, UNSUPPORTED_SLICE
 from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
 from ...quality.calibration.saved import Standing, calibration_path

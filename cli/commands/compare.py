@@ -4,7 +4,6 @@ from pathlib import Path
 
 import click
 
-from ...audit.logged import shadow_contract
 from ...graders.masking import Masker
 from ...quality.compare.approvals import Approvals, read_approvals
 from ...quality.compare.comparing import compare_contracts, compare_shadow
@@ -13,7 +12,7 @@ from ...quality.compare.document import comparison_report
 from ...readers import Mapping
 from ...reporting.emit import Destination
 from ...schemas.errors import UserError
-from ...streams.contract_files import load_contract
+from ...streams.contract_files import load_contract, shadow_contract
 from ..options.common import CONTRACT, LOG, Common, common_options
 from ..options.labelled_files import examiner_of, ignore_label_option
 from ..options.reading import mapping_options

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from ...analytics.candidate import Candidate
-from ...audit.logged import logged_contract, logged_graders
-from ...policy.contract import Contract
+from ...policy.contract import ContractSpec
 from ...policy.file import Gate
+from ...policy.logged import logged_graders
 from ...quality.calibration.saved import calibration_path
 from ...quality.deployments import Deployments
 from ...quality.gate.document import gate_json, gate_report
@@ -15,6 +15,7 @@ from ...quality.gate.gating import Reading, read_gate
 from ...quality.gate.parts import EVERY_VALUE
 from ...reporting.emit import Destination
 from ...schemas.errors import UserError
+from ...streams.contract_files import logged_contract
 from ..options.candidates import candidate_options
 from ..options.common import CONTRACT, LOG, Common, common_options
 from ..options.reports import finish, report_options
@@ -61,12 +62,12 @@ async def _read(
         return reading, getattr(log, "run", None)
 
 
-def _logged(deployments: Deployments, policy: Path | None) -> Contract:
+def _logged(deployments: Deployments, policy: Path | None) -> ContractSpec:
     if not deployments.history:
         raise UserError('No graders are here or in the log. Run "vetoline serve" first.')
     if policy:
         return logged_contract(deployments.definitions, policy)
-    return Contract(logged_graders(deployments.definitions), deployments.history[-1].file)
+    return ContractSpec(logged_graders(deployments.definitions), deployments.history[-1].file)
 
 
 def _slices_to_clear(gate: Gate, candidate: Candidate, each: Sequence[str]) -> dict[str, list[str]]:

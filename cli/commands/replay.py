@@ -7,15 +7,15 @@ from pathlib import Path
 import click
 
 from ...audit import replay as replaying
-from ...audit.logged import shadow_contract
 from ...audit.scope import Scope
 from ...audit.shadowing import ShadowRun, differs
-from ...policy.contract import Contract
+from ...policy.contract import ContractSpec
 from ...reporting.terminal import Cell, Progress, note, print_json, say, styled, table
 from ...reporting.wording import counted
 from ...schemas.errors import UserError
 from ...schemas.shadows import Shadow
 from ...schemas.times import Timestamp
+from ...streams.contract_files import shadow_contract
 from ...streams.log import Log
 from ..exits import DOES_NOT_HOLD, INCOMPLETE
 from ..options.common import LOG, Common, common_options
@@ -131,7 +131,9 @@ def _show_proof(result: replaying.Replay) -> None:
         _say_rest(len(result.differences))
 
 
-async def _shadow(log: Log, contract: Contract, scope: Scope, follow: bool, common: Common) -> None:
+async def _shadow(
+    log: Log, contract: ContractSpec, scope: Scope, follow: bool, common: Common
+) -> None:
     if follow and log.is_archive:
         raise UserError("An archive does not grow, so leave out --follow.")
     stop = stop_event() if follow else asyncio.Event()
@@ -154,7 +156,7 @@ async def _shadow(log: Log, contract: Contract, scope: Scope, follow: bool, comm
         _show_shadows(run, contract, log)
 
 
-def _show_shadows(run: ShadowRun, contract: Contract, log: Log) -> None:
+def _show_shadows(run: ShadowRun, contract: ContractSpec, log: Log) -> None:
     shadows = list(run.differences.values())
     changed = f"{len(shadows):,} of {counted(run.checked, 'case')}"
     say((contract.policy.id, "bold"), f" would have decided {changed} otherwise.")

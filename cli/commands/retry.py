@@ -11,11 +11,11 @@ from ...audit import retrying
 from ...audit.letters import dismiss, open_letters
 from ...audit.resending import resend
 from ...audit.scope import Scope
+from ...graders.loading import logged_masker
 from ...graders.masking import Masker
 from ...readers import Mapping
 from ...reporting.terminal import Progress, note, print_json, say, styled, table
 from ...reporting.wording import counted
-from ...review.history import logged_masker
 from ...schemas.errors import UserError
 from ...schemas.records import DISPOSITIONS, DeadLetter
 from ...schemas.requests import signature

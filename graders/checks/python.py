@@ -13,7 +13,7 @@ from ..base import IsolatedCheck, Observation, Settings
 from ..config import SettingError
 from ..errors import GradingError
 from ..view import WITHHELD, NotJson, View
-from .python_code import from_import_path, from_source
+from .python_code import SOURCE_FILE, from_import_path, from_source
 from .python_pool import HANGS_MAX, Pool
 from .setting import Setting, chosen_by_output, of
 
@@ -62,6 +62,9 @@ class Python(IsolatedCheck[PythonSettings]):
 
     def depends_on(self) -> JsonObject:
         return {"code": self._code.files}
+
+    def files(self) -> dict[str, str]:
+        return {path: text for path, text in self._code.files.items() if path != SOURCE_FILE}
 
     def warnings(self) -> list[str]:
         return chosen_by_output(self, "pass_threshold")

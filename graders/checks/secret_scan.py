@@ -7,7 +7,7 @@ import re2
 
 from ...schemas.jsontext import JsonObject
 from ..config import SettingError
-from ..masking import credentials
+from ..masking import MARKER, credentials
 from ..masking.scanning import Rule, Scanner, compiled
 from .scan import Scan, ScanSettings
 
@@ -40,7 +40,9 @@ class SecretScan(Scan[SecretScanSettings]):
 
 def _own_rule(name: str, pattern: str) -> Rule:
     key = f"patterns.{name}"
-    if not re.fullmatch(r"[\w-]+", name):
+    # A pattern that spelt out a secret is logged masked, and its marker is no class of letters.
+    pattern = MARKER.sub(lambda marker: re.escape(marker[0]), pattern)
+    if not re.fullmatch(r"[\w-]+", MARKER.sub("_", name)):
         raise SettingError(key, 'the name goes in markers. Use letters, digits, "_" and "-".')
     try:
         matches_nothing = compiled(pattern).fullmatch(b"")

@@ -1,5 +1,5 @@
 """Finds secrets and personal data, and replaces them with markers."""
 
-from .masker import Finder, Finding, Masker
+from .masker import MARKER, Finder, Finding, Masker
 
-__all__ = ["Finder", "Finding", "Masker"]
+__all__ = ["MARKER", "Finder", "Finding", "Masker"]

@@ -12,7 +12,7 @@ Finder = Callable[[str], list[Finding]]
 
 _PASSES_MAX = 8
 _TOO_DEEP = "too_deep"
-_MARKER = re.compile(r"\[MASKED:([\w-]+)\]")
+MARKER = re.compile(r"\[MASKED:([\w-]+)\]")
 
 
 class Masker:
@@ -97,7 +97,7 @@ class Masker:
         if not findings:
             return findings
         # Markers are not masked again. Only known kinds count, or one could shelter a secret.
-        markers = [Finding("", *m.span()) for m in _MARKER.finditer(text) if m[1] in self._kinds]
+        markers = [Finding("", *m.span()) for m in MARKER.finditer(text) if m[1] in self._kinds]
         return [found for found in outermost(markers + findings) if found.kind]
 
 

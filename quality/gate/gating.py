@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...analytics.candidate import Candidate
-from ...policy.contract import Contract
+from ...policy.contract import Contract, ContractSpec
 from ...policy.file import Gate
 from ...review.labels import read_labels
 from ...schemas.alerts import FREEZE, Alert
@@ -56,7 +56,7 @@ class Reading:
 async def read_gate(
     log: Log,
     deployments: Deployments,
-    contract: Contract,
+    contract: ContractSpec,
     candidate: Candidate,
     each: Mapping[str, Sequence[str]],
     calibration: Path | None,
@@ -97,9 +97,13 @@ async def read_gate(
     return reading
 
 
-def judges_in_pass_rate(contract: Contract) -> list[str]:
+def judges_in_pass_rate(contract: ContractSpec) -> list[str]:
     required = contract.policy.rules.required
-    return [j.name for j in contract.judges if j.settings.severity != "info" or j.name in required]
+    return [
+        j.name
+        for j in contract.specs
+        if j.is_judge and (j.severity != "info" or j.name in required)
+    ]
 
 
 def _take(reading: Reading, case: Decision | Case, current: Versions) -> bool:
@@ -127,9 +131,9 @@ async def _last_change(log: Log, candidate: Candidate) -> Alert | None:
 
 
 def _stand_in(
-    contract: Contract, judges: Sequence[str], reading: Reading, path: Path | None
+    contract: ContractSpec, judges: Sequence[str], reading: Reading, path: Path | None
 ) -> StandIn:
-    if path is None:
+    if path is None or not isinstance(contract, Contract):
         return StandIn({}, "it needs a finished run, and the graders file that it lies beside")
     aggregate = contract.policy.rules.aggregate
     has_table = bool(aggregate and aggregate.table)

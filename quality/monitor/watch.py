@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, field
 
 from ...analytics.alerts import AlertHistory
-from ...graders.base import UNSUPPORTED_SLICE
+from ...graders.spec import UNSUPPORTED_SLICE
 from ...policy.contract import Contract
 from ...policy.precedence import is_veto
 from ...policy.rules import DISAGREEMENT

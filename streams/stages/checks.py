@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...graders.base import AFTER_VETO, AnyGrader, Observation, abstained
+from ...graders.base import AnyGrader, Observation, abstained
 from ...graders.masking import Masker
 from ...graders.masking.evidence import publishable
 from ...graders.running import ask, grade_of, run_check
+from ...graders.spec import AFTER_VETO
 from ...graders.view import View
 from ...policy.contract import Contract
 from ...policy.decisions import within_budget

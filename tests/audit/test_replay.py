@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from support.auditing import all_records, opened, rewrite, stored
 from support.commands import wait_until
 from support.contracts import CHECKS, JUDGES, output, policy, write_contract
+from support.grading import PLANTED_KEY
+from support.judge_server import verdict
 from vetoline.audit.replay import replay
 from vetoline.schemas.records import JudgeGrade
 
@@ -113,6 +115,22 @@ def test_a_shadow_run_records_its_answers_once_and_routes_nothing(graded):
     assert graded.json("replay", "--policy", "new.json") == {**first, "recorded": 0}
     after = all_records(graded.folder / ".vetoline")
     assert [topic for topic in after if after[topic] != before[topic]] == ["shadows"]
+
+
+def test_a_shadow_run_under_the_very_same_policy_changes_nothing(project, judge):
+    graders = [{**one, "criterion": "size"} for one in (CHECKS[1], JUDGES[0])]
+    judge.script = lambda request: verdict("fail" if "Answer short" in request.text else "pass")
+    write_contract(project, [CHECKS[0], *graders])
+    rows = [output("ok"), output("short"), output("long", "word " * 100)]
+    project.run("grade", project.write("a.jsonl", [*rows, output("leak", PLANTED_KEY)]))
+    decisions = stored(project, "dispositions")
+    assert [d.case_id for d in decisions if "disagreements" in d.routes] == ["short", "long"]
+
+    (project.folder / "graders.json").unlink()
+    shadowed = project.json("replay", "--policy", "policy.json")
+    assert (shadowed["checked"], shadowed["differences"]) == (4, [])
+    assert shadowed["policy"]["digest"] == decisions[0].policy.digest
+    assert [s.reasons for s in stored(project, "shadows")] == [d.reasons for d in decisions]
 
 
 def test_a_shadow_that_needs_a_skipped_grade_is_incomplete(graded):

@@ -6,10 +6,10 @@ import pytest
 
 from support.docs import blocks
 from support.grading import case, grade, tool
+from vetoline.graders.catalog import CATALOG
 from vetoline.graders.config import read_document
 from vetoline.graders.loading import build_graders
 from vetoline.graders.masking import Masker
-from vetoline.graders.registry import TYPES
 from vetoline.graders.templates import Template
 from vetoline.graders.view import View
 
@@ -44,7 +44,7 @@ def test_each_example_loads_and_passes_a_good_case(example, tmp_path):
 
 
 def test_every_check_has_an_example():
-    checks = {name for name, place in TYPES.items() if place.startswith("checks.")}
+    checks = {name for name, kind in CATALOG.classes() if ".checks." in kind.__module__}
     assert checks <= set(re.findall(r"type: (\w+)", "".join(blocks("graders.md", "yaml"))))
 
 
