@@ -12,6 +12,8 @@ from contextlib import aclosing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..reporting.document import Condition, Document, TextTable
+from ..reporting.wording import counted
 from ..schemas.errors import UserError
 from ..schemas.topics import Topic
 from ..streams.archive.containers import ContainerWriter
@@ -49,6 +51,7 @@ _FILE_BYTES = 128 * 1024 * 1024
 class Archived:
     """What one run added. The counts are of records, by topic."""
 
+    folder: str
     files: int = 0
     added: Counter[str] = field(default_factory=Counter)
     # Taken by retention before any run could copy them.
@@ -57,6 +60,23 @@ class Archived:
     unreadable: Counter[str] = field(default_factory=Counter)
     # The manifest's. Kept elsewhere, it shows up even someone who rewrites files and manifest.
     digest: str = ""
+
+    def as_document(self) -> Document:
+        document = Document("archive", f"{self.folder} is whole and up to date.")
+        if self.files:
+            document.headline = f"Added {counted(self.added.total(), 'record')} to {self.folder}."
+            rows = [[topic, f"{count:,}"] for topic, count in sorted(self.added.items())]
+            document.tables.append(TextTable("", ["Topic", ">Records"], rows, whole=True))
+            document.notes.append(f"The manifest's digest is {self.digest}.")
+        for topic, count in self.removed.items():
+            gone = f"{counted(count, 'record')} of {topic}"
+            document.warnings.append(f"Retention took {gone} before this run.")
+        for topic, count in self.unreadable.items():
+            left = f"{counted(count, 'record')} of {topic}"
+            document.warnings.append(f"Left out {left} that this release cannot read.")
+        if self.unreadable:
+            document.checks.append(Condition("archive", "incomplete", "records were left out"))
+        return document
 
 
 async def archive(
@@ -73,7 +93,7 @@ async def archive(
             runs = log.store.runs() if isinstance(log, StoreLog) else []
         if not await _continues(log, ends, ArchiveLog(folder, manifest)):
             raise _other_source(folder)
-        done = Archived()
+        done = Archived(str(folder))
         for topic in ARCHIVED:
             starts, spans = await log.starts(topic), manifest.spans.setdefault(topic, {})
             for partition, end in ends[topic].items():
@@ -87,8 +107,9 @@ async def archive(
                     done.removed[topic] += first - had.end
                     done.unreadable[topic] += end - first - sum(s.records for s in segments)
         manifest.runs = [ArchivedRun(*run) for run in runs]
-        digest = write_manifest(folder, manifest)
-    return Archived(done.files, done.added, +done.removed, +done.unreadable, digest)
+        done.digest = write_manifest(folder, manifest)
+    done.removed, done.unreadable = +done.removed, +done.unreadable
+    return done
 
 
 @dataclass

@@ -72,7 +72,7 @@ def write_bundle(history: History, folder: Path) -> list[str]:
         "case.jsonl": jsontext.dumps(case) + b"\n",
         "graders.json": _indented(graders),
         "policy.json": _indented(policy),
-        "decision.json": _indented({**about, **explain(history)}),
+        "decision.json": _indented({**about, **explain(history).as_json()}),
     }
     for name, content in files.items():
         make_private_folder((folder / name).parent)

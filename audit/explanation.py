@@ -1,6 +1,7 @@
 """Answers two questions about a case: what did each grader see, and which rule decided?"""
 
 import re
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +14,7 @@ from ..graders.templates import Template
 from ..graders.view import View
 from ..review.history import History
 from ..schemas.jsontext import Json, JsonObject
-from ..schemas.records import Case, Grade, Reason
+from ..schemas.records import Case, Decision, Grade, Reason
 
 _HIDDEN = "(not in the case once it is masked)"
 _SENTENCES = {
@@ -44,26 +45,53 @@ class _Views(NamedTuple):
     masked: View
 
 
-def explain(history: History) -> JsonObject:
-    """The last decision, with its revisions, the case, and what each grader saw. All masked."""
-    decision, case = history.decision, history.case
-    masker = history.masker
+@dataclass(frozen=True)
+class ExplainedGrade:
+    grade: Grade
+    # What each of the grader's templates gave. None where the case lacks the field.
+    saw: JsonObject
+    # The messages of each prompt that a judge was sent.
+    prompts: list[list[dict[str, str]]]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """A case's last decision, and how it came about. All its text is masked."""
+
+    # Oldest first.
+    revisions: list[Decision]
+    # Each of the decision's reasons, with its meaning in words.
+    reasons: list[tuple[Reason, str]]
+    grades: list[ExplainedGrade]
+    # Its `item` and `sample`. None once retention has removed it.
+    case: JsonObject | None
+
+    @property
+    def decision(self) -> Decision:
+        return self.revisions[-1]
+
+    def as_json(self) -> JsonObject:
+        plain = msgspec.to_builtins
+        return {
+            **plain(self.decision),
+            "reasons": [{**plain(reason), "meaning": meaning} for reason, meaning in self.reasons],
+            "grades": [{**plain(g.grade), "saw": g.saw, "prompts": g.prompts} for g in self.grades],
+            "case": self.case,
+            "revisions": plain(self.revisions),
+        }
+
+
+def explain(history: History) -> Explanation:
+    decision, case, masker = history.decision, history.case, history.masker
     policy = history.definitions.get((decision.policy.id, decision.policy.digest))
     rules = policy.body["rules"] if policy else {}
     views = _Views(View(case, masker), View(masked_case(case, masker), masker)) if case else None
-    return {
-        **msgspec.to_builtins(decision),
-        "reasons": [
-            {**msgspec.to_builtins(reason), "meaning": meaning_of(reason, rules)}
-            for reason in decision.reasons
-        ],
-        "grades": [
-            {**msgspec.to_builtins(grade), **_what_it_saw(grade, history, views, masker)}
-            for grade in decision.grades
-        ],
-        "case": {"item": views.masked.item, "sample": views.masked.sample} if views else None,
-        "revisions": msgspec.to_builtins(history.decisions),
-    }
+    return Explanation(
+        history.decisions,
+        [(reason, meaning_of(reason, rules)) for reason in decision.reasons],
+        [_explained(grade, history, views) for grade in decision.grades],
+        {"item": views.masked.item, "sample": views.masked.sample} if views else None,
+    )
 
 
 def masked_case(case: Case, masker: Masker) -> Case:
@@ -82,16 +110,12 @@ def meaning_of(reason: Reason, rules: JsonObject) -> str:
     return _SENTENCES.get(reason.code, reason.code).format(grader=reason.grader)
 
 
-def _what_it_saw(
-    grade: Grade, history: History, views: _Views | None, masker: Masker
-) -> JsonObject:
-    request = history.requests.get((grade.grader, grade.version))
-    spec = history.spec_of(grade)
-    reads = spec.reads if spec and views and grade.status != "skipped" else {}
-    return {
-        "saw": {name: _filled(source, views) for name, source in reads.items() if views},
-        "prompts": masker.value(prompts(request.question)) if request else [],
-    }
+def _explained(grade: Grade, history: History, views: _Views | None) -> ExplainedGrade:
+    request, spec = history.requests.get((grade.grader, grade.version)), history.spec_of(grade)
+    reads = spec.reads if spec and grade.status != "skipped" else {}
+    saw = {name: _filled(source, views) for name, source in reads.items()} if views else {}
+    sent = prompts(request.question) if request else []
+    return ExplainedGrade(grade, saw, history.masker.value(sent))
 
 
 def _filled(source: str, views: _Views) -> Json:

@@ -1,14 +1,53 @@
 """The dead letters that are still to be dealt with."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 
+from ..graders.loading import logged_masker
+from ..reporting.document import Document, TextTable
+from ..reporting.wording import counted
 from ..schemas import times
+from ..schemas.errors import UserError
 from ..schemas.records import DeadLetter
+from ..schemas.requests import signature
 from ..schemas.resends import Resend
 from ..schemas.topics import Topic
-from ..streams.log import Log
+from ..streams.log import Log, records_of
 from ..streams.scratch import Shelf
+from .scope import Scope
+
+_ID_CHARS = 12
+
+
+@dataclass(frozen=True)
+class ListedLetter:
+    """A dead letter without its payload, and masked."""
+
+    id: str
+    at: str
+    stage: str
+    cause: str
+    position: str
+    message: str
+
+
+@dataclass
+class OpenLetters:
+    dead_letters: list[ListedLetter]
+
+    def as_document(self) -> Document:
+        rows = [[x.id[:_ID_CHARS], x.stage, x.position, x.message] for x in self.dead_letters]
+        table = TextTable("", ["Id", "Stage", "From", "Problem"], rows)
+        return Document("retry", f"{counted(len(rows), 'dead letter')}.", tables=[table])
+
+
+@dataclass
+class Dismissed:
+    dismissed: int
+
+    def as_document(self) -> Document:
+        return Document("retry", f"Dismissed {counted(self.dismissed, 'dead letter')}.")
 
 
 async def open_letters(log: Log) -> AsyncGenerator[list[DeadLetter]]:
@@ -23,12 +62,34 @@ async def open_letters(log: Log) -> AsyncGenerator[list[DeadLetter]]:
             yield [letter for key, letter in letters.items() if key not in known]
 
 
-async def dismiss(log: Log, letters: AsyncIterator[list[DeadLetter]], owner: str) -> int:
-    """Returns how many there were."""
+async def chosen_letters(log: Log, ids: Sequence[str], scope: Scope) -> AsyncGenerator[DeadLetter]:
+    """The open letters within the scope's times; with `ids`, those whose ids begin so."""
+    if unmet := set(ids):
+        async for letters in open_letters(log):
+            unmet = {one for one in unmet if not any(x.id.startswith(one) for x in letters)}
+    if unmet:
+        raise UserError(f'No dead letter is open under the id "{min(unmet)}". See --list.')
+    async for letters in open_letters(log):
+        for letter in letters:
+            if letter.id.startswith(tuple(ids) or "") and scope.has_time(letter.at):
+                yield letter
+
+
+async def list_letters(log: Log, letters: AsyncIterator[DeadLetter]) -> OpenLetters:
+    mask = logged_masker(await records_of(log, Topic.POLICIES)).value
+    listed = [
+        ListedLetter(x.id, x.at, *mask([x.stage, x.cause, x.position, x.message]))
+        async for x in letters
+    ]
+    return OpenLetters(listed)
+
+
+async def dismiss(log: Log, letters: AsyncIterator[DeadLetter], owner: str) -> Dismissed:
+    """Close these letters unsent, in this person's name."""
+    owner = signature(owner, logged_masker(await records_of(log, Topic.POLICIES)).value)
     marks = [
         Resend(letter_id=letter.id, case_keys=[], dismissed_by=owner, at=times.now())
-        async for some in letters
-        for letter in some
+        async for letter in letters
     ]
     await log.append(Topic.RESENDS, marks)
-    return len(marks)
+    return Dismissed(len(marks))

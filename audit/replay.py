@@ -10,6 +10,8 @@ from typing import Literal, NamedTuple
 
 from ..policy.logged import LoggedPolicies, logged_policies
 from ..policy.resolver import Resolver
+from ..reporting.document import Condition, Document, TextTable
+from ..reporting.wording import counted
 from ..schemas import times
 from ..schemas.records import Decision, Disposition, Plan
 from ..schemas.times import Timestamp
@@ -24,6 +26,13 @@ Kind = Literal["differs", "absent", "no_cause", "policy_altered", "policy_absent
 _NEEDED = (Topic.GRADES, Topic.DISPOSITIONS, Topic.POLICIES)
 # Workers write side by side, each by its own clock, so a partition is only roughly in time order.
 _DISORDER_S = 60
+_PROBLEMS = {
+    "differs": "its grades give another {fields}",
+    "absent": "its grades give a decision that the log lacks",
+    "no_cause": "no logged grades give this decision",
+    "policy_altered": "its logged policy does not have its digest",
+    "policy_absent": "its policy is not in the log",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +47,10 @@ class Difference:
     revision: int
     partition: int
 
+    def as_row(self) -> list[str]:
+        problem = _PROBLEMS[self.kind].format(fields=", ".join(self.fields))
+        return [self.case_id, str(self.revision), self.was or "-", self.now or "-", problem]
+
 
 @dataclass
 class Replay:
@@ -48,6 +61,27 @@ class Replay:
     # Decisions that cannot be checked, and how many records retention has taken from each topic.
     out_of_reach: int = 0
     removed: dict[str, int] = field(default_factory=dict)
+
+    def as_document(self) -> Document:
+        checked = f"Checked {counted(self.checked, 'decision')}"
+        document = Document("replay", f"{checked}: the log gives the same again.")
+        if self.differences:
+            document.headline = f"{checked}: {counted(len(self.differences), 'difference')}."
+            headers = ["Case", ">Revision", "Logged", "Replayed", "Problem"]
+            document.tables.append(TextTable("", headers, [d.as_row() for d in self.differences]))
+            document.checks.append(Condition("replay", "fail", "the log disagrees with itself"))
+        elif not self.checked:
+            document.headline = "There is no decision to check."
+        if self.pending:
+            document.notes.append(f"{counted(self.pending, 'case')} still to be decided.")
+        if self.removed:
+            gone = ", ".join(f"{counted(n, 'record')} of {t}" for t, n in self.removed.items())
+            document.notes.append(f"Retention has removed {gone}.")
+            unchecked = counted(self.out_of_reach, "more decision")
+            document.notes.append(f"That puts {unchecked} out of reach.")
+        if self.out_of_reach and not self.checked:
+            document.checks.append(Condition("replay", "incomplete", "nothing was checked"))
+        return document
 
 
 class _Bounds(NamedTuple):
@@ -113,7 +147,7 @@ class _Check:
         known = self.policies.by_digest
         resolver = Resolver(known)
         async for entries in self.log.read(
-            Topic.GRADES, partitions=[self.partition], containing=self.scope.needle
+            Topic.GRADES, partitions=[self.partition], containing=self.scope.only_key
         ):
             records = [
                 (offset, record)

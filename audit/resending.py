@@ -5,14 +5,19 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
+from ..graders.loading import logged_masker
 from ..policy.contract import Contract
 from ..readers import Mapping, read_message
 from ..readers.confluent import unframed
 from ..readers.reading import STAGE
+from ..reporting.document import Document
+from ..reporting.wording import counted
 from ..review.sinks.base import Sink
 from ..review.sinks.delivery import Delivery
+from ..review.sinks.loading import load_sinks
 from ..schemas import codec, times
 from ..schemas.cases import payload_of
 from ..schemas.errors import Unreadable, UserError
@@ -21,8 +26,9 @@ from ..schemas.resends import Resend
 from ..schemas.topics import Topic
 from ..streams.kafka.log import KafkaLog
 from ..streams.kafka.publisher import ProducerRecord
-from ..streams.log import Log
+from ..streams.log import Log, records_of
 from ..streams.scratch import Shelf
+from .retrying import outcome_document
 
 _SINK_WAIT_MAX_S = 10
 _EXAMPLES_MAX = 5
@@ -34,7 +40,7 @@ class Resent:
     cases: int = 0
     # What became of those cases. On Kafka that is not known yet.
     dispositions: Counter[str] = field(default_factory=Counter)
-    # The letters that stay, and for the first few their position and why. That text is raw.
+    # The letters that stay, and for the first few their position and why.
     left: int = 0
     examples: list[str] = field(default_factory=list)
 
@@ -43,40 +49,53 @@ class Resent:
         if len(self.examples) < _EXAMPLES_MAX:
             self.examples.append(f"{letter.position}: {problem}")
 
+    def as_document(self) -> Document:
+        sent, cases = counted(self.sent, "dead letter"), counted(self.cases, "case")
+        headline = f"Sent {sent} again, with {cases}."
+        document = outcome_document(headline, self.cases, self.dispositions, not self.left)
+        if self.left:
+            document.warnings = [
+                f"{counted(self.left, 'dead letter')} cannot be sent again:",
+                *(f"  {example}" for example in self.examples),
+                "Mend them at their source, and close them with --dismiss-as OWNER.",
+            ]
+        return document
+
 
 async def resend(
     log: Log,
-    letters: AsyncIterator[list[DeadLetter]],
+    letters: AsyncIterator[DeadLetter],
     mapping: Mapping,
     contract: Callable[[], Contract],
-    sinks: Sequence[Sink[Any]] = (),
+    sinks_file: Path | None = None,
 ) -> Resent:
     """`log` is Kafka, or one run of a store. Only a store needs the contract."""
-    done, marks = Resent(), []
+    masker = logged_masker(await records_of(log, Topic.POLICIES))
+    done, marks, sinks = Resent(), [], []
     async with AsyncExitStack() as stack:
         cases = stack.enter_context(closing(Shelf(Case)))
         kafka = log if isinstance(log, KafkaLog) else None
-        if kafka:
-            for sink in sinks:
+        if kafka and sinks_file:
+            for sink in (sinks := load_sinks(sinks_file)):
                 stack.push_async_callback(sink.close)
                 await sink.start(kafka)
-        async for some in letters:
-            for letter in some:
-                try:
-                    if kafka and await _forward(kafka, letter, sinks):
-                        # At once, so that a sink which then goes away is not sent it twice.
-                        await log.append(Topic.RESENDS, [_mark(letter, [])])
-                    else:
-                        read = _cases_in(letter, mapping)
-                        cases.put((case.case_key, case) for case in read)
-                        marks.append(_mark(letter, read))
-                    done.sent += 1
-                except Unreadable as problem:
-                    done.leave(letter, problem)
+        async for letter in letters:
+            try:
+                if kafka and await _forward(kafka, letter, sinks):
+                    # At once, so that a sink which then goes away is not sent it twice.
+                    await log.append(Topic.RESENDS, [_mark(letter, [])])
+                else:
+                    read = _cases_in(letter, mapping)
+                    cases.put((case.case_key, case) for case in read)
+                    marks.append(_mark(letter, read))
+                done.sent += 1
+            except Unreadable as problem:
+                done.leave(letter, problem)
         if len(cases):
             done.dispositions = await log.submit(cases.values(), contract)
             done.cases = len(cases) if kafka else done.dispositions.total()
     await log.append(Topic.RESENDS, marks)
+    done.examples = masker.value(done.examples)
     return done
 
 

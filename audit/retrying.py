@@ -10,8 +10,11 @@ from ..graders.panel import Panel
 from ..policy.contract import Contract
 from ..policy.logged import logged_policies
 from ..policy.policy import Policy
+from ..reporting.document import Condition, Document, TextTable
+from ..reporting.wording import counted
 from ..schemas import times
-from ..schemas.records import Case, Decision, JudgeGrade, JudgeRequest
+from ..schemas.records import DISPOSITIONS, Case, Decision, JudgeGrade, JudgeRequest
+from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.batching import batched
 from ..streams.current import current_decisions
@@ -39,6 +42,71 @@ class Retried:
     erred_again: int = 0
     other_graders: int = 0
     out_of_reach: int = 0
+
+    def as_document(self) -> Document:
+        if not self.incomplete:
+            return Document("retry", "No case is incomplete.")
+        headline = f"Retried {self.retried:,} of {counted(self.incomplete, 'incomplete case')}."
+        is_all = self.retried == self.incomplete
+        document = outcome_document(headline, self.retried, self.dispositions, is_all)
+        if self.erred_again:
+            document.warnings.append(
+                f"A check erred again on {counted(self.erred_again, 'case')}; --list shows which. "
+                "Mend the check, or else override the case."
+            )
+        if self.other_graders:
+            document.warnings.append(
+                f"{counted(self.other_graders, 'case')} had other graders than these. "
+                "Name the files of that time with --graders and --policy."
+            )
+        if self.out_of_reach:
+            lost = counted(self.out_of_reach, "case")
+            document.warnings.append(f"Retention has put {lost} out of reach.")
+        return document
+
+
+def outcome_document(headline: str, cases: int, now: Counter[str], is_all: bool) -> Document:
+    """What became of the cases of a retry. `is_all` says that it left nothing out."""
+    document = Document("retry", headline)
+    if now:
+        rows = [[disposition, f"{now[disposition]:,}"] for disposition in DISPOSITIONS]
+        document.tables.append(TextTable("", ["Now", ">Cases"], rows))
+    elif cases:
+        document.notes.append("The workers decide them. To see that: vetoline tail dispositions")
+    if now["incomplete"] or not is_all:
+        document.checks.append(Condition("retry", "incomplete", "not everything was mended"))
+    return document
+
+
+@dataclass(frozen=True)
+class IncompleteCase:
+    case_id: str
+    case_key: str
+    decided_at: Timestamp
+    # The code of each grader's error.
+    missing: dict[str, str | None]
+
+
+@dataclass
+class IncompleteCases:
+    incomplete: list[IncompleteCase]
+
+    def as_document(self) -> Document:
+        rows = [
+            [c.case_id, c.decided_at, ", ".join(f"{n} ({code})" for n, code in c.missing.items())]
+            for c in self.incomplete
+        ]
+        table = TextTable("", ["Case", "Decided", "Missing"], rows)
+        return Document("retry", f"{counted(len(rows), 'incomplete case')}.", tables=[table])
+
+
+async def list_incomplete(log: Log, scope: Scope) -> IncompleteCases:
+    cases = []
+    async for decisions in incomplete_decisions(log, scope):
+        for one in decisions:
+            missing = {g.grader: g.evidence.get("code") for g in one.grades if g.status == "error"}
+            cases.append(IncompleteCase(one.case_id, one.case_key, one.decided_at, missing))
+    return IncompleteCases(cases)
 
 
 async def incomplete_decisions(log: Log, scope: Scope) -> AsyncGenerator[list[Decision]]:
@@ -101,7 +169,7 @@ async def _gather(
             done.other_graders += len(decisions) - len(fit)
         if len(waiting):
             async for entries in log.read(
-                Topic.CASES, partitions=scope.partitions, containing=scope.needle
+                Topic.CASES, partitions=scope.partitions, containing=scope.only_key
             ):
                 cases = {entry.record.case_key: entry.record for entry in reversed(entries)}
                 work.put((key, (last, cases[key])) for key, last in waiting.take(cases).items())

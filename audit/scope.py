@@ -1,10 +1,13 @@
 """Which decisions a replay, a shadow run or a retry is about."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
+from ..review.history import find_cases
+from ..schemas.errors import UserError
 from ..schemas.records import Decision
 from ..schemas.times import Timestamp
+from ..streams.log import Log
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,8 @@ class Scope:
     until: Timestamp | None = None
 
     @property
-    def needle(self) -> str | None:
-        """Text that every record in scope has, for `Log.read`."""
+    def only_key(self) -> str | None:
+        """The key of the only case, if there is just one, for `Log.read` to filter by."""
         return next(iter(self.cases)) if self.cases and len(self.cases) == 1 else None
 
     def has_case(self, case_key: str) -> bool:
@@ -32,3 +35,18 @@ class Scope:
 
 
 EVERYTHING = Scope()
+
+
+async def scope_in(
+    log: Log, cases: Sequence[str], since: Timestamp | None, until: Timestamp | None
+) -> Scope:
+    partitions: dict[str, int] = {}
+    for wanted in cases:
+        if not (found := await find_cases(log, wanted)):
+            raise UserError(
+                f'There is no case "{wanted}". Give its id, its key or a decision\'s id.'
+            )
+        partitions |= found
+    # Of a store's runs, more than one can hold the same case.
+    holding = set(partitions.values()) if cases and log.host == "kafka" else None
+    return Scope(set(partitions) or None, holding, since, until)

@@ -1,13 +1,17 @@
 """Shadow runs: what another policy would have made of the logged grades. Nothing is routed."""
 
+import asyncio
 from collections import Counter
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import AsyncExitStack, aclosing, closing
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, closing
 from dataclasses import dataclass, field
 
 from ..graders.spec import AFTER_VETO, GraderSpec
 from ..policy.contract import ContractSpec
 from ..policy.decisions import decide
+from ..reporting.document import Document, TextTable
+from ..reporting.wording import counted
+from ..schemas.errors import UserError
 from ..schemas.jsontext import digest
 from ..schemas.records import Decision, Grade, PolicyRef, Reason
 from ..schemas.shadows import Shadow
@@ -59,10 +63,19 @@ def differs(shadow: Shadow) -> bool:
     return (shadow.was, shadow.was_vetoed) != (shadow.now, shadow.vetoed)
 
 
+def change_in(shadow: Shadow) -> tuple[str, str, str]:
+    """In words: what the case was, what it would be, and why."""
+    was = shadow.was + ", vetoed" * shadow.was_vetoed
+    now = shadow.now + ", vetoed" * shadow.vetoed
+    reason = shadow.reasons[0]
+    return was, now, f"{reason.grader}: {reason.code}" if reason.grader else reason.code
+
+
 @dataclass
 class ShadowRun:
-    """`checked` and `differences` are of each case's last revision."""
-
+    policy: PolicyRef
+    is_recorded: bool
+    # These two are of each case's last revision. The differences are by case key.
     checked: int = 0
     differences: dict[str, Shadow] = field(default_factory=dict)
     # Records that the log did not have yet.
@@ -70,50 +83,78 @@ class ShadowRun:
     # By grader: the decisions whose grade is of another version than the contract has.
     other_versions: Counter[str] = field(default_factory=Counter)
 
-    async def run(
-        self, log: Log, contract: ContractSpec, scope: Scope = EVERYTHING, *, follow: bool = False
-    ) -> AsyncGenerator[list[Shadow]]:
-        """Yields each batch once it is in the log. An archive is only read."""
-        versions = {grader.name: grader.version for grader in contract.specs}
-        async with AsyncExitStack() as stack:
-            logged = stack.enter_context(closing(Shelf(bool)))
-            met = stack.enter_context(closing(Shelf(bool)))
-            async for shadows in _recorded(log, contract.policy.ref.digest):
-                logged.put((shadow.id, True) for shadow in shadows)
-            repeats = Repeats()
-            reading = log.read(
-                Topic.DISPOSITIONS,
-                partitions=scope.partitions,
-                containing=scope.needle,
-                follow=follow,
-            )
-            async for entries in await stack.enter_async_context(aclosing(reading)):
-                entries = [e for e in repeats.dropped_from(entries) if scope.has(e.record)]
-                entries = [entry for entry in entries if not entry.record.sentinel]
-                shadows = [shadow_of(contract, entry.record) for entry in entries]
+    def as_json(self) -> dict[str, object]:
+        counts = {"checked": self.checked, "recorded": self.recorded}
+        return {**counts, "differences": list(self.differences.values()), "policy": self.policy}
+
+    def as_document(self) -> Document:
+        shadows = list(self.differences.values())
+        changed = f"{len(shadows):,} of {counted(self.checked, 'case')}"
+        examples = {change_in(shadow): shadow.case_id for shadow in reversed(shadows)}
+        changes = Counter(map(change_in, shadows)).most_common()
+        rows = [[*change, f"{count:,}", examples[change]] for change, count in changes]
+        headers = ["Was", "Would be", "Reason", ">Cases", "Example"]
+        added = f"Added {counted(self.recorded, 'record')} to shadows. Nothing was routed."
+        return Document(
+            "replay",
+            f"{self.policy.id} would have decided {changed} otherwise.",
+            tables=[TextTable("", headers, rows, whole=True)],
+            notes=[
+                added if self.is_recorded else "An archive is only read, so this is not recorded."
+            ],
+            warnings=[
+                f"{grader}: {counted(count, 'grade')} of another version stood in for this one."
+                for grader, count in self.other_versions.items()
+            ],
+        )
+
+
+async def shadow_run(
+    log: Log,
+    contract: ContractSpec,
+    scope: Scope = EVERYTHING,
+    *,
+    follow_until: asyncio.Event | None = None,
+    on_difference: Callable[[Shadow], None] = lambda _: None,
+) -> ShadowRun:
+    """Record a shadow of each decision in scope. With `follow_until`, also of those to come."""
+    if follow_until and log.is_archive:
+        raise UserError("An archive does not grow, so leave out --follow.")
+    run, repeats = ShadowRun(contract.policy.ref, not log.is_archive), Repeats()
+    versions = {grader.name: grader.version for grader in contract.specs}
+    reading = log.read(
+        Topic.DISPOSITIONS,
+        partitions=scope.partitions,
+        containing=scope.only_key,
+        follow=bool(follow_until),
+    )
+    with closing(Shelf(bool)) as logged, closing(Shelf(bool)) as counted_keys:
+        async for shadows in _recorded(log, run.policy.digest):
+            logged.put((shadow.id, True) for shadow in shadows)
+        async with aclosing(reading):
+            async for entries in reading:
+                unrepeated = (entry.record for entry in repeats.dropped_from(entries))
+                decisions = [d for d in unrepeated if scope.has(d) and not d.sentinel]
+                shadows = [shadow_of(contract, decision) for decision in decisions]
                 known = logged.get([shadow.id for shadow in shadows])
-                new = [shadow for shadow in shadows if shadow.id not in known]
-                if new and not log.is_archive:
+                if run.is_recorded and (new := [one for one in shadows if one.id not in known]):
                     # A store's batch is of one run.
                     await log.append(Topic.SHADOWS, new, run=entries[0].partition)
-                    self.recorded += len(new)
-                self._count(shadows, met)
-                self.other_versions.update(
-                    grade.grader
-                    for entry in entries
-                    for grade in entry.record.grades
-                    if versions.get(grade.grader, grade.version) != grade.version
+                    run.recorded += len(new)
+                counted_keys.put((shadow.case_key, True) for shadow in shadows)
+                for shadow in shadows:
+                    run.differences.pop(shadow.case_key, None)
+                    if differs(shadow):
+                        run.differences[shadow.case_key] = shadow
+                        on_difference(shadow)
+                grades = (grade for decision in decisions for grade in decision.grades)
+                run.other_versions.update(
+                    g.grader for g in grades if versions.get(g.grader, g.version) != g.version
                 )
-                yield shadows
-
-    def _count(self, shadows: Sequence[Shadow], met: Shelf[bool]) -> None:
-        keys = {shadow.case_key for shadow in shadows}
-        self.checked += len(keys) - len(met.get(keys))
-        met.put((key, True) for key in keys)
-        for shadow in shadows:
-            self.differences.pop(shadow.case_key, None)
-            if differs(shadow):
-                self.differences[shadow.case_key] = shadow
+                if follow_until and follow_until.is_set():
+                    break
+        run.checked = len(counted_keys)
+    return run
 
 
 async def shadow_policies(log: Log) -> list[PolicyRef]:

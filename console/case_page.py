@@ -51,7 +51,7 @@ def case_page(
     row, history, decision = opened.row, opened.history, opened.history.decision
     if row.standing.sealed and not opened.hidden:
         visit.index.note_shown([row.case_key], visit.reviewer)
-    explained, whole = explain(history), "whole" in visit.request.query
+    explained, whole = explain(history).as_json(), "whole" in visit.request.query
     shown = explained["case"] or decision.excerpt
     evidence = Evidence(() if opened.hidden else decision.grades)
     labels = [one for one in opened.labels if one.by == visit.signature or not opened.hidden]

@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from .terminal import Cell
+
 # `incomplete` is a check that could not be made.
 Result = Literal["pass", "fail", "incomplete"]
 MARKS: dict[Result, str] = {"pass": "ok", "fail": "FAILED", "incomplete": "INCOMPLETE"}
@@ -83,6 +85,10 @@ class Document:
     tables: list[TextTable] = field(default_factory=list)
     plots: list[Plot] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    # For standard error, so they are shown beside JSON too.
+    warnings: list[str] = field(default_factory=list)
+    # For the terminal alone: styled lines and whole tables, in order, under the headline.
+    body: list[Sequence[Cell] | TextTable] = field(default_factory=list)
     # Like plots, these two are for the page alone. Figures stand at its top, by caption.
     bars: list[Bars] = field(default_factory=list)
     figures: dict[str, str] = field(default_factory=dict)

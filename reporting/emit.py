@@ -7,7 +7,7 @@ from pathlib import Path
 from ..schemas.errors import UserError
 from . import formats
 from .document import Document
-from .terminal import print_json
+from .terminal import note, print_json
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Destination:
 
 def emit(result: object, document: Document, to: Destination) -> None:
     """The JSON is the result's own fields, or what its `as_json` method returns if it has one."""
+    for warning in document.warnings:
+        note(warning)
     if to.as_json:
         print_json(getattr(result, "as_json", lambda: result)())
     else:

@@ -20,6 +20,11 @@ _LINKING = re.compile(r"(@|#|:|\bwww)(?=\S)", re.IGNORECASE)
 
 def show(document: Document) -> None:
     say((document.headline, "bold"))
+    for part in document.body:
+        if isinstance(part, TextTable):
+            table(part.headers, part.rows, title=part.title)
+        else:
+            say(*part)
     for one in document.tables:
         if one.rows and not one.detail:
             rows, rest = one.first(len(one.rows) if one.whole else _TERMINAL_ROWS_MAX)

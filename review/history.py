@@ -39,13 +39,6 @@ class History:
         return logged_masker(self.definitions.values())
 
 
-async def find_histories(log: Log, wanted: str) -> list[History]:
-    """By case id, case key or decision id. An id that was reused gives several."""
-    found = await find_cases(log, wanted)
-    histories = [await history_of(log, key, partition) for key, partition in found.items()]
-    return [history for history in histories if history.decisions]
-
-
 async def decided_case(log: Log, wanted: str) -> tuple[History, LastDecisions]:
     """The one case that a person means to override or label."""
     ends = await log.ends(Topic.DISPOSITIONS)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..graders.masking import Masker
+from ..reporting.document import Document
 from ..schemas import times
 from ..schemas.errors import Unreadable, UserError
 from ..schemas.jsontext import JsonObject
@@ -16,6 +17,14 @@ from .history import decided_case
 class Labelled(NamedTuple):
     case_id: str
     label: Label
+
+    def as_json(self) -> Label:
+        return self.label
+
+    def as_document(self) -> Document:
+        label = self.label
+        verdict = f"{label.criterion} is {label.label}, by {label.by}"
+        return Document("label", f"{self.case_id}: {verdict}")
 
 
 async def label_case(log: Log, wanted: str, fields: JsonObject) -> Labelled:

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from typing import NamedTuple
 
 from ..graders.masking import Masker
+from ..reporting.document import Document
 from ..schemas import times
 from ..schemas.cases import payload_of
 from ..schemas.errors import Unreadable, UserError
@@ -23,6 +24,15 @@ _PATIENCE_S = 30
 class Overridden(NamedTuple):
     was: Decision
     now: Decision
+
+    def as_json(self) -> Decision:
+        return self.now
+
+    def as_document(self) -> Document:
+        now, expires_at = self.now, self.now.override and self.now.override.expires_at
+        change = f"{now.disposition} at revision {now.revision} (was {self.was.disposition})"
+        until = f", until {expires_at}" if expires_at else ""
+        return Document("override", f"{now.case_id}: {change}{until}")
 
 
 async def override_case(log: Log, wanted: str, fields: JsonObject) -> Overridden:

@@ -1,9 +1,9 @@
 import click
 
-from ...reporting.terminal import print_json, say, styled
 from ...review.labelling import label_case
 from ...schemas.labels import DISPOSITION, MARKED_AS
 from ..options.common import LOG, Common, common_options
+from ..options.reports import show
 
 
 @click.command()
@@ -34,8 +34,4 @@ def label(case: str, common: Common, **fields: str | None) -> None:
     Example:
       vetoline label leaked-key --criterion secret_scan --as fail --by support-lead
     """
-    case_id, given = common.with_log(lambda log: label_case(log, case, fields), writing=True)
-    if common.json:
-        print_json(given)
-    else:
-        say((case_id, "bold"), f": {given.criterion} is ", styled(given.label), f", by {given.by}")
+    show(common.with_log(lambda log: label_case(log, case, fields), writing=True), common.json)

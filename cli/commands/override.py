@@ -1,9 +1,9 @@
 import click
 
-from ...reporting.terminal import print_json, say, styled
 from ...review.overrides import override_case
 from ..options.common import LOG, Common, common_options
 from ..options.moments import Moment
+from ..options.reports import show
 
 
 @click.command()
@@ -31,13 +31,4 @@ def override(case: str, common: Common, **fields: str | None) -> None:
       vetoline override leaked-key --to pass --owner security \\
         --reason "A revoked test key" --evidence SEC-142 --expires 7d
     """
-    was, now = common.with_log(lambda log: override_case(log, case, fields), writing=True)
-    if common.json:
-        print_json(now)
-        return
-    say(
-        (now.case_id, "bold"),
-        *(": ", styled(now.disposition), f" at revision {now.revision}"),
-        *(" (was ", styled(was.disposition), ")"),
-        f", until {fields['expires_at']}" if fields["expires_at"] else "",
-    )
+    show(common.with_log(lambda log: override_case(log, case, fields), writing=True), common.json)

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import click
 
@@ -33,6 +33,15 @@ def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
         option = click.option(f"--{name}", type=kind, envvar=f"VETOLINE_{name.upper()}", help=text)
         option(with_destination)
     return with_destination
+
+
+class Documented(Protocol):
+    def as_document(self) -> Document: ...
+
+
+def show(result: Documented, as_json: bool) -> NoReturn:
+    """`finish`, for a command that writes no report files."""
+    finish(result, result.as_document(), Destination(as_json))
 
 
 def finish(result: object, document: Document, destination: Destination) -> NoReturn:
