@@ -1,8 +1,11 @@
-"""What the `alerts` topic amounts to: the alerts that are open, and the freezes that stand."""
+"""Folds the `alerts` topic into the alerts that are open and the freezes that are in force."""
 
 from collections.abc import Iterable
+from typing import Self
 
 from ..schemas.alerts import FREEZE, Alert, Freeze
+from ..schemas.topics import Topic
+from ..streams.log import Log, records_of
 
 
 class AlertHistory:
@@ -14,6 +17,13 @@ class AlertHistory:
         self.open: dict[tuple[str, str], Alert] = {}
         self.last_ids: dict[tuple[str, str], str] = {}
 
+    @classmethod
+    async def of(cls, log: Log) -> Self:
+        history = cls()
+        # A new run in a store lifts nothing.
+        history.add(await records_of(log.across_runs(), Topic.ALERTS))
+        return history
+
     def add(self, alerts: Iterable[Alert]) -> None:
         for alert in alerts:
             if alert.id in self.logged:
@@ -22,7 +32,7 @@ class AlertHistory:
             self.last_ids[alert.kind, alert.subject] = alert.id
             if alert.freezes:
                 self.freezes[alert.id] = Freeze(alert)
-            for freeze in self.standing() if alert.lifts else ():
+            for freeze in self.in_force() if alert.lifts else ():
                 if freeze.id in alert.lifts:
                     self.freezes[freeze.id] = Freeze(freeze, alert)
             if alert.state == "end":
@@ -30,7 +40,7 @@ class AlertHistory:
             elif alert.kind != FREEZE:
                 self.open[alert.kind, alert.subject] = alert
 
-    def standing(self) -> list[Alert]:
+    def in_force(self) -> list[Alert]:
         """The freezes that nobody has lifted, oldest first."""
         return [alert for alert, lift in self.freezes.values() if lift is None]
 

@@ -1,10 +1,9 @@
-"""The traffic that a gate or a report is about."""
+"""The traffic that a question is about."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..graders.masking import Masker
-from ..schemas.records import Case, Decision
 from ..schemas.times import Timestamp
 
 
@@ -16,17 +15,24 @@ class Candidate:
     since: Timestamp | None = None
     until: Timestamp | None = None
 
+    @property
+    def is_narrowed(self) -> bool:
+        return bool(self.slices or self.since or self.until)
+
+    @property
+    def times(self) -> tuple[str, str]:
+        """`since` and `until`, with an open end as a text that sorts past every time."""
+        return self.since or "", self.until or "~"
+
     def has_time(self, at: Timestamp) -> bool:
-        return at >= (self.since or "") and (self.until is None or at < self.until)
+        since, until = self.times
+        return since <= at < until
 
-    def has(self, case: Case | Decision) -> bool:
-        return self.has_time(case.received_at) and all(
-            case.slices.get(name) in values for name, values in self.slices.items()
-        )
+    def described(self) -> str:
+        """Such as " in prompt=v8 since 2027-01-31T09:00:00.000Z"; or nothing."""
+        slices = " and ".join(f"{name}={'|'.join(values)}" for name, values in self.slices.items())
+        parts = {"in": slices, "since": self.since, "until": self.until}
+        return Masker().text("".join(f" {word} {text}" for word, text in parts.items() if text))
 
 
-def described(candidate: Candidate) -> str:
-    """Such as " in prompt=v8 since 2027-01-31T09:00:00.000Z"; or nothing."""
-    slices = " and ".join(f"{n}={'|'.join(values)}" for n, values in candidate.slices.items())
-    parts = {"in": slices, "since": candidate.since, "until": candidate.until}
-    return Masker().text("".join(f" {word} {text}" for word, text in parts.items() if text))
+EVERYTHING = Candidate()

@@ -1,12 +1,15 @@
 """Counts decisions by disposition, reason and grader, in memory that does not grow with them."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 from ..policy.rules import NO_OBJECTIONS
 from ..schemas.jsontext import JsonObject
 from ..schemas.records import DISPOSITIONS, STATUSES, Decision, JudgeCall, Reason
+from .profiles import Profile
 
 # From this share on, one cause is more likely a fault of the set-up than of the model.
 _NEARLY_ALL = 0.9
@@ -23,6 +26,13 @@ class Count:
     def add(self, cases: int, probability: float) -> None:
         self.cases += cases
         self.weight += cases / probability
+
+
+def total_of(counts: Mapping[Profile, int]) -> Count:
+    total = Count()
+    for profile, cases in counts.items():
+        total.add(cases, profile.probability)
+    return total
 
 
 @dataclass(slots=True)
@@ -48,6 +58,30 @@ class Spending:
             self.cost_usd = None
 
 
+@dataclass(slots=True)
+class JudgeUse(Spending):
+    # At most 2% too high. None if every answer was reused.
+    latency_p50_ms: int | None = None
+    latency_p95_ms: int | None = None
+
+    def add_figures(
+        self, requests: int, reused: int, tokens_in: int, tokens_out: int, cost_usd: float | None
+    ) -> None:
+        self.requests += requests
+        self.reused += reused
+        self.input_tokens += tokens_in
+        self.output_tokens += tokens_out
+        is_known = cost_usd is not None and self.cost_usd is not None
+        self.cost_usd = (self.cost_usd or 0) + (cost_usd or 0) if is_known else None
+
+    def set_latencies(self, grades_by_ms: Counter[int]) -> None:
+        latencies = sorted(grades_by_ms)
+        reached = list(accumulate(grades_by_ms[ms] for ms in latencies))
+        self.latency_p50_ms, self.latency_p95_ms = (
+            latencies[bisect_left(reached, share * reached[-1])] for share in (0.5, 0.95)
+        )
+
+
 class Summary:
     """Give it one decision for each case."""
 
@@ -56,7 +90,7 @@ class Summary:
         self.stands_for_all = True
         self.total = Count()
         self.vetoed = Count()
-        self.dispositions = {disposition: Count() for disposition in DISPOSITIONS}
+        self.dispositions: dict[str, Count] = {disposition: Count() for disposition in DISPOSITIONS}
         self.reasons: defaultdict[Reason, Count] = defaultdict(Count)
         self.graders: defaultdict[str, dict[str, Count]] = defaultdict(
             lambda: {status: Count() for status in STATUSES}
@@ -76,6 +110,15 @@ class Summary:
             alike[key].append(decision)
         for group in alike.values():
             self._add_alike(group)
+
+    def count(self, like: Decision | Profile, cases: int) -> None:
+        """Count so many cases with the same results. Their calls and errors are not counted."""
+        counts = [self.total, self.dispositions[like.disposition]]
+        counts += [self.vetoed] if like.vetoed else []
+        counts += (self.reasons[reason] for reason in like.reasons)
+        counts += (self.graders[grade.grader][grade.status] for grade in like.grades)
+        for count in counts:
+            count.add(cases, like.probability)
 
     def share(self, count: Count) -> float | None:
         """Of all outputs, so that an error lowers the pass rate instead of leaving it."""
@@ -120,12 +163,7 @@ class Summary:
 
     def _add_alike(self, group: list[Decision]) -> None:
         first = group[0]
-        counts = [self.total, self.dispositions[first.disposition]]
-        counts += [self.vetoed] if first.vetoed else []
-        counts += (self.reasons[reason] for reason in first.reasons)
-        counts += (self.graders[grade.grader][grade.status] for grade in first.grades)
-        for count in counts:
-            count.add(len(group), first.probability)
+        self.count(first, len(group))
         for reason in first.reasons:
             self.examples.setdefault(reason, first.case_id)
         for decision in group:

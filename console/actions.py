@@ -14,7 +14,7 @@ from ..schemas.labels import DISPOSITION
 from ..schemas.topics import Topic
 from ..streams.log import LastDecisions, Log, OverrideRefused
 from .case_page import Opened, case_page, neighbour, open_case
-from .totals import DAY_S
+from .overview import DAY_S
 from .visit import Problem, Visit
 
 Form = Mapping[str, str]
@@ -45,7 +45,7 @@ async def act(visit: Visit) -> web.Response:
 
 async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
     _require_as_seen(visit, opened, form)
-    verdict = agreeing_label(opened.row.standing.disposition, opened.row.standing.vetoed)
+    verdict = agreeing_label(opened.row.profile.disposition, opened.row.profile.vetoed)
     if verdict is None:
         raise Problem(400, "The policy gave no verdict to agree with. Override it instead.")
     await _give(visit, opened, {"label": verdict})
@@ -53,7 +53,7 @@ async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
 
 async def _label(visit: Visit, opened: Opened, form: Form) -> None:
     """A label is its giver's own and replaces nobody else's, so a change does not refuse it."""
-    has_seen = visit.index.was_shown(opened.row.case_key, _reviewer(visit)) or any(
+    has_seen = visit.site.exposures.has(opened.row.case_key, _reviewer(visit)) or any(
         label.by == visit.signature and label.criterion == DISPOSITION for label in opened.labels
     )
     fields = {
@@ -62,8 +62,8 @@ async def _label(visit: Visit, opened: Opened, form: Form) -> None:
         "rationale": form.get("rationale", ""),
         "mark": form.get("mark") or None,
         "decision_id": form.get("decision"),
-        # By the page that they had, as another reviewer may have unsealed the case meanwhile.
-        "blind": "blind" in form and opened.row.standing.is_audited and not has_seen,
+        # By the page that they had, as another reviewer may have unblinded the case meanwhile.
+        "blind": "blind" in form and opened.row.profile.is_audited and not has_seen,
     }
     await _give(visit, opened, fields)
 
@@ -75,16 +75,16 @@ async def _override(visit: Visit, opened: Opened, form: Form) -> None:
         "owner": _reviewer(visit),
         "expires_at": times.after(times.now(), expiry_s) if expiry_s else None,
     }
-    override = override_for(opened.history, visit.source.masker, fields)
+    override = override_for(opened.history, visit.masker, fields)
     last = LastDecisions(
-        {row.case_key: opened.history.decision}, row.partition, _read_to(visit, opened)
+        {row.case_key: opened.history.decision}, row.decision.partition, _read_to(visit, opened)
     )
     try:
         await send_override(_writable(visit), override, last)
     except OverrideRefused:
-        await visit.follower.wait_for(lambda: visit.index.row(row.case_key) != row, timeout_s=2)
+        await visit.follower.wait_for(lambda: visit.model.case(row.case_key) != row, timeout_s=2)
         raise
-    await visit.follower.wait_for(lambda: visit.index.row(row.case_key) != row)
+    await visit.follower.wait_for(lambda: visit.model.case(row.case_key) != row)
 
 
 _ACTIONS = {"agree": _agree, "label": _label, "override": _override}
@@ -92,11 +92,11 @@ _ACTIONS = {"agree": _agree, "label": _label, "override": _override}
 
 async def _give(visit: Visit, opened: Opened, fields: JsonObject) -> None:
     decision, key = opened.history.decision, opened.row.case_key
-    label = label_for(decision, visit.source.masker, {**fields, "by": _reviewer(visit)})
+    label = label_for(decision, visit.masker, {**fields, "by": _reviewer(visit)})
     await _writable(visit).append(Topic.LABELS, [label])
 
     def stands() -> bool:
-        own = [x for x in visit.index.labels([key]).get(key, []) if x.by == label.by]
+        own = [x for x in visit.model.labels(key) if x.by == label.by]
         return [x.id for x in own if x.criterion == label.criterion][-1:] == [label.id]
 
     await visit.follower.wait_for(stands)
@@ -119,11 +119,11 @@ def _require_as_seen(visit: Visit, opened: Opened, form: Form) -> None:
 
 
 def _read_to(visit: Visit, opened: Opened) -> int:
-    """The index has read this far; but if the case has moved on meanwhile, that is too far."""
+    """The read model has read this far; but if the case has moved on meanwhile, that is too far."""
     row = opened.row
-    if visit.index.row(row.case_key) != row:
-        return row.offsets[-1] + 1
-    return visit.index.marks(Topic.DISPOSITIONS)[row.partition]
+    if visit.model.case(row.case_key) != row:
+        return row.decision.offsets[-1] + 1
+    return visit.model.cache.read_to(Topic.DISPOSITIONS)[row.decision.partition]
 
 
 def _reviewer(visit: Visit) -> str:
@@ -135,6 +135,6 @@ def _reviewer(visit: Visit) -> str:
 
 
 def _writable(visit: Visit) -> Log:
-    if not visit.source.log.is_archive:
-        return visit.source.log
+    if not visit.log.is_archive:
+        return visit.log
     raise Problem(403, "An archive is read-only.")

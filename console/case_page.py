@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
+from ..analytics.case_set import IndexedCase
 from ..audit.explanation import explain
 from ..policy.queues import agreeing_label
 from ..review.history import History
@@ -13,13 +14,12 @@ from ..schemas.labels import DISPOSITION, Label, standing
 from .conversation import Conversation
 from .fetching import history_at
 from .marking import Evidence
-from .rows import Row
 from .visit import Problem, Visit
 
 
 @dataclass(frozen=True)
 class Opened:
-    row: Row
+    row: IndexedCase
     history: History
     labels: list[Label]
     # The verdict is withheld until the reviewer has given theirs.
@@ -28,16 +28,21 @@ class Opened:
 
 async def open_case(visit: Visit) -> Opened:
     """By its key; or, for links from other tools, by its id, which gives the latest."""
-    index, wanted = visit.index, visit.request.match_info["case"]
-    row = index.row(wanted) or max(index.named(wanted), key=lambda one: one.number, default=None)
+    model, wanted = visit.model, visit.request.match_info["case"]
+    named = (
+        one for one in model.numbered(visit.texts.named(wanted)) if one.decision.case_id == wanted
+    )
+    row = model.case(wanted) or next(named, None)
     if row is None:
-        raise Problem(404, "There is no decision for this case. It may still be being graded.")
-    source, whole = visit.source, "whole" in visit.request.query
-    history = await history_at(source.log, index, row, source.definitions, prompts=whole)
+        raise Problem(
+            404,
+            "This case has no decision. It is still being graded, or retention has removed it.",
+        )
+    history = await history_at(visit, row, prompts="whole" in visit.request.query)
     if not history.decisions:
         raise Problem(404, "Retention has removed this case's decisions.")
-    labels = index.labels([row.case_key]).get(row.case_key, [])
-    return Opened(row, history, labels, row.standing.is_hidden_in(visit.selection.queue))
+    labels = model.labels(row.case_key)
+    return Opened(row, history, labels, row.profile.is_hidden_in(visit.selection.queue))
 
 
 async def case(visit: Visit) -> web.Response:
@@ -49,8 +54,8 @@ def case_page(
 ) -> web.Response:
     """With a `refusal`, the form that was refused is open again with what was typed."""
     row, history, decision = opened.row, opened.history, opened.history.decision
-    if row.standing.sealed and not opened.hidden:
-        visit.index.note_shown([row.case_key], visit.reviewer)
+    if row.profile.is_blinded and not opened.hidden:
+        visit.site.exposures.add([row.case_key], visit.reviewer)
     explained, whole = explain(history).as_json(), "whole" in visit.request.query
     shown = explained["case"] or decision.excerpt
     evidence = Evidence(() if opened.hidden else decision.grades)
@@ -62,21 +67,22 @@ def case_page(
         about=explained,
         hidden=opened.hidden,
         whole=whole,
-        conversation=Conversation(shown, evidence, visit.source.masker, whole),
+        conversation=Conversation(shown, evidence, visit.masker, whole),
         labels=labels,
         standing_labels=standing(opened.labels),
         audit=next((x for x in reversed(labels) if x.blind and x.criterion == DISPOSITION), None),
         seen=len(opened.labels),
         criteria={name: name for name in criteria_of(decision)} | {DISPOSITION: "The whole case"},
-        agreeing=agreeing_label(row.standing.disposition, row.standing.vetoed),
+        agreeing=agreeing_label(row.profile.disposition, row.profile.vetoed),
         neighbours=[neighbour(visit, row, back) for back in (True, False)],
-        writable=not visit.source.log.is_archive and not decision.sentinel,
+        writable=not visit.log.is_archive and not decision.sentinel,
         refusal=refusal,
         form=form,
     )
 
 
-def neighbour(visit: Visit, row: Row | None, back: bool = False) -> Row | None:
+def neighbour(visit: Visit, row: IndexedCase | None, back: bool = False) -> IndexedCase | None:
     """The next in the list that the reviewer came from; with no row, its first."""
-    number = next(visit.selection.numbers(visit.index, row.number if row else None, back), None)
-    return visit.index.rows([number])[number] if number else None
+    after = row.number if row else None
+    numbers = visit.selection.numbers(visit.model, visit.texts, 1, after, back)
+    return next(iter(visit.model.numbered(numbers)), None)

@@ -1,29 +1,27 @@
 """The figures of the overview. Each has the address of exactly the cases that it counts."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ..analytics.summary import Count
-from ..policy.file import Sampling
+from ..analytics.model import ReadModel
+from ..analytics.periods import OTHER_VALUES, Counts, periods_of
+from ..analytics.summary import Count, total_of
 from ..policy.rules import NO_OBJECTIONS
-from ..policy.sampling import stands_for_all
 from ..reporting.charts import SLOTS_MIN, Column, Part
-from ..schemas.labels import MARKED_AS
 from ..schemas.records import DISPOSITIONS, STATUSES
-from .calls import Spent
-from .index import Index
-from .rows import received_s
+from ..schemas.times import epoch_ms
 from .selection import Selection, moment
-from .standing import EVERY_CASE, HIDDEN
-from .totals import ALWAYS, DAY_S, HOUR_S, MINUTE_S, ByDisposition, period_start, whole
+from .tags import HIDDEN, Tag, tags_of
 
-# By its name in an address: its title, the totals' span, and how many spans it has.
-PERIODS = {
+MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
+# By its name in an address: its title, and the length and number of the steps that it goes back.
+SPANS = {
     "day": ("24 hours", HOUR_S, 24),
     "week": ("7 days", DAY_S, 7),
     "month": ("30 days", DAY_S, 30),
-    "all": ("All time", ALWAYS, 0),
+    "all": ("All time", 1, 0),
 }
 _WIDTHS_S = (
     *(n * MINUTE_S for n in (1, 5, 15)),
@@ -32,170 +30,142 @@ _WIDTHS_S = (
 )
 _COLUMNS_MAX = 60
 _ROWS_MAX = 8
-_AGES = (("under an hour", "neutral", HOUR_S), ("under a day", "accent", DAY_S))
-_TONES = (*DISPOSITIONS, HIDDEN)
+# The bands of a queue's bar: a title, a colour and the greatest age.
+_AGES = (
+    ("under an hour", "neutral", HOUR_S),
+    ("under a day", "accent", DAY_S),
+    ("older", "review", None),
+)
 
 
-class Figure(NamedTuple):
+class LinkedRate(NamedTuple):
     cases: int
     # Of the outputs that its cases stand for.
     share: float | None
     href: str
 
 
-class Line(NamedTuple):
+class BarRow(NamedTuple):
     name: str
-    figure: Figure
-    parts: list[Part]
-
-
-class Queue(NamedTuple):
-    route: str
-    cases: int
-    oldest_s: float
+    figure: LinkedRate
     parts: list[Part]
 
 
 class Overview:
-    def __init__(self, index: Index, period: str, now_s: int, sampling: Sampling) -> None:
-        _, self._span, spans = PERIODS[period]
-        self._index, self._now_s = index, now_s
-        self._since_s = period_start(now_s, self._span) - max(spans - 1, 0) * self._span
-        self.selection = Selection({"since": moment(self._since_s)} if spans else {})
-        self._all = self._of(EVERY_CASE.kind).get(EVERY_CASE.value, {})
-        # Cases that await their audit are a random share, so rates hold without them.
-        self._weight = whole(self._all, but=HIDDEN).weight
-        self.total = whole(self._all)
-        self.has_rates = stands_for_all(sampling, self.total.cases, self.total.weight)
+    """It shows the same period as `report` does for the same times."""
 
-    def disposition(self, name: str) -> Figure:
-        return self._figure(self._all.get(name, Count()), disposition=name)
+    def __init__(self, model: ReadModel, span: str, now_s: int) -> None:
+        _, step_s, steps = SPANS[span]
+        self._model, self._now_s = model, now_s
+        self._since_s = now_s - now_s % step_s - (steps - 1) * step_s if steps else 0
+        fields = {"since": moment(self._since_s)} if steps else {}
+        *others, self.period = periods_of(model, Selection(fields).candidate(model))
+        self.selection = Selection(fields | ({"period": self.period.id} if others else {}))
+        self.left_out = sum(one.cases.size() for one in others)
+        self._counts = self.period.cases.counts
+        self._tagged = _by_tag(self._counts)
+        self.total = total_of(self._counts)
+        self.has_rates = self.period.has_rates(self.total)
 
-    def vetoed(self) -> Figure:
-        return self._figure(whole(self._of("vetoed").get("yes", {})), vetoed="yes")
+    def rate(self, kind: str, value: str) -> LinkedRate:
+        """Of the cases with this tag."""
+        count = total_of(self._tagged.get(Tag(kind, value), {}))
+        share = _share(count, self._counts) if self.has_rates else None
+        return LinkedRate(count.cases, share, self.selection.href("/cases", **{kind: value}))
 
     def columns(self) -> list[Column]:
-        ends = [
-            next(self.selection.ordered(order).numbers(self._index), None)
-            for order in ("oldest", "newest")
-        ]
-        if ends[0] is None or ends[1] is None:
-            return []
-        first_s, last_s = received_s(ends[0]), received_s(ends[1])
+        first_s, last_s = (epoch_ms(at) // 1000 for at in (self.period.first, self.period.last))
         if self._since_s:
             first_s, last_s = self._since_s, max(last_s, self._now_s)
         fitting = (w for w in _WIDTHS_S if last_s - first_s < _COLUMNS_MAX * w)
         width_s = next(fitting, _WIDTHS_S[-1])
         first_s = min(first_s, last_s - (SLOTS_MIN - 1) * width_s)
-        counts = self._index.totals.over_time(width_s, self._since_s)
         days = (last_s - first_s) / DAY_S
         shape = "%H:%M" if days < 1 else "%a %H:%M" if days < 7 else "%b %d"
         columns = []
-        for start in range(period_start(first_s, width_s), last_s + 1, width_s):
+        for start in range(first_s - first_s % width_s, last_s + 1, width_s):
             at = datetime.fromtimestamp(start, UTC)
-            within = {"since": moment(max(start, self._since_s)), "until": moment(start + width_s)}
-            parts = self._parts(counts.get(start, {}), f" from {at:%Y-%m-%d %H:%M}", within)
+            since, until = moment(max(start, self._since_s)), moment(start + width_s)
+            counts = self.period.cases.received(since, until).counts
+            parts = self._parts(counts, f" from {at:%Y-%m-%d %H:%M}", since=since, until=until)
             columns.append(Column(f"{at:{shape}}", parts))
         return columns
 
-    def reasons(self) -> list[Line]:
-        lines = self._lines("reason")
-        return [line for line in lines if line.name not in NO_OBJECTIONS]
+    def reasons(self) -> list[BarRow]:
+        rows = [
+            BarRow(code, self.rate(kind, code), self._parts(counts, "", reason=code))
+            for (kind, code), counts in self._tagged.items()
+            if kind == "reason" and code not in NO_OBJECTIONS
+        ]
+        return sorted(rows, key=lambda row: (-row.figure.cases, row.name))
 
-    def slices(self) -> list[tuple[Line, Figure]]:
+    def slices(self) -> list[tuple[BarRow, LinkedRate]]:
         """With each one's passes. Those with the most cases that did not pass come first."""
-        counts = self._of("slice")
-        lines = sorted(self._lines("slice"), key=lambda line: -_not_passed(counts[line.name]))
-        rated = []
-        for line in lines[:_ROWS_MAX]:
-            own = counts[line.name]
-            passed, weight = own.get("pass", Count()), whole(own, but=HIDDEN).weight
-            href = self.selection.href(slice=line.name, disposition="pass")
-            rated.append((line, Figure(passed.cases, self._share(passed, weight), href)))
-        return rated
+        slices = [
+            (name, value, counts)
+            for name, values in self.period.slices(_trouble).items()
+            for value, counts in values.items()
+            if value != OTHER_VALUES
+        ]
+        slices.sort(key=lambda one: _trouble(one[2]), reverse=True)
+        return [self._slice(*one) for one in slices[:_ROWS_MAX]]
 
-    def graders(self) -> dict[str, dict[str, Figure]]:
-        """By status, each a share of all cases, as in `report`."""
-        counts: dict[str, dict[str, Count]] = defaultdict(lambda: defaultdict(Count))
-        for value, by_disposition in self._of("grader").items():
-            name, _, status = value.rpartition(":")
-            counts[name][status] = whole(by_disposition)
-        return {
-            name: {
-                status: Figure(
-                    own[status].cases,
-                    self._share(own[status], whole(own).weight),
-                    self.selection.href(grader=f"{name}:{status}"),
-                )
-                for status in STATUSES
-            }
-            for name, own in counts.items()
-        }
+    def graders(self) -> dict[str, dict[str, LinkedRate]]:
+        """By status, each a share of all cases."""
+        shown = (profile for profile in self._counts if not profile.is_blinded)
+        names = dict.fromkeys(grade.grader for profile in shown for grade in profile.grades)
+        return {name: {s: self.rate("grader", f"{name}:{s}") for s in STATUSES} for name in names}
 
     @staticmethod
-    def status_parts(by_status: dict[str, Figure]) -> list[Part]:
+    def status_parts(by_status: dict[str, LinkedRate]) -> list[Part]:
         return [Part(s, f.cases, f"{f.cases:,} {s}", f.href) for s, f in by_status.items()]
 
-    def marks(self, criteria: list[str]) -> dict[str, list[Figure]]:
-        """The appeals and the confirmed misses of each."""
-        counts = self._of("mark")
-        return {
-            name: [
-                self._figure(whole(counts.get(f"{name}:{mark}", {})), mark=f"{name}:{mark}")
-                for mark in MARKED_AS
-            ]
-            for name in criteria
-        }
-
-    def spent(self) -> dict[str, Spent]:
-        return self._index.calls.by_grader(self._span, self._since_s)
-
-    def queues(self, sizes: dict[str, int]) -> list[Queue]:
-        """As they stand now, whatever the period."""
-        return [self._queue(route, cases) for route, cases in sizes.items() if cases]
-
-    def _queue(self, route: str, cases: int) -> Queue:
-        parts, within = [], {"queue": route}
+    def ages(self, route: str) -> list[Part]:
+        """The queue as it is now, whatever the span."""
+        waiting = self._model.cases().having(lambda profile: profile.waits_in(route))
+        parts, until = [], None
         for title, tone, age_s in _AGES:
-            since = moment(self._now_s - age_s)
-            band = Selection({**within, "since": since})
-            size = band.exact_size(self._index)
-            parts.append(Part(tone, size, f"{size:,} {title}", band.href()))
-            within["until"] = since
-        older = cases - int(sum(part.value for part in parts))
-        parts.append(Part("review", older, f"{older:,} older", Selection(within).href()))
-        oldest = next(Selection({"queue": route}).numbers(self._index))
-        return Queue(route, cases, self._now_s - received_s(oldest), parts)
+            since = moment(self._now_s - age_s) if age_s else None
+            size = waiting.received(since, until).size()
+            href = Selection({"queue": route}).href(since=since, until=until)
+            parts.append(Part(tone, size, f"{size:,} {title}", href))
+            until = since
+        return parts
 
-    def _of(self, kind: str) -> dict[str, ByDisposition]:
-        return self._index.totals.of(kind, self._span, self._since_s)
+    def _slice(self, name: str, value: str, counts: Counts) -> tuple[BarRow, LinkedRate]:
+        chosen, total = f"{name}={value}", total_of(counts)
+        passed = total_of(_by_tag(counts).get(Tag("disposition", "pass"), {}))
+        share = _share(passed, counts) if self.period.has_rates(total, {name: [value]}) else None
+        every = LinkedRate(total.cases, None, self.selection.href(slice=chosen))
+        passes = LinkedRate(
+            passed.cases, share, self.selection.href(slice=chosen, disposition="pass")
+        )
+        return BarRow(chosen, every, self._parts(counts, "", slice=chosen)), passes
 
-    def _share(self, count: Count, weight: float) -> float | None:
-        return count.weight / weight if weight > 0 and self.has_rates else None
-
-    def _figure(self, count: Count, **fields: str) -> Figure:
-        href = self.selection.href("/cases", **fields)
-        return Figure(count.cases, self._share(count, self._weight), href)
-
-    def _lines(self, kind: str) -> list[Line]:
-        lines = [
-            Line(v, self._figure(whole(counts), **{kind: v}), self._parts(counts, "", {kind: v}))
-            for v, counts in self._of(kind).items()
-        ]
-        return sorted(lines, key=lambda line: -line.figure.cases)
-
-    def _parts(self, counts: ByDisposition, suffix: str, fields: dict[str, str]) -> list[Part]:
-        return [
-            Part(
-                tone,
-                counts[tone].cases,
-                f"{counts[tone].cases:,} {tone}{suffix}",
-                self.selection.href("/cases", disposition=tone, **fields),
-            )
-            for tone in _TONES
-            if tone in counts
-        ]
+    def _parts(self, counts: Counts, suffix: str, **fields: str) -> list[Part]:
+        tagged, parts = _by_tag(counts), []
+        for tone in (*DISPOSITIONS, HIDDEN):
+            if cases := sum(tagged.get(Tag("disposition", tone), {}).values()):
+                href = self.selection.href("/cases", disposition=tone, **fields)
+                parts.append(Part(tone, cases, f"{cases:,} {tone}{suffix}", href))
+        return parts
 
 
-def _not_passed(counts: ByDisposition) -> int:
-    return sum(count.cases for name, count in counts.items() if name not in ("pass", HIDDEN))
+def _by_tag(counts: Counts) -> Mapping[Tag, Counts]:
+    tagged = defaultdict(dict)
+    for profile, cases in counts.items():
+        for tag in tags_of(profile):
+            tagged[tag][profile] = cases
+    return tagged
+
+
+def _share(count: Count, among: Counts) -> float | None:
+    """Blinded cases are a random share of all, so a rate holds without them."""
+    weight = total_of({one: cases for one, cases in among.items() if not one.is_blinded}).weight
+    return count.weight / weight if weight else None
+
+
+def _trouble(counts: Counts) -> tuple[int, int]:
+    """How many cases are seen not to pass, and how many there are."""
+    failing = (n for one, n in counts.items() if one.disposition != "pass" and not one.is_blinded)
+    return sum(failing), sum(counts.values())

@@ -1,34 +1,25 @@
-"""Which cases a list shows: read from an address, written to one, and found in the index."""
+"""Which cases a list shows: read from an address, written to one, and found in the read model."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from itertools import islice
 from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
+from ..analytics.candidate import Candidate
+from ..analytics.case_set import CaseSet
+from ..analytics.model import ReadModel
+from ..analytics.periods import period_id
+from ..analytics.profiles import Profile
 from ..policy.routes import AUDIT
 from ..schemas.errors import UserError
-from .index import Index
-from .rows import TIME_SHIFT, token_of
-from .standing import EVERY_CASE, Tag
+from ..schemas.times import Timestamp, timestamp
+from .tags import KINDS, Tag, tags_of
+from .text_index import TextIndex
 
-TAG_KINDS = (
-    "queue",
-    "disposition",
-    "vetoed",
-    "reason",
-    "grader",
-    "mark",
-    "slice",
-    "priority",
-    "owner",
-)
-_KEYS = (*TAG_KINDS, "q", "since", "until", "order")
-_LAST_NUMBER = 2**63 - 1
-_COUNTED_MAX = 10_000
+_KEYS = (*KINDS, "slice", "q", "since", "until", "period", "order")
 _FOUND_MAX = 1000
-_STRIDE = 2000
 
 
 class Size(NamedTuple):
@@ -58,90 +49,67 @@ class Selection:
         """A queue is worked from its oldest case; other lists begin with the news."""
         return self.fields.get("order", "oldest" if self.queue else "newest") == "oldest"
 
-    @property
-    def tags(self) -> list[Tag]:
-        return [Tag(kind, self.fields[kind]) for kind in TAG_KINDS if kind in self.fields]
-
-    def ordered(self, order: str) -> "Selection":
-        return Selection({**self.fields, "order": order})
-
     def href(self, path: str = "/cases", **changes: object) -> str:
         fields = {key: value for key, value in {**self.fields, **changes}.items() if value}
         return f"{path}?{urlencode(fields)}" if fields else path
 
-    def numbers(self, index: Index, after: int | None = None, back: bool = False) -> Iterator[int]:
-        """In the list's order, from just past `after`; or `back` towards its top."""
-        low, high = self._bounds()
-        ascending = self.oldest_first != back
-        if after is not None:
-            low, high = (max(low, after + 1), high) if ascending else (low, min(high, after - 1))
-        searches = {"tagged": self._tag_query()}
-        if words := self.fields.get("q", "").replace('"', " ").replace("\0", " ").split():
-            searches["words"] = " ".join(f'"{word}"' for word in words)
-        return _in_all(index, searches, low, high, ascending)
+    def candidate(self, model: ReadModel) -> Candidate:
+        slices = {}
+        if chosen := self.fields.get("slice"):
+            # A slice's name can itself hold an equals sign.
+            name = next((n for n in model.slice_names() if chosen.startswith(f"{n}=")), chosen)
+            slices[name] = [chosen[len(name) + 1 :]]
+        return Candidate(slices, *(_time(self.fields.get(key)) for key in ("since", "until")))
 
-    def size(self, index: Index) -> Size:
-        tag, *others = self.tags or [EVERY_CASE]
-        narrowed = others or self.fields.keys() & {"q", "since", "until"}
-        if not narrowed and index.totals.has_all(tag):
-            return Size(index.totals.cases(tag.kind).get(tag.value, 0))
-        most = _FOUND_MAX if "q" in self.fields else _COUNTED_MAX
-        found = sum(1 for _ in islice(self.numbers(index), most + 1))
-        return Size(min(found, most), found > most)
+    def numbers(
+        self,
+        model: ReadModel,
+        texts: TextIndex,
+        count: int,
+        after: int | None = None,
+        back: bool = False,
+    ) -> list[int]:
+        """The next few in the list's order, from just past `after`; or `back` towards its top."""
+        cases, ascending = self._cases(model), self.oldest_first != back
+        if not self._search:
+            return cases.numbers(count, after, ascending)
+        found: list[int] = []
+        with closing(texts.matches(self._search, after, ascending)) as batches:
+            while len(found) < count and (batch := next(batches, None)):
+                found += sorted(cases.among(batch), reverse=not ascending)
+        return found[:count]
 
-    def exact_size(self, index: Index) -> int:
-        """By its tags and period. It takes time in proportion to the answer."""
-        query = "SELECT count(*) FROM tagged(?) WHERE rowid BETWEEN ? AND ?"
-        return index.database.execute(query, (self._tag_query(), *self._bounds())).fetchone()[0]
+    def size(self, model: ReadModel, texts: TextIndex) -> Size:
+        if not self._search:
+            return Size(self._cases(model).size())
+        found = len(self.numbers(model, texts, _FOUND_MAX + 1))
+        return Size(min(found, _FOUND_MAX), found > _FOUND_MAX)
 
-    def _tag_query(self) -> str:
-        with_sealed = self.queue not in (None, AUDIT)
-        return " AND ".join(
-            f'("{token_of(tag)}" OR "{token_of(tag, True)}")'
-            if with_sealed
-            else f'"{token_of(tag)}"'
-            for tag in self.tags or [EVERY_CASE]
-        )
+    @property
+    def _search(self) -> str:
+        return self.fields.get("q", "").replace('"', " ").replace("\0", " ").strip()
 
-    def _bounds(self) -> tuple[int, int]:
-        since, until = self.fields.get("since"), self.fields.get("until")
-        return _number_at(since) if since else 0, _number_at(until) - 1 if until else _LAST_NUMBER
+    def _cases(self, model: ReadModel) -> CaseSet:
+        """All but the search is applied."""
+        tags = {Tag(kind, self.fields[kind]) for kind in KINDS if kind in self.fields}
+
+        def is_listed(case: Profile) -> bool:
+            is_of_period = self.fields.get("period") in (None, period_id(case))
+            return is_of_period and tags <= tags_of(case, self.queue)
+
+        return model.cases(self.candidate(model)).decided().having(is_listed)
 
 
-def moment(at_s: int) -> str:
+def moment(at_s: int) -> Timestamp:
     """A time as `since` and `until` take it."""
     return f"{datetime.fromtimestamp(at_s, UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
-def _number_at(text: str) -> int:
+def _time(text: str | None) -> Timestamp | None:
+    if text is None:
+        return None
     try:
         at = datetime.fromisoformat(text)
-    except ValueError:
+        return timestamp(at.replace(tzinfo=at.tzinfo or UTC))
+    except (ValueError, OverflowError):
         raise UserError("since and until take a time such as 2027-01-31T09:00Z.") from None
-    number = round(at.replace(tzinfo=at.tzinfo or UTC).timestamp() * 1000) << TIME_SHIFT
-    return max(0, min(number, _LAST_NUMBER))
-
-
-def _in_all(
-    index: Index, searches: Mapping[str, str], low: int, high: int, ascending: bool
-) -> Iterator[int]:
-    """The numbers that every table matches. Each is read a stride at a time, and a dense one
-    leaps to the next match of a sparse one, so a common word beside a rare tag stays quick."""
-    order, sign = ("ASC", 1) if ascending else ("DESC", -1)
-    query = f"SELECT rowid * {sign} FROM {{}}(?) WHERE rowid BETWEEN ? AND ? ORDER BY rowid {order}"
-    stride = 64
-    while True:
-        strides = [
-            [n for (n,) in index.database.execute(sql, (search, low, high, stride))]
-            for table, search in searches.items()
-            if (sql := f"{query.format(table)} LIMIT ?")
-        ]
-        yield from (sign * n for n in sorted(set(strides[0]).intersection(*strides[1:])))
-        if not all(strides):
-            return
-        reached = min(numbers[-1] for numbers in strides)
-        if any(len(numbers) < stride and numbers[-1] == reached for numbers in strides):
-            return
-        onward = max(next((n for n in numbers if n > reached), reached + 1) for numbers in strides)
-        low, high = (onward, high) if ascending else (low, -onward)
-        stride = min(4 * stride, _STRIDE)

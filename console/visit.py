@@ -1,14 +1,19 @@
 """One request to the console, and the frame that every page has around it."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aiohttp import web
 
+from ..analytics.periods import Waiting, queues_in
+from ..graders.masking import Masker
 from ..policy.routes import AUDIT
 from ..schemas.requests import signature
+from ..streams.log import Log
 from .access import Access
-from .following import Follower, Source
+from .exposures import Exposures
+from .following import Follower
 from .rendering import render
 from .selection import Selection
 
@@ -19,6 +24,7 @@ _DONE = {"agree": "Agreed with", "override": "Overrode", "label": "Labelled"}
 class Site:
     follower: Follower
     access: Access
+    exposures: Exposures
     # What is being read, for the foot of each page.
     where: str
 
@@ -34,40 +40,47 @@ class Problem(Exception):
 class Visit:
     def __init__(self, site: Site, request: web.Request) -> None:
         self.site, self.request = site, request
-        self.follower, self.index = site.follower, site.follower.index
+        self.follower = site.follower
+        self.model, self.texts = site.follower.model, site.follower.texts
         self.selection = Selection.of(request.query)
         self.reviewer = site.access.reviewer(request)
         self.now_s = int(time.time())
 
     @property
-    def source(self) -> Source:
-        if self.follower.source is None:
+    def log(self) -> Log:
+        if self.follower.log is None:
             raise Problem(503, self.follower.problem or "The log is being opened. Try again.")
-        return self.follower.source
+        return self.follower.log
+
+    @property
+    def masker(self) -> Masker:
+        return self.model.deployments.masker
 
     @property
     def signature(self) -> str | None:
         """The reviewer's name as their labels have it."""
-        return self.reviewer and signature(self.reviewer, self.source.masker.value)
+        return self.reviewer and signature(self.reviewer, self.masker.value)
 
     def page(self, template: str, status: int = 200, **values: object) -> web.Response:
-        (letters,) = self.index.database.execute("SELECT count(*) FROM letters").fetchone()
+        waiting = queues_in(self.model.cases())
         html = render(
             template,
             visit=self,
             follower=self.follower,
             selection=self.selection,
-            queues=self._queues(),
-            letters=letters,
+            model=self.model,
+            waiting=waiting,
+            queues=self._queues(waiting),
+            letters=self.model.letter_counts().total(),
             done=self._done(),
             **values,
         )
         return html_response(html, status)
 
-    def _queues(self) -> dict[str, int]:
+    def _queues(self, waiting: Mapping[str, Waiting]) -> dict[str, int]:
         """The usual ones stay in view when empty, and the audit comes last."""
-        counts = self.index.totals.cases("queue")
-        policies = self.follower.source.policies.values() if self.follower.source else ()
+        counts = {route: queue.cases for route, queue in waiting.items()}
+        policies = self.model.deployments.policies.values()
         usual = ["vetoes", "uncertain", "incomplete"]
         usual += [AUDIT] * any(policy.rules.audit_rate for policy in policies)
         routes = sorted(dict.fromkeys([*usual, *counts]), key=lambda route: route == AUDIT)
@@ -76,9 +89,9 @@ class Visit:
     def _done(self) -> tuple[str, str, str] | None:
         """What the last form did, and to which case. An address cannot put words here."""
         query = self.request.query
-        row = self.index.row(query["of"]) if "of" in query else None
+        row = self.model.case(query["of"]) if "of" in query else None
         verb = _DONE.get(query.get("done", ""))
-        return (verb, row.case_id, row.case_key) if row and verb else None
+        return (verb, row.decision.case_id, row.case_key) if row and verb else None
 
 
 def html_response(html: str, status: int) -> web.Response:

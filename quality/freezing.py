@@ -1,6 +1,10 @@
-"""A person's freeze, and their lifting of freezes, on either host."""
+"""A person's freeze, and their lifting of freezes."""
 
+from msgspec import Struct
+
+from ..analytics.alerts import AlertHistory
 from ..graders.loading import logged_masker
+from ..reporting.document import Document
 from ..schemas import times
 from ..schemas.alerts import FREEZE, Alert
 from ..schemas.errors import UserError
@@ -8,7 +12,12 @@ from ..schemas.jsontext import digest
 from ..schemas.requests import NAME_CHARS_MAX, TEXT_CHARS_MAX, signature
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
-from .freezes import alert_history
+
+
+class Lifting(Struct):
+    lifted: list[Alert]
+    # The lifted freezes whose alerts had not ended.
+    still_open: list[Alert]
 
 
 async def set_freeze(log: Log, owner: str, reason: str) -> Alert:
@@ -17,13 +26,29 @@ async def set_freeze(log: Log, owner: str, reason: str) -> Alert:
     return alert
 
 
-async def lift_freezes(log: Log, owner: str, reason: str) -> list[Alert]:
-    """Returns those that were lifted. The record names them, so one set meanwhile stands."""
-    standing = (await alert_history(log)).standing()
-    lift = await _signed(log, owner, reason, lifts=[alert.id for alert in standing])
-    if standing:
+async def lift_freezes(log: Log, owner: str, reason: str) -> Lifting:
+    """The record names the freezes that it lifts, so one that is set meanwhile stays in force."""
+    history = await AlertHistory.of(log)
+    lifted = history.in_force()
+    lift = await _signed(log, owner, reason, lifts=[alert.id for alert in lifted])
+    if lifted:
         await _append(log, lift)
-    return standing
+    return Lifting(lifted, [alert for alert in lifted if alert in history.open.values()])
+
+
+def freeze_document(alert: Alert) -> Document:
+    return Document(
+        "freeze", f'Frozen by {alert.owner}. The gate is shut until "vetoline unfreeze".'
+    )
+
+
+def lifting_document(done: Lifting) -> Document:
+    lifted = [f"Lifted {x.kind} ({x.subject}) of {x.at}: {x.message}" for x in done.lifted]
+    notes = [
+        f"The alert {alert.kind} ({alert.subject}) had not ended. It will not freeze again."
+        for alert in done.still_open
+    ]
+    return Document("unfreeze", "\n".join(lifted) or "Nothing is frozen.", notes=notes)
 
 
 async def _signed(log: Log, owner: str, reason: str, lifts: list[str]) -> Alert:

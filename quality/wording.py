@@ -16,6 +16,12 @@ def shown_rate(rate: Rate) -> str:
     return f"{rate.k:,}/{rate.n:,} {percent(rate.value)} ({interval})"
 
 
+def explained_rate(rate: Rate | None) -> str:
+    if rate is None:
+        return "-"
+    return f"undefined: {rate.why}" if rate.value is None else shown_rate(rate)
+
+
 def shown_figure(figure: Figure) -> str:
     return f"undefined: {figure.why}" if figure.value is None else f"{figure.value:.3f}"
 

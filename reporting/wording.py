@@ -36,5 +36,7 @@ def age(seconds: float) -> str:
     return "<1 min"
 
 
-def duration(milliseconds: int) -> str:
+def duration(milliseconds: int | None) -> str:
+    if milliseconds is None:
+        return "-"
     return f"{milliseconds} ms" if milliseconds < 1000 else f"{milliseconds / 1000:.1f} s"

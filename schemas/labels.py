@@ -1,5 +1,6 @@
 """What a person says of a case, as opposed to what the policy does with it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
@@ -93,6 +94,14 @@ def blind_labels(history: Iterable[Label]) -> list[Label]:
     which would flatter the graders.
     """
     return standing(label for label in history if label.blind)
+
+
+def blind_verdicts(history: Iterable[Label]) -> dict[str, str]:
+    """Of one case, by criterion: "pass", "fail" or "tie"."""
+    leads: Counter[str] = Counter()
+    for label in blind_labels(history):
+        leads[label.criterion] += 1 if label.label == "pass" else -1
+    return {name: "pass" if n > 0 else "fail" if n < 0 else "tie" for name, n in leads.items()}
 
 
 def _subject(label: Label) -> tuple[str, str, str]:

@@ -14,11 +14,11 @@ def timestamp(moment: datetime) -> Timestamp:
 
 
 def now() -> Timestamp:
-    return _of_epoch_ms(time_ns() // 1_000_000)
+    return from_epoch_ms(time_ns() // 1_000_000)
 
 
 @lru_cache(1)
-def _of_epoch_ms(ms: int) -> Timestamp:
+def from_epoch_ms(ms: int) -> Timestamp:
     """Many records are made in one millisecond."""
     return timestamp(_EPOCH + timedelta(milliseconds=ms))
 

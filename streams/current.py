@@ -3,9 +3,9 @@
 from collections.abc import AsyncGenerator, Iterable, Mapping
 from contextlib import closing
 
-from ..schemas.records import Decision, Definition
+from ..schemas.records import Decision
 from ..schemas.topics import Topic
-from .log import Entry, Log, records_of
+from .log import Entry, Log
 from .scratch import Shelf
 
 
@@ -31,7 +31,7 @@ class Repeats:
 async def current_decisions(
     log: Log, ends: Mapping[int, int] | None = None
 ) -> AsyncGenerator[list[Decision]]:
-    """Each case's last revision before `ends`, of one run or stream. Sentinels are left out."""
+    """Each case's last revision before `ends`. Sentinels and replaced cases are left out."""
     ends = await log.ends(Topic.DISPOSITIONS) if ends is None else ends
 
     async def batches() -> AsyncGenerator[list[Decision]]:
@@ -42,13 +42,13 @@ async def current_decisions(
 
     with closing(Shelf(bool)) as superseded:
         async for decisions in batches():
-            superseded.put((one.supersedes, True) for one in decisions if one.supersedes)
+            superseded.put(
+                (key, True) for d in decisions for key in (d.supersedes, d.replaces) if key
+            )
         async for decisions in batches():
-            old = superseded.get([one.id for one in decisions])
-            yield [one for one in decisions if one.id not in old]
-
-
-async def current_policy(log: Log) -> Definition | None:
-    """The one that was deployed last."""
-    logged = await records_of(log, Topic.POLICIES)
-    return next((one for one in reversed(logged) if one.kind == "policy"), None)
+            old = superseded.get([key for one in decisions for key in (one.id, one.case_key)])
+            yield [
+                one
+                for one in decisions
+                if not (one.replaced_by or old.keys() & {one.id, one.case_key})
+            ]

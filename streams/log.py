@@ -41,6 +41,8 @@ class Log(Protocol):
     # Where the records were made. An archive has the host of its source, and is read-only.
     host: Host
     is_archive: bool
+    # Of a store. It is None on Kafka, and across runs.
+    run: int | None = None
 
     def across_runs(self) -> "Log":
         """The same log with every run in it, where this is one run."""
@@ -61,6 +63,14 @@ class Log(Protocol):
     async def ends(self, topic: Topic) -> dict[int, int]:
         """For each partition, the offset that its next record will have."""
         ...
+
+    async def extents(self, topics: Collection[Topic]) -> dict[Topic, dict[int, range]]:
+        """The starts and ends of several topics at once: the offsets that each partition holds."""
+        found = {}
+        for topic in topics:
+            starts, ends = await self.starts(topic), await self.ends(topic)
+            found[topic] = {number: range(starts[number], ends[number]) for number in ends}
+        return found
 
     def read(
         self,

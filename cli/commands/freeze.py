@@ -1,10 +1,7 @@
-import asyncio
-
 import click
 
-from ...quality.freezing import set_freeze
-from ...reporting.terminal import print_json, say
-from ...schemas.alerts import Alert
+from ...quality.freezing import freeze_document, set_freeze
+from ...reporting.emit import Destination, emit
 from ..options.common import LOG, Common, common_options
 
 
@@ -21,13 +18,5 @@ def freeze(owner: str, reason: str, common: Common) -> None:
     Example:
       vetoline freeze --owner support-lead --reason "The judge's provider has an incident"
     """
-
-    async def run() -> Alert:
-        async with common.log(writing=True) as log:
-            return await set_freeze(log, owner, reason)
-
-    alert = asyncio.run(run())
-    if common.json:
-        print_json(alert)
-    else:
-        say(("Frozen", "bold"), f' by {alert.owner}. The gate is shut until "vetoline unfreeze".')
+    alert = common.with_log(lambda log: set_freeze(log, owner, reason), writing=True)
+    emit(alert, freeze_document(alert), Destination(common.json))

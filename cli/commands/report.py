@@ -1,13 +1,12 @@
-import asyncio
 from pathlib import Path
 
 import click
 
-from ...analytics.candidate import Candidate, described
-from ...quality.report.document import report_tables
-from ...quality.report.figures import report_json
-from ...quality.report.reporting import Reading, read_report
+from ...analytics.candidate import Candidate
+from ...quality.report.document import report_document
+from ...quality.report.reading import read_report
 from ...reporting.emit import Destination
+from ...reporting.terminal import Progress
 from ..options.candidates import candidate_options
 from ..options.common import LOG, Common, common_options
 from ..options.reports import finish
@@ -33,11 +32,8 @@ def report(candidate: Candidate, common: Common, **files: Path | None) -> None:
     """
     destination = Destination(common.json, {name: path for name, path in files.items() if path})
     destination.protect([common.graders_path_if_any(), common.policy_path()])
-    reading, run = asyncio.run(_read(candidate, common))
-    found = report_json(reading, run)
-    finish(found, report_tables(found, described(candidate)), destination)
-
-
-async def _read(candidate: Candidate, common: Common) -> tuple[Reading, int | None]:
-    async with common.log() as log:
-        return await read_report(log, candidate), getattr(log, "run", None)
+    with Progress("Read") as progress:
+        found = common.with_log(
+            lambda log: read_report(log, common.store, candidate, progress.update)
+        )
+    finish(found, report_document(found, candidate), destination)

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from ...reporting.document import TextTable, listed
 from ...reporting.wording import percent
 from ..statistics.agreement import Figure
-from ..statistics.intervals import Rate
-from ..wording import shown_figure, shown_p, shown_rate
+from ..wording import explained_rate, shown_figure, shown_p, shown_rate
 from .results import Calibration
 
 
@@ -18,12 +17,6 @@ def further_tables(found: Calibration) -> Iterator[TextTable]:
     yield from _reviewers(found)
     yield _shared_errors(found)
     yield from _fitted(found)
-
-
-def _explained(rate: Rate | None) -> str:
-    if rate is None:
-        return "-"
-    return f"undefined: {rate.why}" if rate.value is None else shown_rate(rate)
 
 
 def _causes(found: Calibration) -> TextTable:
@@ -55,8 +48,8 @@ def _thresholds(found: Calibration) -> TextTable:
             name,
             f"none: {one.why}" if one.pass_threshold is None else repr(one.pass_threshold),
             percent(one.false_accept_bound),
-            _explained(one.holdout_false_accept),
-            _explained(one.holdout_false_reject),
+            explained_rate(one.holdout_false_accept),
+            explained_rate(one.holdout_false_reject),
         ]
         for name, one in found.thresholds.items()
     ]
@@ -97,7 +90,7 @@ def _probes(found: Calibration) -> TextTable:
 
 def _stability(found: Calibration) -> TextTable:
     rows = [
-        [name, _explained(one.stable), f"{one.erred:,}", listed(one.unstable)]
+        [name, explained_rate(one.stable), f"{one.erred:,}", listed(one.unstable)]
         for name, one in found.stability.items()
     ]
     headers = ["Grader", "Same every time", ">Erred", "Unstable"]
@@ -109,15 +102,15 @@ def _position_bias(found: Calibration) -> TextTable:
         [name, figure, value]
         for name, one in found.position_bias.items()
         for figure, value in {
-            "Same winner in both orders": _explained(one.consistency),
+            "Same winner in both orders": explained_rate(one.consistency),
             "First slot twice / second twice": f"{one.first_twice:,} / {one.second_twice:,}",
             "Share of choices for the first slot": (
                 "undefined"
                 if one.p is None
                 else f"{percent(one.first_slot_share)}, p = {shown_p(one.p)}"
             ),
-            "Right when the output came first": _explained(one.right_as_first),
-            "Right when it came second": _explained(one.right_as_second),
+            "Right when the output came first": explained_rate(one.right_as_first),
+            "Right when it came second": explained_rate(one.right_as_second),
             "Ties / undecided": f"{one.ties:,} / {one.undecided:,}",
         }.items()
     ]

@@ -2,32 +2,25 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from math import fsum
 from typing import Literal, NamedTuple
 
-from ...schemas.labels import DISPOSITION, Label, blind_labels, standing
+from ...analytics.profiles import Profile
+from ...schemas.labels import DISPOSITION
 from ..statistics.intervals import Rate, wilson
 from ..statistics.sequences import Observation, clears, more_needed
 
 Answer = Literal["confirmed", "refuted", "unanswered"]
 
 
-def blind_verdicts(history: Iterable[Label]) -> dict[str, str]:
-    """Of one case, by criterion: "pass", "fail" or "tie"."""
-    leads: Counter[str] = Counter()
-    for label in blind_labels(history):
-        leads[label.criterion] += 1 if label.label == "pass" else -1
-    return {name: "pass" if n > 0 else "fail" if n < 0 else "tie" for name, n in leads.items()}
-
-
-def answer_on_pass(history: Sequence[Label], judges: Collection[str]) -> Answer:
+def answer_on_pass(case: Profile, judges: Collection[str]) -> Answer:
     """A label given with the verdict in sight can count against a pass, but never for it."""
-    verdicts = blind_verdicts(history)
+    verdicts = dict(case.blind_verdicts)
     whole = verdicts.get(DISPOSITION)
     parts = [verdicts.get(name) for name in judges]
-    is_missed = any(label.mark == "confirmed_miss" for label in standing(history))
+    is_missed = any(mark == "confirmed_miss" for _, mark in case.marks)
     if is_missed or {"fail", "tie"}.intersection([whole, *parts]):
         return "refuted"
     return "confirmed" if whole or (parts and all(parts)) else "unanswered"

@@ -1,19 +1,18 @@
-"""The gate's reading in words, and as JSON."""
+"""Puts the gate's assessment into words."""
 
 from collections.abc import Iterator
 from math import floor
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
-from ...analytics.candidate import described
 from ...graders.masking import Masker
 from ...reporting.document import Condition, Document, Plot, TextTable, listed
 from ...reporting.wording import counted, percent
-from ...schemas.jsontext import JsonObject
 from ..statistics.intervals import Rate
-from .findings import STATES, Finding, Part, State
-from .gating import Reading
-from .pass_bound import Bound
+from .findings import STATES, GateFinding, GatePart, State
+from .gating import Assessment
+from .pass_bound import Bound, Correction
 
 _NAMES = {
     "no_data": "data",
@@ -29,131 +28,148 @@ _CURES = {
 }
 
 
-def gate_report(reading: Reading, run: int | None) -> Document:
-    whole = reading.evidence.parts[0]
-    state = "open" if reading.is_open else "shut"
-    of_run = f" of run {run}" if run else ""
-    about = f"{counted(whole.cases, 'case')}{of_run}{described(reading.candidate)}"
-    checks = [Condition(name, "fail", message) for _, name, message in _bars(reading)]
+def gate_document(found: Assessment) -> Document:
+    whole = found.evidence.parts[0]
+    state = "open" if found.is_open else "shut"
+    of_run = f" of run {found.run}" if found.run else ""
+    about = f"{counted(whole.cases, 'case')}{of_run}{found.candidate.described()}"
+    checks = [Condition(name, "fail", message) for _, name, message in _bars(found)]
     checks += (
-        Condition(_name(one), "pass" if one.holds else "fail", _detail(reading, one))
-        for one in reading.findings
+        Condition(_name(one), "pass" if one.holds else "fail", _detail(found, one))
+        for one in found.findings
     )
-    bounds = [(one, one.bound) for one in reading.findings if one.bound]
+    bounds = [(one, one.bound) for one in found.findings if one.bound]
     return Document(
         "gate",
         f"The gate is {state} for {about}.",
         checks,
-        tables=[_dispositions(reading), _bounds(reading, bounds)],
+        tables=[_dispositions(found), _bounds(found, bounds)],
         plots=[
             Plot(
                 "Pass rate, down to its lower bound",
                 [(_where(one) or "all", _plotted(bound)) for one, bound in bounds],
-                reading.gate.min_pass_rate,
+                found.gate.min_pass_rate,
             )
         ],
-        notes=list(_notes(reading)),
+        notes=list(_notes(found)),
     )
 
 
-def gate_json(reading: Reading, run: int | None) -> JsonObject:
-    evidence = reading.evidence
-    reasons = [{"code": code, "slice": None, "message": text} for code, _, text in _bars(reading)]
-    reasons += (
-        {"code": one.code, "slice": _slice(one.part), "message": _detail(reading, one)}
-        for one in reading.findings
-        if not one.holds
+class ShutReason(Struct):
+    code: str
+    slice: str | None
+    message: str
+
+
+class GateResult(Struct, kw_only=True):
+    """It is also the command's JSON."""
+
+    open: bool
+    reasons: list[ShutReason]
+    run: int | None
+    # By disposition, and "pending". Each slice has its own under the key "cases".
+    cases: dict[str, int]
+    vetoes: int
+    unreadable: int
+    not_taken_in: int
+    screened: int
+    slices: dict[str, dict[str, dict[str, int]]]
+    correction: Correction
+    bounds: list[Bound]
+    notes: list[str]
+
+
+def gate_result(found: Assessment) -> GateResult:
+    evidence = found.evidence
+    reasons = [ShutReason(code, None, text) for code, _, text in _bars(found)]
+    failed = (one for one in found.findings if not one.holds)
+    reasons += (ShutReason(one.code, _slice(one.part), _detail(found, one)) for one in failed)
+    return GateResult(
+        open=found.is_open,
+        reasons=reasons,
+        run=found.run,
+        cases=_counts(evidence.parts[0]),
+        vetoes=evidence.vetoes,
+        unreadable=evidence.unreadable,
+        not_taken_in=evidence.not_taken_in,
+        screened=evidence.screened,
+        slices={_slice(part) or "": {"cases": _counts(part)} for part in evidence.parts[1:]},
+        correction=found.correction,
+        bounds=[replace(one.bound, slice=_slice(one.part)) for one in found.findings if one.bound],
+        notes=list(_notes(found)),
     )
-    return {
-        "open": reading.is_open,
-        "reasons": reasons,
-        "run": run,
-        **_counts(evidence.parts[0]),
-        "vetoes": evidence.vetoes,
-        "unreadable": evidence.unreadable,
-        "not_taken_in": evidence.not_taken_in,
-        "screened": evidence.screened,
-        "slices": {_slice(part): _counts(part) for part in evidence.parts[1:]},
-        "correction": reading.correction,
-        "bounds": [
-            {"slice": _slice(one.part), **msgspec.structs.asdict(one.bound)}
-            for one in reading.findings
-            if one.bound
-        ],
-        "notes": list(_notes(reading)),
-    }
 
 
-def _counts(part: Part) -> JsonObject:
-    return {"cases": {state: count.cases for state, count in part.counts.items()}}
+def _counts(part: GatePart) -> dict[str, int]:
+    return {state: count.cases for state, count in part.counts.items()}
 
 
-def _bars(reading: Reading) -> Iterator[tuple[str, str, str]]:
+def _bars(found: Assessment) -> Iterator[tuple[str, str, str]]:
     """The code, name and message of each thing that shuts the gate whatever the cases show."""
-    for freeze in reading.freezes:
+    for freeze in found.freezes:
         yield freeze.code, "freeze" if freeze.code == "frozen" else "monitor", freeze.message
-    if reading.is_unfinished:
+    if found.is_unfinished:
         message = "The run is still going, or was killed. Let it finish, or run it again."
         yield "unfinished_run", "run", message
-    if reading.changed:
+    if found.changed:
         message = (
-            f"Not graded as these files now say: {', '.join(reading.changed)}. Grade or deploy "
+            f"Not graded as these files now say: {', '.join(found.changed)}. Grade or deploy "
             "again, or give the --graders, --policy and --judge that were used."
         )
         yield "policy_changed", "contract", message
 
 
-def _slice(part: Part) -> str | None:
+def _slice(part: GatePart) -> str | None:
     return part.slice and Masker().text("=".join(part.slice))
 
 
-def _where(finding: Finding) -> str:
+def _where(finding: GateFinding) -> str:
     rate = finding.bound.sampled_at if finding.bound else 1
     is_named = finding.bound and (rate < 1 or len(finding.part.strata) > 1)
     sampled = f"sampled at {100 * rate:g}%" if is_named else None
     return ", ".join(filter(None, [_slice(finding.part), sampled]))
 
 
-def _name(finding: Finding) -> str:
+def _name(finding: GateFinding) -> str:
     return _NAMES[finding.code] + (f" ({where})" if (where := _where(finding)) else "")
 
 
-def _detail(reading: Reading, finding: Finding) -> str:
-    gate, part = reading.gate, finding.part
+def _detail(found: Assessment, finding: GateFinding) -> str:
+    gate, part = found.gate, finding.part
     if finding.bound:
-        return " ".join(_about_bound(reading, finding, finding.bound))
+        return " ".join(_about_bound(found, finding, finding.bound))
     if finding.code == "no_data":
         if part.cases > part.counts["pending"].cases:
             return "No case is in the random sample, or none since the last change."
-        if part.slice or reading.candidate.slices:
+        if part.slice or found.candidate.slices:
             return 'No case in this slice has been decided. "vetoline report" shows the slices.'
         return "No case has been decided."
     if finding.code == "vetoes":
-        ids, more = reading.vetoed_ids, reading.evidence.vetoes - len(reading.vetoed_ids)
+        ids, more = found.vetoed_ids, found.evidence.vetoes - len(found.vetoed_ids)
         which = f": {listed(ids)}{f' and {more:,} more' * bool(more)}" if ids else ""
-        return f"{reading.evidence.vetoes:,}, with {gate.max_vetoes:,} allowed{which}."
+        return f"{found.evidence.vetoes:,}, with {gate.max_vetoes:,} allowed{which}."
     if finding.code == "review_rate":
         share = f"{part.counts['review'].cases:,} of {part.cases:,} ({percent(finding.value)})"
         return f"{share}, with {_limit(gate.max_review_rate)} allowed."
     counts = {
         "incomplete": part.counts["incomplete"].cases,
-        "unreadable": reading.evidence.unreadable,
+        "unreadable": found.evidence.unreadable,
         "pending": part.counts["pending"].cases,
-        "not yet taken in": reading.evidence.not_taken_in,
+        "not yet taken in": found.evidence.not_taken_in,
     }
-    total = part.cases + reading.evidence.unreadable + reading.evidence.not_taken_in
-    found = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n) or "0"
+    total = part.cases + found.evidence.unreadable + found.evidence.not_taken_in
+    kinds = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n) or "0"
     cures = _CURES[finding.code]
-    if reading.evidence.unreadable and finding.code != "unreadable":
+    if found.evidence.unreadable and finding.code != "unreadable":
         cures += _CURES["unreadable"]
     return (
-        f"{found} of {total:,} ({percent(finding.value)}), with {_limit(gate.max_incomplete_rate)} "
+        f"{kinds} of {total:,} ({percent(finding.value)}), with {_limit(gate.max_incomplete_rate)} "
         f"allowed.{'' if finding.holds else cures}"
     )
 
 
-def _about_bound(reading: Reading, finding: Finding, bound: Bound) -> Iterator[str]:
-    target = reading.gate.min_pass_rate or 0
+def _about_bound(found: Assessment, finding: GateFinding, bound: Bound) -> Iterator[str]:
+    target = found.gate.min_pass_rate or 0
     if bound.lower is None:
         yield "Judges take part in it, and no audited pass has a blind label."
     else:
@@ -168,15 +184,15 @@ def _about_bound(reading: Reading, finding: Finding, bound: Bound) -> Iterator[s
     if bound.conversations_needed:
         noun = "case" if bound.cases == bound.conversations else "conversation"
         yield f"It needs at least {counted(bound.conversations_needed, f'more passing {noun}')}."
-    if reading.correction != "audit":
+    if found.correction != "audit":
         return
     if bound.refuted:
         answered = bound.confirmed + bound.refuted
         yield f"People refuted {bound.refuted:,} of the {answered:,} audited passes that they saw."
     if finding.code == "needs_labels" and bound.labels_needed is not None:
         yield from _about_labels(bound, max(bound.labels_needed, 1))
-    if reading.why_no_calibration:
-        yield f"No calibration can stand in ({reading.why_no_calibration})."
+    if found.why_no_calibration:
+        yield f"No calibration can stand in ({found.why_no_calibration})."
 
 
 def _about_labels(bound: Bound, needed: int) -> Iterator[str]:
@@ -188,8 +204,8 @@ def _about_labels(bound: Bound, needed: int) -> Iterator[str]:
         yield "Raise sampling.auditRate, or grade more."
 
 
-def _dispositions(reading: Reading) -> TextTable:
-    def cell(part: Part, state: State) -> str:
+def _dispositions(found: Assessment) -> TextTable:
+    def cell(part: GatePart, state: State) -> str:
         count = part.counts[state]
         return f"{count.cases:,} ({percent(count.weight / part.weight)})" if count.cases else "0"
 
@@ -198,19 +214,19 @@ def _dispositions(reading: Reading) -> TextTable:
         ["Slice", ">Cases", *(f">{state.capitalize()}" for state in STATES)],
         [
             [_slice(part) or "all", f"{part.cases:,}", *(cell(part, state) for state in STATES)]
-            for part in reading.evidence.parts
+            for part in found.evidence.parts
             if part.cases
         ],
     )
 
 
-def _bounds(reading: Reading, bounds: list[tuple[Finding, Bound]]) -> TextTable:
+def _bounds(found: Assessment, bounds: list[tuple[GateFinding, Bound]]) -> TextTable:
     headers = ["Slice", ">Conversations", ">Pass rate", ">Bound as graded"]
     more = {
         "none": [],
         "audit": [">Audits confirmed", ">Bound, by audit"],
         "calibration": [">Bound, by calibration"],
-    }[reading.correction]
+    }[found.correction]
     rows = []
     for finding, bound in bounds:
         row = [_where(finding) or "all", f"{bound.conversations:,}", percent(bound.pass_rate)]
@@ -218,7 +234,7 @@ def _bounds(reading: Reading, bounds: list[tuple[Finding, Bound]]) -> TextTable:
         corrected = [audit, _floored(bound.lower)][2 - len(more) :]
         rows.append([*row, _floored(bound.graded_lower), *corrected])
     return TextTable(
-        f"Pass rate, at {_limit(reading.gate.confidence)} confidence", headers + more, rows
+        f"Pass rate, at {_limit(found.gate.confidence)} confidence", headers + more, rows
     )
 
 
@@ -228,16 +244,16 @@ def _plotted(bound: Bound) -> Rate:
     return Rate(bound.passes, bound.cases, value, bound.lower or 0, value or 1, "sequence", why)
 
 
-def _notes(reading: Reading) -> Iterator[str]:
-    noted, has_bound = reading.noted, reading.gate.min_pass_rate is not None
+def _notes(found: Assessment) -> Iterator[str]:
+    noted, has_bound = found.noted, found.gate.min_pass_rate is not None
     if not has_bound:
         yield "The policy has no gate.minPassRate, so failing cases do not shut the gate."
-    if reading.correction == "calibration":
+    if found.correction == "calibration":
         yield (
             "A calibration stands in for the audit. The bound is indicative: it takes the "
             "judges to err here as they did on the labelled cases."
         )
-    if has_bound and (change := reading.change):
+    if has_bound and (change := found.change):
         yield f"The bound begins again at {change.at}, with the alert {change.kind}."
     if noted["earlier"]:
         yield (
@@ -250,7 +266,7 @@ def _notes(reading: Reading) -> Iterator[str]:
         cases = counted(noted["unmeasured"], "case")
         against = " The bound counts these as failing." * has_bound
         yield f"Passed while an optional grader erred: {cases}.{against}"
-    if reading.evidence.screened:
+    if found.evidence.screened:
         yield "Rates are weighted to stand for the outputs that sampling left out."
 
 

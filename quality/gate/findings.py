@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import Literal, NamedTuple
 
+from ...analytics.profiles import State
 from ...analytics.summary import Count
 from ...policy.file import Gate, Sampling
 from .pass_bound import Bound, Correction, Stratum, bound_of, hidden_by_sampling
 
-State = Literal["pass", "fail", "review", "incomplete", "pending"]
 STATES: tuple[State, ...] = ("pass", "fail", "review", "incomplete", "pending")
 Code = Literal[
     "no_data",
@@ -33,7 +33,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass
-class Part:
+class GatePart:
     """The whole candidate, or one slice of it."""
 
     slice: Slice | None = None
@@ -54,9 +54,9 @@ class Part:
 
 
 @dataclass
-class Evidence:
+class GateEvidence:
     # The whole comes first.
-    parts: list[Part]
+    parts: list[GatePart]
     slices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Each that was in force at some time.
     samplings: Sequence[Sampling] = ()
@@ -71,11 +71,11 @@ class Evidence:
         return any(stratum.audit.answered for stratum in self.parts[0].strata.values())
 
 
-class Finding(NamedTuple):
+class GateFinding(NamedTuple):
     # The reason that it gives if it does not hold.
     code: Code
     holds: bool
-    part: Part
+    part: GatePart
     value: float | None = None
     bound: Bound | None = None
     # The outputs that the strata do not stand for.
@@ -84,29 +84,29 @@ class Finding(NamedTuple):
 
 def findings_of(
     gate: Gate,
-    evidence: Evidence,
+    evidence: GateEvidence,
     correction: Correction = "none",
     odds_missed: Mapping[Slice | None, float] | None = None,
-) -> Iterator[Finding]:
+) -> Iterator[GateFinding]:
     """`odds_missed` is for a calibration that stands in, by each part's slice."""
     for part in evidence.parts:
         has_data = part.cases > part.counts["pending"].cases
         if not has_data:
-            yield Finding("no_data", False, part)
+            yield GateFinding("no_data", False, part)
         if not part.slice and has_data:
-            yield Finding("vetoes", evidence.vetoes <= gate.max_vetoes, part, evidence.vetoes)
+            yield GateFinding("vetoes", evidence.vetoes <= gate.max_vetoes, part, evidence.vetoes)
         incomplete = _incomplete(gate, evidence, part)
         if has_data or not incomplete.holds:
             yield incomplete
         if has_data and gate.max_review_rate is not None:
             share = part.counts["review"].weight / part.weight
-            yield Finding("review_rate", share <= gate.max_review_rate + _ROUNDING, part, share)
+            yield GateFinding("review_rate", share <= gate.max_review_rate + _ROUNDING, part, share)
         if has_data and gate.min_pass_rate is not None:
             odds = (odds_missed or {}).get(part.slice, inf)
             yield from _bounds(gate, gate.min_pass_rate, evidence, part, correction, odds)
 
 
-def _incomplete(gate: Gate, evidence: Evidence, part: Part) -> Finding:
+def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFinding:
     """An output that is unreadable or still pending is no better measured than an incomplete one.
     The code is that of the first cause with which the rate passes its limit."""
     causes: dict[Code, float] = {
@@ -119,15 +119,20 @@ def _incomplete(gate: Gate, evidence: Evidence, part: Part) -> Finding:
     for code, weight in causes.items():
         so_far += weight
         if so_far / total > gate.max_incomplete_rate + _ROUNDING:
-            return Finding(code, False, part, share)
-    return Finding("incomplete_rate", True, part, share)
+            return GateFinding(code, False, part, share)
+    return GateFinding("incomplete_rate", True, part, share)
 
 
 def _bounds(
-    gate: Gate, target: float, evidence: Evidence, part: Part, correction: Correction, odds: float
-) -> Iterator[Finding]:
+    gate: Gate,
+    target: float,
+    evidence: GateEvidence,
+    part: GatePart,
+    correction: Correction,
+    odds: float,
+) -> Iterator[GateFinding]:
     if not part.strata:
-        yield Finding("no_data", False, part)
+        yield GateFinding("no_data", False, part)
         return
     alpha = 1 - gate.confidence
     slices = part.narrows(evidence.slices)
@@ -140,7 +145,7 @@ def _bounds(
         code = (
             "needs_labels" if correction == "audit" and _may_clear(bound, target) else "pass_rate"
         )
-        yield Finding(code, holds, part, bound.lower, bound, unseen)
+        yield GateFinding(code, holds, part, bound.lower, bound, unseen)
 
 
 def _may_clear(bound: Bound, target: float) -> bool:

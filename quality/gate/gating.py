@@ -1,44 +1,59 @@
-"""Reads from the log all that the gate rests on."""
+"""Asks the read model for all that the gate rests on."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from ...analytics.alerts import AlertHistory
+from ...analytics.backlog import unread_outputs
+from ...analytics.cache import OnProgress
 from ...analytics.candidate import Candidate
+from ...analytics.case_set import CaseSet
+from ...analytics.deployments import Deployments, differences, versions_for
+from ...analytics.freezes import FreezeReason, freeze_reasons
+from ...analytics.model import ReadModel, current_model, ignore_progress
 from ...policy.contract import Contract, ContractSpec
 from ...policy.file import Gate
-from ...review.labels import read_labels
+from ...policy.logged import logged_graders
 from ...schemas.alerts import FREEZE, Alert
-from ...schemas.labels import by_case
-from ...schemas.records import Case, Decision
+from ...schemas.errors import UserError
+from ...streams.contract_files import load_contract, logged_contract
 from ...streams.log import Log
-from ...streams.totals import screened_total
-from ..backlog import not_taken_in
-from ..calibration.saved import standings
-from ..deployments import Deployments, Versions, differences, versions_for, versions_in
-from ..freezes import FreezeReason, freeze_reasons, freezes_of
-from ..traffic import cases_of, dead_letters_of, is_lost_output
-from .findings import Evidence, Finding, findings_of
-from .parts import PartSorter, is_measured_pass
+from ..calibration.saved import calibration_path, standings
+from .findings import GateEvidence, GateFinding, findings_of
+from .parts import EVERY_VALUE, parts_of
 from .pass_bound import Correction
 from .stand_in import StandIn, stand_in
 
 _EXAMPLES_MAX = 10
 
 
+class GateQuestion(NamedTuple):
+    candidate: Candidate
+    # Slices of which every value must clear by itself, besides those that the policy names.
+    each: Sequence[str] = ()
+    # Without a file, the logged graders or policy are taken.
+    graders: Path | None = None
+    policy: Path | None = None
+    judge_model: str | None = None
+
+
 @dataclass
-class Reading:
+class Assessment:
+    """What the gate found, before it is put into words."""
+
     gate: Gate
     candidate: Candidate
-    evidence: Evidence = field(default_factory=lambda: Evidence([]))
-    findings: list[Finding] = field(default_factory=list)
+    run: int | None
+    evidence: GateEvidence
     # Each of these three shuts the gate, whatever the findings.
-    freezes: list[FreezeReason] = field(default_factory=list)
-    is_unfinished: bool = False
+    is_unfinished: bool
     # What differs between the contract asked about and the one that graded last.
-    changed: list[str] = field(default_factory=list)
+    changed: list[str]
+    freezes: list[FreezeReason] = field(default_factory=list)
+    findings: list[GateFinding] = field(default_factory=list)
     correction: Correction = "none"
     why_no_calibration: str = ""
     # The monitor's last freeze, from which the bound begins again.
@@ -53,89 +68,113 @@ class Reading:
         return not is_barred and all(finding.holds for finding in self.findings)
 
 
-async def read_gate(
-    log: Log,
-    deployments: Deployments,
-    contract: ContractSpec,
-    candidate: Candidate,
-    each: Mapping[str, Sequence[str]],
-    calibration: Path | None,
-) -> Reading:
-    gate, wanted = contract.file.gate, versions_for(contract)
-    current = deployments.current or wanted
-    reading = Reading(gate, candidate, changed=differences(current, wanted))
-    # Asked first: a run that ends during the reading has not all been read.
+async def assess(
+    log: Log, folder: Path, asked: GateQuestion, on_progress: OnProgress = ignore_progress
+) -> Assessment:
+    """`folder` is where the read model is kept."""
+    own = asked.graders and load_contract(asked.graders, asked.policy, asked.judge_model)
+    # Asked first: a run that ends during the update has not all been read.
     is_finished = log.is_finished()
-    reading.is_unfinished = log.host == "store" and not is_finished
-    reading.change = await _last_change(log, candidate)
-    judges = judges_in_pass_rate(contract)
-    evidence = reading.evidence
-    evidence.slices = candidate.slices
-    evidence.not_taken_in = await not_taken_in(log, candidate.until)
-    labels = by_case(await read_labels(log))
-    bound_since = reading.change.at if reading.change else ""
-    with closing(PartSorter(each, deployments, labels, judges, bound_since)) as sorter:
-        async for cases in cases_of(log, candidate, deployments):
-            sorter.add([case for case in cases if _take(reading, case, current)])
-        evidence.parts = sorter.parts()
-    async for letters in dead_letters_of(log, candidate):
-        own = (letter for letter in letters if letter.at >= deployments.current_since)
-        evidence.unreadable += sum(map(is_lost_output, own))
-    evidence.screened = await screened_total(log, current[0], candidate.has_time)
-    evidence.samplings = deployments.samplings_during(candidate)
-    odds_missed = {}
-    if judges and gate.min_pass_rate is not None:
-        reading.correction = "audit"
+    unread = await unread_outputs(log, asked.candidate.until)
+    async with current_model(log, folder, on_progress) as model:
+        contract = own or _logged_contract(model.deployments, asked.policy)
+        found = _counted(model, contract, asked, log.run, log.host == "store" and not is_finished)
+    found.evidence.not_taken_in = unread
+    judges, odds_missed = judges_in_pass_rate(contract), {}
+    if judges and found.gate.min_pass_rate is not None:
         # Labels on this very traffic are never passed over for a kinder calibration.
-        if not evidence.has_labels:
-            found = _stand_in(contract, judges, reading, calibration if is_finished else None)
-            odds_missed, reading.why_no_calibration = found
-            reading.correction = "calibration" if odds_missed else "audit"
-    reading.findings = list(findings_of(gate, evidence, reading.correction, odds_missed))
-    # Asked last, so that a freeze set during the reading is seen.
-    reading.freezes = await freeze_reasons(log, contract.file.sentinels)
-    return reading
+        if not found.evidence.has_labels:
+            path = calibration_path(asked.graders) if asked.graders and is_finished else None
+            odds_missed, found.why_no_calibration = _stand_in(contract, judges, found, path)
+        found.correction = "calibration" if odds_missed else "audit"
+    found.findings = list(findings_of(found.gate, found.evidence, found.correction, odds_missed))
+    # Read again, so that a freeze set during the update is seen.
+    found.freezes = await freeze_reasons(log, await AlertHistory.of(log), contract.file.sentinels)
+    return found
 
 
 def judges_in_pass_rate(contract: ContractSpec) -> list[str]:
     required = contract.policy.rules.required
-    return [
-        j.name
-        for j in contract.specs
-        if j.is_judge and (j.severity != "info" or j.name in required)
-    ]
+    judges = (spec for spec in contract.specs if spec.is_judge)
+    return [one.name for one in judges if one.severity != "info" or one.name in required]
 
 
-def _take(reading: Reading, case: Decision | Case, current: Versions) -> bool:
-    """Whether it is of the current contract. What is worth a word is noted on the way."""
-    if isinstance(case, Case):
-        return True
-    if versions_in(case) != current:
-        reading.noted.update(earlier=1, earlier_vetoes=case.vetoed)
-        return False
-    if case.vetoed:
-        reading.evidence.vetoes += 1
-        reading.vetoed_ids += [case.case_id] if len(reading.vetoed_ids) < _EXAMPLES_MAX else []
-    if case.disposition == "pass" and case.override:
-        reading.noted["overridden"] += 1
-    elif case.disposition == "pass" and not is_measured_pass(case):
-        reading.noted["unmeasured"] += 1
-    return True
+def _counted(
+    model: ReadModel,
+    contract: ContractSpec,
+    asked: GateQuestion,
+    run: int | None,
+    is_unfinished: bool,
+) -> Assessment:
+    gate, candidate, wanted = contract.file.gate, asked.candidate, versions_for(contract)
+    current = model.deployments.current or wanted
+    every = model.cases(candidate)
+    cases = every.having(lambda case: case.is_pending or case.versions == current)
+    earlier = every.decided().having(lambda case: case.versions != current)
+    vetoed = cases.having(lambda case: case.vetoed)
+    change = _last_change(model.alerts, candidate)
+    each, judges = _slices_to_clear(gate, asked), judges_in_pass_rate(contract)
+    evidence = GateEvidence(
+        parts_of(cases, each, judges, bound_since=change.at if change else ""),
+        candidate.slices,
+        model.deployments.samplings_during(candidate),
+        vetoes=vetoed.size(),
+        unreadable=model.unreadable_outputs(candidate),
+        screened=model.screened(current[0], candidate),
+    )
+    return Assessment(
+        gate,
+        candidate,
+        run,
+        evidence,
+        is_unfinished,
+        differences(current, wanted),
+        change=change,
+        vetoed_ids=[case.decision.case_id for case in vetoed.first(_EXAMPLES_MAX)],
+        noted=_worth_noting(cases, earlier),
+    )
 
 
-async def _last_change(log: Log, candidate: Candidate) -> Alert | None:
+def _worth_noting(cases: CaseSet, earlier: CaseSet) -> Counter[str]:
+    passes = cases.having(lambda case: case.disposition == "pass")
+    return Counter(
+        earlier=earlier.size(),
+        earlier_vetoes=earlier.having(lambda case: case.vetoed).size(),
+        overridden=passes.having(lambda case: case.before_override).size(),
+        unmeasured=passes.having(lambda case: not case.is_measured_pass).size(),
+    )
+
+
+def _logged_contract(deployments: Deployments, policy: Path | None) -> ContractSpec:
+    if not deployments.history:
+        raise UserError('No graders are here or in the log. Run "vetoline serve" first.')
+    if policy:
+        return logged_contract(deployments.definitions, policy)
+    return ContractSpec(logged_graders(deployments.definitions), deployments.history[-1].file)
+
+
+def _slices_to_clear(gate: Gate, asked: GateQuestion) -> dict[str, list[str]]:
+    """Values that are selected together must each clear, or a large one would carry a small."""
+    slices = gate.slices | {name: [*gate.slices.get(name, []), EVERY_VALUE] for name in asked.each}
+    for name, values in asked.candidate.slices.items():
+        if len(values) > 1 or name in slices:
+            slices[name] = list(values)
+    return slices
+
+
+def _last_change(alerts: AlertHistory, candidate: Candidate) -> Alert | None:
     """A person's freeze is not one, or freezing would be a way to forget failures."""
-    alerts = (freeze.alert for freeze in await freezes_of(log))
-    changes = [alert for alert in alerts if alert.kind != FREEZE and candidate.has_time(alert.at)]
+    frozen = (freeze.alert for freeze in alerts.freezes.values())
+    changes = [alert for alert in frozen if alert.kind != FREEZE and candidate.has_time(alert.at)]
     return max(changes, key=lambda alert: alert.at, default=None)
 
 
 def _stand_in(
-    contract: ContractSpec, judges: Sequence[str], reading: Reading, path: Path | None
+    contract: ContractSpec, judges: Sequence[str], found: Assessment, path: Path | None
 ) -> StandIn:
     if path is None or not isinstance(contract, Contract):
         return StandIn({}, "it needs a finished run, and the graders file that it lies beside")
     aggregate = contract.policy.rules.aggregate
     has_table = bool(aggregate and aggregate.table)
-    alpha = 1 - reading.gate.confidence
-    return stand_in(standings(contract, path), judges, has_table, reading.evidence, alpha)
+    alpha = 1 - found.gate.confidence
+    return stand_in(standings(contract, path), judges, has_table, found.evidence, alpha)

@@ -37,6 +37,8 @@ class Stratum:
 
 
 class Bound(Struct, frozen=True, kw_only=True):
+    # As NAME=VALUE. None for the whole candidate.
+    slice: str | None = None
     sampled_at: float
     conversations: int
     cases: int

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...schemas.labels import DISPOSITION
 from ..calibration.saved import Calibrated, Standing
 from ..statistics.confusion import Confusion
-from .findings import Evidence, Part, Slice
+from .findings import GateEvidence, GatePart, Slice
 from .pass_bound import missed_per_caught
 
 
@@ -24,7 +24,7 @@ def stand_in(
     standings: Mapping[str, Standing],
     judges: Collection[str],
     has_table: bool,
-    evidence: Evidence,
+    evidence: GateEvidence,
     alpha: float,
 ) -> StandIn:
     """That of the policy, or else those of all its judges. A fitted table can pass a case that a
@@ -50,7 +50,9 @@ def _current(name: str, standing: Standing) -> Calibrated:
     return standing.calibrated
 
 
-def _odds(chosen: Mapping[str, Calibrated], evidence: Evidence, part: Part, alpha: float) -> float:
+def _odds(
+    chosen: Mapping[str, Calibrated], evidence: GateEvidence, part: GatePart, alpha: float
+) -> float:
     """The worst among the part's slices. A name that no labelled case had, such as that of a new
     prompt's version, only selects; but a slice that is to clear by itself must be labelled."""
     slices = [

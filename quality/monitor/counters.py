@@ -13,17 +13,20 @@ Outcome = tuple[bool, Disposition, bool, tuple[Reason, ...], tuple[tuple[str, st
 
 
 def outcomes_of(decisions: Iterable[Decision]) -> Iterable[Outcome]:
-    """Cases come in few outcomes, so a counter is touched once for each of those."""
+    """Cases come in few outcomes, so a counter is touched once for each of those.
+
+    A counter cannot take a replaced case back, so its replacement counts as a revision of it.
+    """
     return (
         (
-            d.revision > 1,
+            d.revision > 1 or d.replaces is not None,
             d.disposition,
             d.vetoed,
             tuple(d.reasons),
             tuple([(grade.grader, grade.status) for grade in d.grades]),
         )
         for d in decisions
-        if not d.sentinel
+        if not (d.sentinel or d.replaced_by)
     )
 
 

@@ -1,4 +1,4 @@
-"""One worker's time as the monitor.
+"""The monitor's loop, which runs in one worker at a time.
 
 Each step is written in this order, so that a crash neither loses an alert nor begins one twice:
 1. The checkpoint: the watch, the offsets that it has seen, and the alerts that it has found.
@@ -17,6 +17,7 @@ from aiokafka.errors import KafkaError
 from msgspec import Struct, field
 
 from ...analytics.alerts import AlertHistory
+from ...analytics.freezes import last_checkpoint
 from ...policy.contract import Contract
 from ...schemas import codec, times
 from ...schemas.alerts import Alert, Checkpoint
@@ -29,7 +30,6 @@ from ...streams.kafka.assignments import Assignment, KafkaRecord
 from ...streams.kafka.log import KafkaLog
 from ...streams.kafka.publisher import ProducerRecord, Publisher
 from ...streams.log import Entry
-from ..freezes import last_checkpoint
 from .backlogs import Oldest
 from .counters import DecisionCounters, Outcome, outcomes_of
 from .probes import Probe, probe
@@ -47,7 +47,7 @@ _GATHER_S = 0.25
 _FULL_BATCH = 500
 
 
-class State(Struct):
+class MonitorState(Struct):
     watch: Watch = field(default_factory=Watch)
     # By partition of `dispositions`: the next offset, and what `Repeats` knows.
     offsets: dict[int, int] = {}
@@ -55,7 +55,7 @@ class State(Struct):
     alerts: list[Alert] = []
 
 
-class Shift:
+class ActiveMonitor:
     def __init__(
         self,
         contract: Contract,
@@ -71,7 +71,7 @@ class Shift:
         self._digest = rounds_digest(contract)
         self._uncounted: Counter[Outcome] = Counter()
         self.history = history
-        self.state = State()
+        self.state = MonitorState()
         self.watched_to: Timestamp | None = None
         self.oldest_request: Oldest | None = None
         self._held: dict[int, range] = {}
@@ -95,7 +95,7 @@ class Shift:
         if checkpoint := await last_checkpoint(self._kafka):
             self.watched_to = checkpoint.watched_to
             with suppress(msgspec.ValidationError):
-                self.state = msgspec.convert(checkpoint.state, State, str_keys=True)
+                self.state = msgspec.convert(checkpoint.state, MonitorState, str_keys=True)
         state, ends = self.state, await self._kafka.ends(Topic.DISPOSITIONS)
         # Offsets past the end are those of a topic that has been deleted and made again.
         if not state.offsets or any(n > ends.get(p, 0) for p, n in state.offsets.items()):

@@ -5,23 +5,31 @@ gives partition 0 of `alerts`. The others stand by.
 """
 
 import asyncio
+import logging
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import closing
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Metric
 
+from ...analytics.alerts import AlertHistory
+from ...analytics.cache import cache_folder
+from ...analytics.model import model_of
+from ...schemas.errors import UserError
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, Batch
 from ...streams.kafka.cluster import BrokerAway
 from ...streams.kafka.log import once_reachable
 from ...streams.kafka.roles.base import Context, Role
-from ..freezes import alert_history
 from .counters import DecisionCounters
-from .gauges import queue_gauges, shift_gauges
-from .monitoring import Shift
-from .queues import Queues
+from .gauges import monitor_gauges, review_gauges
+from .monitoring import ActiveMonitor
 
-_QUEUES_INTERVAL_S = 15
+log = logging.getLogger(__name__)
+
+_GAUGES_INTERVAL_S = 15
+# Small, since the other roles of this worker wait while a batch is written.
+_BATCH_RECORDS = 500
 
 
 class Monitor(Role):
@@ -33,56 +41,63 @@ class Monitor(Role):
         self._contract = context.options.contract()
         self._registry = CollectorRegistry()
         self._counters = DecisionCounters(self._contract, self._registry)
-        self._queues = Queues()
-        self._shift: Shift | None = None
+        self._review_gauges: list[Metric] = []
+        self._active: ActiveMonitor | None = None
         self._is_scraped = False
 
     async def start(self) -> None:
-        self.context.spawn(self._keep_queues())
+        self.context.spawn(self._keep_review_gauges())
 
     async def handle(self, batches: list[Batch]) -> None:
-        """People's freezes and lifts. A shift that begins later reads them all for itself."""
+        """People's freezes and lifts. A monitor that begins later reads them all for itself."""
         for batch in batches:
             alerts = [alert for _, alert in await self.decode(batch, Topic.ALERTS)]
-            if self._shift:
-                self._shift.history.add(alerts)
+            if self._active:
+                self._active.history.add(alerts)
             batch.finish()
 
     async def tick(self, assignments: Collection[Assignment]) -> None:
         assignment = next(
             (one for one in assignments if one.partition == 0 and not one.revoked), None
         )
-        if assignment and self._shift is None:
+        if assignment and self._active is None:
             context = self.context
-            history = await once_reachable(lambda: alert_history(context.log))
-            self._shift = Shift(
+            history = await once_reachable(lambda: AlertHistory.of(context.log))
+            self._active = ActiveMonitor(
                 self._contract, context.log, context.publisher, history, self._counters
             )
-            context.spawn(self._work(self._shift, assignment))
-
-    async def stop(self) -> None:
-        self._queues.close()
+            context.spawn(self._work(self._active, assignment))
 
     def metrics(self) -> Iterator[Metric]:
         self._is_scraped = True
         yield from self._registry.collect()
-        if self._shift:
-            yield from shift_gauges(self._shift)
-            yield from queue_gauges(self._queues, [g.name for g in self._contract.graders])
+        if self._active:
+            yield from monitor_gauges(self._active)
+            yield from self._review_gauges
 
-    async def _work(self, shift: Shift, assignment: Assignment) -> None:
+    async def _work(self, monitor: ActiveMonitor, assignment: Assignment) -> None:
         try:
-            await shift.run(assignment)
+            await monitor.run(assignment)
         except BrokerAway:
             await asyncio.sleep(1)
         finally:
-            self._shift = None
+            self._active = None
 
-    async def _keep_queues(self) -> None:
-        """They are only for metrics, and take a reading of every review there has been."""
-        while True:
-            while not (self._shift and self._is_scraped):
-                await asyncio.sleep(0.5)
-            with suppress(BrokerAway):
-                await self._queues.catch_up(self.context.log)
-            await asyncio.sleep(_QUEUES_INTERVAL_S)
+    async def _keep_review_gauges(self) -> None:
+        """They need the read model, which is kept up only while the metrics are being scraped."""
+        with cache_folder(self.context.log, self.context.options.folder) as folder:
+            while True:
+                while not (self._active and self._is_scraped):
+                    await asyncio.sleep(0.5)
+                try:
+                    await self._update_review_gauges(folder)
+                except UserError as error:
+                    self._review_gauges = []
+                    log.warning("The gauges of queues and appeals are unknown: %s", error)
+                await asyncio.sleep(_GAUGES_INTERVAL_S)
+
+    async def _update_review_gauges(self, folder: Path) -> None:
+        kafka, graders = self.context.log, [grader.name for grader in self._contract.graders]
+        with closing(await model_of(kafka, folder, _BATCH_RECORDS)) as model:
+            async with model.updated(kafka, pending=False):
+                self._review_gauges = list(review_gauges(model, graders))

@@ -61,10 +61,13 @@ class Watch(Struct):
     def add(self, decisions: Iterable[Decision]) -> None:
         """Each once, and each partition's in order. Rates count a case's first revision alone."""
         for decision in decisions:
+            if decision.replaced_by:
+                continue
             if decision.sentinel:
                 self.rounds.add(decision)
             else:
-                if decision.revision == 1:
+                # A replacement's turn has been counted already.
+                if decision.revision == 1 and not decision.replaces:
                     self._count(decision)
                 elif decision.override:
                     self.incidents.add_override(decision)

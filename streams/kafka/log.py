@@ -87,6 +87,21 @@ class KafkaLog(Log):
             ends = await consumer.end_offsets(assigned) if assigned else {}
             return {tp.partition: end for tp, end in ends.items()}
 
+    async def extents(self, topics: Collection[Topic]) -> dict[Topic, dict[int, range]]:
+        """Over one connection, since a console asks every second."""
+        places = {
+            TopicPartition(self.cluster.name(topic), number): topic
+            for topic in topics
+            for number in range(self.layout.get(topic, 0))
+        }
+        found: dict[Topic, dict[int, range]] = {topic: {} for topic in topics}
+        async with self._assigned_to(f"{self.cluster.prefix}.*", ()) as (consumer, _):
+            consumer.assign(list(places))
+            starts = await consumer.beginning_offsets(list(places))
+            for place, end in (await consumer.end_offsets(list(places))).items():
+                found[places[place]][place.partition] = range(starts[place], end)
+        return found
+
     async def offsets_at(self, topic: Topic, moment: Timestamp) -> dict[int, int]:
         """For each partition, the first offset written since then; or else its end."""
         moment_ms = epoch_ms(moment)

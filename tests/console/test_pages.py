@@ -134,7 +134,9 @@ def test_markup_stays_text_and_secrets_stay_masked_everywhere(console):
         assert found == [], path
     assert '<img src=x onerror="alert(1)">{{ 7*7 }} [MASKED:' in console.get(link).text
     assert console.get(f"/cases?q={PLANTED_KEY}").size == 0
-    index = b"".join(p.read_bytes() for p in console.project.folder.glob(".vetoline/console/*"))
+    files = console.project.folder.glob(".vetoline/read-model/**/cache.sqlite*")
+    index = b"".join(path.read_bytes() for path in files)
+    assert b"onerror" in index
     assert PLANTED_KEY[12:24].lower().encode() not in index.lower()
 
 

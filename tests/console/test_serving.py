@@ -82,7 +82,7 @@ def test_a_case_that_retention_has_removed_is_shown_from_its_excerpt(project, to
         page = console.get("/case/leak")
         assert "no longer has" in page.text and "Here it is: [MASKED:" in page.text
     asyncio.run(empty(topics, Topic.DISPOSITIONS))
-    assert "Retention has removed" in console.get("/case/leak").text
+    assert "retention has removed" in console.get("/case/leak").text.lower()
 
 
 async def empty(topics, topic):

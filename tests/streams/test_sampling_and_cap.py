@@ -1,6 +1,5 @@
 """Sampling and the judges' cap through the commands, embedded and on Kafka."""
 
-import asyncio
 import re
 from pathlib import Path
 
@@ -10,7 +9,6 @@ from support.commands import wait_until
 from support.contracts import CHECKS, JUDGES, output, write_contract
 from support.grading import PLANTED_KEY
 from support.judge_server import Reply
-from vetoline.streams.totals import screened_total
 
 JUDGE = JUDGES[0]
 PRICED = JUDGE | {"price": {"input_per_million": 1000, "output_per_million": 0}}
@@ -38,7 +36,7 @@ def test_both_hosts_keep_the_same_cases_and_every_leak_and_count_the_rest(projec
     decisions = topics.wait_for_decisions(len(embedded))
     assert {id: decision.probability for id, decision in decisions.items()} == embedded
     wait_until(lambda: sum(t.screened for t in topics.records("totals")) == 2 * result["screened"])
-    assert asyncio.run(screened_total(topics.log)) == result["screened"]
+    assert project.json("report")["screened"] == result["screened"]
 
 
 @pytest.mark.parametrize(

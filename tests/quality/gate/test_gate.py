@@ -60,7 +60,7 @@ def test_an_override_lapses_in_an_archive_where_nothing_can_revise_it(release):
     lapsed = replace(last.override, expires_at=times.now())
     later = {"id": "0" * 32, "supersedes": last.id, "grades_offset": last.grades_offset + 1}
     release.run("archive", "before")
-    release.append("dispositions", [replace(last, override=lapsed, **later)])
+    release.append("dispositions", [replace(last, override=lapsed, revision=3, **later)])
     release.run("archive", "after")
     assert release.gate("--store", "before")["open"]
     assert codes(release.gate("--store", "after")) == ["vetoes"]

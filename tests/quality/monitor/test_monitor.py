@@ -13,9 +13,11 @@ from support.commands import json_lines, wait_until
 from support.contracts import CHECKS, JUDGES, contract, output, write_contract
 from support.grading import PLANTED_KEY
 from support.judge_server import verdict
-from vetoline.quality.freezes import alert_history, freeze_reasons, last_checkpoint
+from vetoline.analytics.alerts import AlertHistory
+from vetoline.analytics.deployments import Deployments
+from vetoline.analytics.freezes import freeze_reasons, last_checkpoint
 from vetoline.quality.monitor.counters import DecisionCounters
-from vetoline.quality.monitor.monitoring import Shift
+from vetoline.quality.monitor.monitoring import ActiveMonitor
 from vetoline.schemas import codec, times
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.assignments import Assignment
@@ -41,7 +43,9 @@ def told(topics):
 
 
 def reasons(topics, now=None):
-    return [reason.code for reason in asyncio.run(freeze_reasons(topics.log, now=now))]
+    history = asyncio.run(AlertHistory.of(topics.log))
+    sentinels = Deployments.of(topics.records("policies")).sentinels
+    return [one.code for one in asyncio.run(freeze_reasons(topics.log, history, sentinels, now))]
 
 
 def wait_for_rounds(topics, count):
@@ -116,9 +120,11 @@ async def work_a_shift(topics, graders, registry, crash):
     watched, assignment, began = contract(graders), Assignment("alerts", 0), times.now()
     async with Crashing(topics.cluster, topics.layout) as publisher:
         publisher.when = crash
-        history = await alert_history(topics.log)
-        shift = Shift(watched, topics.log, publisher, history, DecisionCounters(watched, registry))
-        working = asyncio.create_task(shift.run(assignment))
+        history = await AlertHistory.of(topics.log)
+        monitor = ActiveMonitor(
+            watched, topics.log, publisher, history, DecisionCounters(watched, registry)
+        )
+        working = asyncio.create_task(monitor.run(assignment))
         while not working.done():
             saved = await last_checkpoint(topics.log)
             assignment.revoked = not crash and bool(saved) and (saved.watched_to or "") >= began

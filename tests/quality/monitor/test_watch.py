@@ -82,14 +82,14 @@ class World:
         return json.dumps(msgspec.to_builtins(self.watch, str_keys=True))
 
     def lift(self):
-        ids = [alert.id for alert in self.history.standing()]
+        ids = [alert.id for alert in self.history.in_force()]
         about = {"kind": "freeze", "subject": "lead", "message": "Seen.", "at": self.now}
         self.history.add([Alert(id=str(ids), state="end", lifts=ids, **about)])
         return self.review()
 
     @property
     def frozen(self):
-        return [alert.kind for alert in self.history.standing()]
+        return [alert.kind for alert in self.history.in_force()]
 
 
 def test_a_veto_rate_that_jumps_freezes_and_the_freeze_outlasts_the_alert():
@@ -97,7 +97,7 @@ def test_a_veto_rate_that_jumps_freezes_and_the_freeze_outlasts_the_alert():
     clean, leak = world.decision(), world.decision(PLANTED_KEY)
     assert world.mix(clean, leak, 100, 5000) == []
     assert world.mix(clean, leak, 10, 200) == [("begin", "veto_rate_rose", "secret_scan")]
-    assert set(world.history.standing()[0].case_ids) == {leak.case_id}
+    assert set(world.history.in_force()[0].case_ids) == {leak.case_id}
     assert world.mix(clean, leak, 10, 2000) == []
     assert world.mix(clean, leak, 100, 3000) == [("end", "veto_rate_rose", "secret_scan")]
     assert world.frozen == ["veto_rate_rose"]
@@ -110,7 +110,7 @@ def test_the_alert_names_the_vetoes_of_the_jump_and_not_the_usual_ones_before_it
     clean, usual, new = (world.decision(text) for text in (None, PLANTED_KEY, PLANTED_KEY))
     world.mix(clean, usual, 100, 5099)
     world.add(*[new] * 20)
-    (alert,) = world.history.standing()
+    (alert,) = world.history.in_force()
     assert set(alert.case_ids) == {new.case_id}
     assert "vetoed {0} of the last {0} cases".format(len(alert.case_ids)) in alert.message
 
@@ -238,7 +238,7 @@ class TestSentinels:
     def test_a_changed_verdict_is_told_once_and_ends_with_a_right_round(self):
         assert self.round("fail", "fail") == []
         assert self.round("pass", "abstain") == [("begin", "sentinel_changed", "grounded")]
-        (alert,) = self.world.history.standing()
+        (alert,) = self.world.history.in_force()
         assert (
             "a is labelled fail and got pass, b is labelled fail and got abstain" in alert.message
         )

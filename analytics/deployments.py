@@ -7,34 +7,28 @@ from typing import Self
 
 import msgspec
 
-from ..analytics.candidate import Candidate
 from ..graders.loading import logged_masker
 from ..graders.masking import Masker
 from ..policy.contract import ContractSpec
-from ..policy.file import PolicyFile, Sampling
+from ..policy.file import PolicyFile, Sampling, Sentinels
 from ..policy.logged import logged_policies
 from ..policy.policy import Policy
 from ..schemas.errors import UserError
-from ..schemas.records import Decision, Definition
+from ..schemas.records import Definition
 from ..schemas.times import Timestamp
-from ..schemas.topics import Topic
-from ..streams.log import Log, records_of
+from .candidate import Candidate
 
 # A policy's digest, and each grader's name and version. Rates are pooled only within one.
-Versions = tuple[str, frozenset[tuple[str, str]]]
-
-
-def versions_in(decision: Decision) -> Versions:
-    return decision.policy.digest, frozenset([(g.grader, g.version) for g in decision.grades])
+Versions = tuple[str, tuple[tuple[str, str], ...]]
 
 
 def versions_for(contract: ContractSpec) -> Versions:
-    return contract.policy.ref.digest, frozenset((g.name, g.version) for g in contract.specs)
+    return contract.policy.ref.digest, tuple(sorted((g.name, g.version) for g in contract.specs))
 
 
 def differences(old: Versions, new: Versions) -> list[str]:
     """The names of the graders that differ, after "the policy" if that does."""
-    graders = sorted({name for name, _ in old[1] ^ new[1]})
+    graders = sorted({name for name, _ in set(old[1]) ^ set(new[1])})
     return ["the policy", *graders] if old[0] != new[0] else graders
 
 
@@ -54,8 +48,7 @@ class Deployments:
     masker: Masker
 
     @classmethod
-    async def of(cls, log: Log) -> Self:
-        definitions: list[Definition] = await records_of(log, Topic.POLICIES)
+    def of(cls, definitions: Sequence[Definition]) -> Self:
         policies = logged_policies(definitions).by_digest
         history, graders = [], {}
         for one in definitions:
@@ -63,13 +56,17 @@ class Deployments:
                 graders[one.name] = one.digest
             elif one.digest in policies:
                 names = policies[one.digest].rules.severities
-                versions = frozenset((name, graders.get(name, "")) for name in names)
+                versions = tuple(sorted((name, graders.get(name, "")) for name in names))
                 history.append(Deployment(one.at, (one.digest, versions), _file_of(one)))
         return cls(definitions, history, policies, logged_masker(definitions))
 
     @property
     def current(self) -> Versions | None:
         return self.history[-1].versions if self.history else None
+
+    @property
+    def sentinels(self) -> Sentinels | None:
+        return self.history[-1].file.sentinels if self.history else None
 
     @property
     def current_since(self) -> Timestamp:
@@ -79,21 +76,20 @@ class Deployments:
 
     @property
     def switched_at(self) -> Timestamp:
-        """As `current_since`, but the last time, which differs after a rollback."""
+        """When the contract last changed. It differs from `current_since` after a rollback."""
         switches = (b.at for a, b in pairwise(self.history) if a.versions != b.versions)
         return max(switches, default="")
 
-    def policy_of(self, decision: Decision) -> Policy:
-        if decision.policy.digest not in self.policies:
+    def policy(self, digest: str) -> Policy:
+        if digest not in self.policies:
             raise UserError(
-                f'The policy "{decision.policy.id}" ({decision.policy.digest}) made decisions, but '
-                "the log does not hold it as it was. If it was deployed just now, try again; "
-                'otherwise "vetoline replay" shows what is damaged.'
+                f"The policy {digest} made decisions, but the log does not hold it as it was. "
+                '"vetoline replay" shows what is damaged.'
             )
-        return self.policies[decision.policy.digest]
+        return self.policies[digest]
 
     def samplings_during(self, candidate: Candidate) -> list[Sampling]:
-        """Of the current contract."""
+        """Each sampling that the current contract used while the candidate was received."""
         since = max(candidate.since or "", self.current_since)
         later = (one for one in self.history if one.at > since and candidate.has_time(one.at))
         own = (one.file.sampling for one in later if one.versions == self.current)

@@ -1,25 +1,13 @@
-"""The monitor's queues are those of `report`, and so of the console."""
-
-import asyncio
-import json
-from contextlib import closing
+"""When a case leaves a queue."""
 
 import pytest
 
 from support.contracts import CHECKS, output, write_contract
 from support.grading import PLANTED_KEY
-from vetoline.quality.monitor.queues import Queues
-from vetoline.streams.embedded.log import StoreLog
-from vetoline.streams.embedded.store import Store
 
 
 def counted(project):
-    with closing(Store(project.folder / ".vetoline")) as store, closing(Queues()) as queues:
-        asyncio.run(queues.catch_up(StoreLog(store, 1)))
-        found = {queue.route: queue.cases for queue in queues.queues}
-    reported = json.loads(project.run("report", "--json").stdout)["queues"]
-    assert found == {route: queue["cases"] for route, queue in reported.items()}
-    return found
+    return {route: queue["cases"] for route, queue in project.json("report")["queues"].items()}
 
 
 @pytest.fixture

@@ -1,18 +1,15 @@
 """Why the measurement cannot be trusted just now, for the gate, reports and the console."""
 
-from contextlib import suppress
 from typing import Literal, NamedTuple
 
-import msgspec
-
-from ..analytics.alerts import AlertHistory
 from ..policy.file import Sentinels
 from ..schemas import times
-from ..schemas.alerts import Alert, Checkpoint, Freeze
+from ..schemas.alerts import Alert, Checkpoint
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
-from ..streams.current import current_policy
-from ..streams.log import Log, records_of
+from ..streams.log import Log
+from .alerts import AlertHistory
+from .backlog import is_live
 
 # A monitor may miss three rounds. The bounds allow for a restart, and for rare rounds.
 _SILENT_ROUNDS = 3
@@ -29,33 +26,14 @@ class FreezeReason(NamedTuple):
 
 
 async def freeze_reasons(
-    log: Log, sentinels: Sentinels | None = None, now: Timestamp | None = None
+    log: Log, alerts: AlertHistory, sentinels: Sentinels | None, now: Timestamp | None = None
 ) -> list[FreezeReason]:
-    """Each shuts the gate. `sentinels` are by default those of the policy deployed last."""
-    reasons = [_frozen(alert) for alert in (await alert_history(log)).standing()]
-    # Only a live stream has a monitor.
-    if log.host == "kafka" and not log.is_archive:
-        sentinels = sentinels or await _deployed_sentinels(log)
-        if sentinels and (silence := await _silence(log, sentinels, now or times.now())):
-            reasons.append(silence)
+    """Each shuts the gate. With `sentinels`, a live stream must also have a working monitor."""
+    reasons = [_frozen(alert) for alert in alerts.in_force()]
+    now = now or times.now()
+    if sentinels and is_live(log) and (silence := await _silence(log, sentinels, now)):
+        reasons.append(silence)
     return reasons
-
-
-async def open_alerts(log: Log) -> list[Alert]:
-    """Those that have begun and not ended, oldest first. A person's freeze is not among them."""
-    return list((await alert_history(log)).open.values())
-
-
-async def freezes_of(log: Log) -> list[Freeze]:
-    """Every freeze, lifted or not, oldest first. Rates should not be compared across one."""
-    return list((await alert_history(log)).freezes.values())
-
-
-async def alert_history(log: Log) -> AlertHistory:
-    history = AlertHistory()
-    # A new run in a store lifts nothing.
-    history.add(await records_of(log.across_runs(), Topic.ALERTS))
-    return history
 
 
 async def last_checkpoint(log: Log) -> Checkpoint | None:
@@ -71,13 +49,6 @@ def _frozen(alert: Alert) -> FreezeReason:
         'Lift it with "vetoline unfreeze --owner NAME --reason TEXT".'
     )
     return FreezeReason("frozen", message, alert.at, alert)
-
-
-async def _deployed_sentinels(log: Log) -> Sentinels | None:
-    if policy := await current_policy(log):
-        with suppress(KeyError):
-            return msgspec.convert(policy.body["file"]["sentinels"], Sentinels)
-    return None
 
 
 async def _silence(log: Log, sentinels: Sentinels, now: Timestamp) -> FreezeReason | None:

@@ -1,0 +1,249 @@
+"""A SQLite file that is filled from a log, and remembers how far it has read.
+
+Invariants:
+- Rows and the position that covers them are one transaction, so a killed update loses only work.
+- Only the holder of the folder's lock writes, so several processes can share the file.
+- The last record read from each partition is read again before any new one. If it differs, or
+  retention has removed records, the file is emptied and filled again.
+"""
+
+import asyncio
+import fcntl
+import os
+import sqlite3
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Collection,
+    Iterator,
+    Mapping,
+    Sequence,
+)
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import msgspec
+
+from ..schemas.errors import UserError
+from ..schemas.jsontext import digest_bytes
+from ..schemas.topics import Topic
+from ..streams import sqlite
+from ..streams.log import Entry, Log
+
+# Told how many records an update has read so far.
+OnProgress = Callable[[int], None]
+# By partition, the offsets that a topic holds.
+Extent = Mapping[int, range]
+
+# `IN {LIST}` takes any number of values, as one argument made by `as_list`.
+LIST = "(SELECT value FROM json_each(?))"
+
+_SCHEMA = """
+CREATE TABLE notes (name TEXT PRIMARY KEY, value);
+CREATE TABLE positions (
+    topic, partition, start, stop, last_offset, last_digest, PRIMARY KEY (topic, partition));
+"""
+_LOCK_WAIT_S = 0.05
+_encode = msgspec.json.Encoder().encode
+
+
+class _Diverged(UserError):
+    def __init__(self) -> None:
+        super().__init__("The log no longer holds what was read from it. Try again.")
+
+
+class _Position(NamedTuple):
+    start: int
+    stop: int
+    last_offset: int | None = None
+    last_digest: str | None = None
+
+
+def as_list(values: Collection[str | int]) -> str:
+    return _encode(list(values)).decode()
+
+
+@contextmanager
+def cache_folder(log: Log, folder: Path) -> Iterator[Path]:
+    """`folder`, or a temporary one where that is an archive or cannot be written."""
+    if not log.is_archive:
+        with suppress(OSError):
+            sqlite.make_state_folder(folder)
+    if not log.is_archive and os.access(folder, os.W_OK):
+        yield folder
+    else:
+        with TemporaryDirectory(prefix="vetoline-") as temporary:
+            yield Path(temporary)
+
+
+class LogCache:
+    def __init__(self, folder: Path, schema: str, batch_records: int) -> None:
+        self.folder = folder
+        self._schema = _SCHEMA + schema
+        self._batch_records = batch_records
+        # The topics whose last records this process has compared with the log's.
+        self._compared: set[Topic] = set()
+        self._records_read = 0
+        self._on_progress: OnProgress = lambda _: None
+        self._lock_file: int | None = None
+        # The file is opened under the lock. Until then, questions get the answers of an empty log.
+        self.database = sqlite3.connect(":memory:")
+        self.database.executescript(self._schema)
+
+    def close(self) -> None:
+        self.database.close()
+        if self._lock_file is not None:
+            os.close(self._lock_file)
+
+    @asynccontextmanager
+    async def locked(self, on_progress: OnProgress) -> AsyncIterator[None]:
+        """Wait for any other process to finish its update, and then keep others from starting."""
+        self._on_progress, self._records_read = on_progress, 0
+        is_first_use = self._lock_file is None
+        if self._lock_file is None:
+            sqlite.make_private_folder(self.folder)
+            self._lock_file = os.open(self.folder, os.O_RDONLY)
+        while not _try_lock(self._lock_file):
+            on_progress(0)
+            await asyncio.sleep(_LOCK_WAIT_S)
+        try:
+            if is_first_use:
+                self._open()
+            yield
+        except sqlite3.DatabaseError as error:
+            raise UserError(
+                f"The cache in {self.folder} cannot be used: {error}. Delete it; it is rebuilt."
+            ) from None
+        finally:
+            fcntl.flock(self._lock_file, fcntl.LOCK_UN)
+
+    def note(self, name: str) -> str | None:
+        found = self.database.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
+        return found and found[0]
+
+    def set_note(self, name: str, value: str) -> None:
+        self.database.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
+
+    async def update(self, identity: str, fill: Callable[[], Awaitable[None]]) -> None:
+        """`fill` calls `catch_up`. It starts from nothing if the cache is of another log."""
+        with suppress(_Diverged):
+            if self.note("identity") == identity:
+                await fill()
+                return
+        self._clear(identity)
+        await fill()
+
+    def _clear(self, identity: str) -> None:
+        """The note "generation" is new each time, for whatever is derived from this cache."""
+        # Virtual tables first, since each takes tables of its own with it.
+        query = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rootpage > 0"
+        drops = "".join(f"DROP TABLE IF EXISTS {name};" for (name,) in self.database.execute(query))
+        with self.database:
+            self.database.executescript(f"BEGIN IMMEDIATE; {drops} {self._schema}")
+            self.set_note("schema", self._schema)
+            self.set_note("identity", identity)
+            self.set_note("generation", os.urandom(8).hex())
+
+    def read_to(self, topic: Topic) -> dict[int, int]:
+        return {partition: saved.stop for partition, saved in self._positions(topic).items()}
+
+    async def catch_up(
+        self, log: Log, topic: Topic, extent: Extent, take: Callable[[Sequence[Entry]], None]
+    ) -> None:
+        """Give `take` each new entry within the extent, a batch in each transaction."""
+        saved = self._positions(topic)
+        for partition, one in saved.items():
+            held = extent.get(partition)
+            if held is None or held.start != one.start or held.stop < one.stop:
+                raise _Diverged
+        positions = {n: _Position(held.start, held.start) for n, held in extent.items()} | saved
+        is_behind = any(positions[n].stop < held.stop for n, held in extent.items())
+        if is_behind or (saved and topic not in self._compared):
+            async with aclosing(self._new_batches(log, topic, extent, positions)) as batches:
+                async for batch in batches:
+                    self._commit(topic, batch, take, positions)
+        if is_behind:
+            # The last offsets can hold records that the log passes over as unreadable.
+            self._save(topic, {n: p._replace(stop=extent[n].stop) for n, p in positions.items()})
+        self._compared.add(topic)
+
+    async def _new_batches(
+        self, log: Log, topic: Topic, extent: Extent, positions: Mapping[int, _Position]
+    ) -> AsyncGenerator[list[Entry]]:
+        unchecked = {n: one for n, one in positions.items() if one.last_digest}
+        start = {n: one.last_offset or one.start for n, one in positions.items()}
+        batch: list[Entry] = []
+        async with aclosing(log.read(topic, partitions=list(extent), start=start)) as reading:
+            async for entries in reading:
+                for entry in entries:
+                    if last := unchecked.pop(entry.partition, None):
+                        if (entry.offset, _digest(entry)) != (last.last_offset, last.last_digest):
+                            raise _Diverged
+                    elif entry.offset < extent[entry.partition].stop:
+                        batch.append(entry)
+                if len(batch) >= self._batch_records:
+                    yield batch
+                    batch = []
+                    self._on_progress(self._records_read)
+        if unchecked:
+            raise _Diverged
+        if batch:
+            yield batch
+
+    def _commit(
+        self,
+        topic: Topic,
+        batch: Sequence[Entry],
+        take: Callable[[Sequence[Entry]], None],
+        positions: dict[int, _Position],
+    ) -> None:
+        for n, last in {entry.partition: entry for entry in batch}.items():
+            positions[n] = _Position(
+                positions[n].start, last.offset + 1, last.offset, _digest(last)
+            )
+        with sqlite.transaction(self.database):
+            take(batch)
+            self._save(topic, positions)
+        self._records_read += len(batch)
+
+    def _positions(self, topic: Topic) -> dict[int, _Position]:
+        rows = self.database.execute("SELECT * FROM positions WHERE topic = ?", (topic,))
+        return {partition: _Position(*rest) for _, partition, *rest in rows}
+
+    def _save(self, topic: Topic, positions: Mapping[int, _Position]) -> None:
+        rows = [(topic, partition, *one) for partition, one in positions.items()]
+        self.database.executemany("REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def _open(self) -> None:
+        """Replace a file that is damaged or of another schema. If it was deleted, its journals go
+        too, since a console that still has them open would corrupt the new file."""
+        path = self.folder / "cache.sqlite"
+        with suppress(sqlite3.DatabaseError):
+            if path.exists():
+                self._connect(path)
+                if self.note("schema") == self._schema:
+                    return
+        for leftover in self.folder.glob(f"{path.name}*"):
+            leftover.unlink()
+        self._connect(path)
+        self._clear("")
+
+    def _connect(self, path: Path) -> None:
+        self.database.close()
+        self.database = sqlite.connect(path, page_bytes=8192)
+        self.database.executescript("PRAGMA cache_size = -48000; PRAGMA wal_autocheckpoint = 16000")
+
+
+def _try_lock(file: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def _digest(entry: Entry) -> str:
+    return digest_bytes(_encode(entry.record))

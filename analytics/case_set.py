@@ -1,0 +1,218 @@
+"""A set of cases in the read model, and the questions that it answers. Each is an index scan."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import NamedTuple, Self
+
+from ..schemas.times import Timestamp, from_epoch_ms
+from .cache import LIST, as_list
+from .candidate import Candidate
+from .cases import (
+    LATENCY_STEP,
+    NUMBER_MAX,
+    TIME_SHIFT,
+    LastDecision,
+    decode_profile,
+    decode_slices,
+    facts_of,
+    number_at,
+)
+from .profiles import Counted, Profile
+from .summary import JudgeUse
+
+# Of the rows of one case that a selection has, only the first counts. A regrade is pending beside
+# the old decision, so regrades are compared only with each other.
+_NOT_SHADOWED = """number NOT IN (
+    SELECT number FROM cases AS repeat INDEXED BY repeats WHERE counted IN (1, 2) AND EXISTS (
+        SELECT 1 FROM cases INDEXED BY cases_by_key WHERE case_key = repeat.case_key AND {}
+        AND (counted = 2) = (repeat.counted = 2)
+        AND (counted, number) < (repeat.counted, repeat.number)))"""
+
+
+class IndexedCase(NamedTuple):
+    number: int
+    case_key: str
+    conversation_id: str | None
+    profile: Profile
+    decision: LastDecision
+
+    @property
+    def received_s(self) -> int:
+        return (self.number >> TIME_SHIFT) // 1000
+
+    @classmethod
+    def load(cls, database: sqlite3.Connection, numbers: Sequence[int]) -> list[Self]:
+        """The decided cases with these numbers, in this order."""
+        rows = database.execute(
+            "SELECT number, case_key, conversation, profiles.profile FROM json_each(?) "
+            "CROSS JOIN cases ON number = value CROSS JOIN profiles ON profiles.id = cases.profile",
+            (as_list(numbers),),
+        ).fetchall()
+        facts = facts_of(database, [row[1] for row in rows])
+        return [
+            cls(number, key, conversation, decode_profile(profile), decision)
+            for number, key, conversation, profile in rows
+            if key in facts and (decision := facts[key].decision)
+        ]
+
+
+class Extremes(NamedTuple):
+    """When the first and the last of some cases were received."""
+
+    first: Timestamp
+    last: Timestamp
+
+
+# A turn's profile, and its slices.
+Turn = tuple[Profile, Mapping[str, str]]
+
+
+@dataclass(frozen=True)
+class CaseSet:
+    """The rows that have one of these profiles, a number in this range, and meet the conditions."""
+
+    _database: sqlite3.Connection
+    _profiles: Mapping[int, Profile]
+    _numbers: range = range(NUMBER_MAX)
+    # SQL on the columns `number` and `slices`, with its arguments.
+    _conditions: str = "1"
+    _arguments: tuple[object, ...] = ()
+
+    def having(self, holds: Callable[[Profile], object]) -> "CaseSet":
+        return replace(self, _profiles={n: one for n, one in self._profiles.items() if holds(one)})
+
+    def decided(self) -> "CaseSet":
+        return self.having(lambda profile: not profile.is_pending)
+
+    def received(self, since: Timestamp | None, until: Timestamp | None) -> "CaseSet":
+        return self._within(number_at(since) if since else 0, number_at(until) if until else None)
+
+    def in_slice(self, name: str, values: Collection[str]) -> "CaseSet":
+        found = f"SELECT slices FROM slice_values WHERE name = ? AND value IN {LIST}"
+        # The plus makes SQLite scan an index once, in place of a search for each set of slices.
+        return self._meeting(f"+slices IN ({found})", name, as_list(values))
+
+    @cached_property
+    def counts(self) -> dict[Profile, int]:
+        query = "SELECT profile, count(*) FROM cases INDEXED BY cases_by_time {} GROUP BY 1"
+        return {self._profiles[profile]: count for profile, count in self._select(query)}
+
+    def size(self) -> int:
+        return sum(self.counts.values())
+
+    def profiles(self) -> list[Profile]:
+        """Those that at least one case has. It is much quicker than `counts`."""
+        return [
+            profile
+            for n, profile in self._profiles.items()
+            if replace(self, _profiles={n: profile}).numbers(1)
+        ]
+
+    def extremes(self) -> Extremes | None:
+        ends = [*self.numbers(1), *self.numbers(1, ascending=False)]
+        return Extremes(*(from_epoch_ms(end >> TIME_SHIFT) for end in ends)) if ends else None
+
+    def numbers(self, count: int, after: int | None = None, ascending: bool = True) -> list[int]:
+        """The first few in this order of time, or those just past the number `after`."""
+        rest = self
+        if after is not None:
+            rest = self._within(after + 1, None) if ascending else self._within(0, after)
+        order = f"ORDER BY number {'ASC' if ascending else 'DESC'} LIMIT {count}"
+        query = f"SELECT number FROM cases INDEXED BY cases_by_time {{}} {order}"
+        return [number for (number,) in rest._select(query)]
+
+    def among(self, numbers: Collection[int]) -> set[int]:
+        some = self._meeting(f"number IN {LIST}", as_list(numbers))
+        return {number for (number,) in some._select("SELECT number FROM cases NOT INDEXED {}")}
+
+    def first(self, count: int = -1) -> list[IndexedCase]:
+        """The oldest few decided cases; by default, all of them."""
+        return IndexedCase.load(self._database, self.numbers(count))
+
+    def by_slice(self) -> Iterator[tuple[str, str, dict[Profile, int]]]:
+        """Each slice's name, value and counts, in order of name and value."""
+        rows = self._select(
+            "SELECT name, value, profile, sum(size) FROM slice_values CROSS JOIN ("
+            "SELECT profile, slices, count(*) AS size FROM cases INDEXED BY cases_by_slices {} "
+            "GROUP BY 1, 2) USING (slices) GROUP BY 1, 2, 3"
+        )
+        for (name, value), own in groupby(rows, key=lambda row: row[:2]):
+            yield name, value, {self._profiles[profile]: count for _, _, profile, count in own}
+
+    def conversations(self) -> Iterator[tuple[list[Turn], int]]:
+        """Each kind of conversation, with how many are alike. A lone case is one of one turn."""
+        slices_of = lru_cache(maxsize=4096)(self._slices)
+        lone = self.having(lambda profile: not profile.in_conversation)._select(
+            "SELECT profile || ' ' || slices, count(*) FROM cases INDEXED BY cases_by_slices {} "
+            "GROUP BY profile, slices"
+        )
+        joined = self._select(
+            "SELECT turns, count(*) FROM (SELECT group_concat(profile || ' ' || slices) AS turns "
+            "FROM cases INDEXED BY turns {} AND conversation IS NOT NULL GROUP BY conversation) "
+            "GROUP BY 1"
+        )
+        for rows in (lone, joined):
+            for turns, count in rows:
+                ids = (map(int, turn.split()) for turn in turns.split(","))
+                yield [(self._profiles[own], slices_of(slices)) for own, slices in ids], count
+
+    def judge_use(self) -> dict[str, JudgeUse]:
+        """By judge, what the calls behind these cases' grades took."""
+        rows = self._select(
+            "SELECT grader, latency_step, count(*), sum(requests), sum(reused), sum(input_tokens), "
+            "sum(output_tokens), iif(count(cost_usd) = count(*), total(cost_usd), NULL) "
+            "FROM calls INDEXED BY calls_by_latency {} GROUP BY profile, grader, latency_step"
+        )
+        uses: defaultdict[str, JudgeUse] = defaultdict(JudgeUse)
+        latencies: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        for judge, step, grades, *spent in rows:
+            uses[judge].add_figures(*spent)
+            if step is not None:
+                latencies[judge][int(LATENCY_STEP**step)] += grades
+        for judge, counts in latencies.items():
+            uses[judge].set_latencies(counts)
+        return dict(uses)
+
+    def _slices(self, slices_id: int) -> dict[str, str]:
+        query = "SELECT slices FROM slice_sets WHERE id = ?"
+        return decode_slices(self._database.execute(query, (slices_id,)).fetchone()[0])
+
+    def _within(self, start: int, stop: int | None) -> "CaseSet":
+        own = self._numbers
+        stop = own.stop if stop is None else min(own.stop, stop)
+        return replace(self, _numbers=range(max(own.start, start), stop))
+
+    def _meeting(self, condition: str, *arguments: object) -> "CaseSet":
+        both = f"{self._conditions} AND {condition}"
+        return replace(self, _conditions=both, _arguments=(*self._arguments, *arguments))
+
+    def _where(self) -> str:
+        """All but the condition on profiles."""
+        start, stop = self._numbers.start, self._numbers.stop
+        if (start, stop) == (0, NUMBER_MAX):
+            return self._conditions
+        return f"number >= {start} AND number < {stop} AND {self._conditions}"
+
+    def _select(self, query: str) -> sqlite3.Cursor:
+        """`query` has {} in place of its WHERE clause."""
+        # No profile has the id 0. It keeps the list from being empty, which no index could serve.
+        profiles = ",".join(map(str, [0, *self._profiles]))
+        where = f"WHERE profile IN ({profiles}) AND {self._where()}"
+        return self._database.execute(query.format(where), self._arguments)
+
+
+def cases_in(database: sqlite3.Connection, candidate: Candidate) -> CaseSet:
+    rows = database.execute("SELECT id, profile FROM profiles")
+    found = CaseSet(database, {n: decode_profile(profile) for n, profile in rows})
+    found = found.received(candidate.since, candidate.until)
+    for name, values in candidate.slices.items():
+        found = found.in_slice(name, values)
+    left_out = [Counted.NEVER, *([] if candidate.is_narrowed else [Counted.AS_REPEAT])]
+    found = found.having(lambda profile: profile.counted not in left_out)
+    if found.having(lambda profile: profile.counted is not Counted.ALWAYS).numbers(1):
+        return found._meeting(_NOT_SHADOWED.format(found._where()), *found._arguments)
+    return found

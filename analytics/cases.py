@@ -1,0 +1,334 @@
+"""Folds cases, decisions and labels into a row for each case. Their order does not matter."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from math import ceil, log
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..schemas import times
+from ..schemas.labels import Label, without_repeats
+from ..schemas.records import Case, Decision, Grade
+from ..schemas.times import Timestamp
+from ..streams.log import Entry
+from .cache import LIST, as_list
+from .profiles import PENDING, Counted, Profile, profile_of, with_labels
+from .summary import Spending
+from .timeline import Timeline
+
+# A row's number begins with the millisecond in which the case was received, so a page or a span of
+# time is a range of numbers. These low bits tell apart the cases of one millisecond.
+TIME_SHIFT = 20
+NUMBER_MAX = 2**63 - 1
+# Latencies are counted in steps of 2%.
+LATENCY_STEP = 1.02
+
+SCHEMA = """
+CREATE TABLE profiles (id INTEGER PRIMARY KEY, profile BLOB UNIQUE);
+CREATE TABLE slice_sets (id INTEGER PRIMARY KEY, slices BLOB UNIQUE);
+CREATE TABLE slice_values (name, value, slices, PRIMARY KEY (name, value, slices)) WITHOUT ROWID;
+CREATE TABLE cases (
+    number INTEGER PRIMARY KEY, case_key, profile, slices, counted, conversation, expires_at,
+    facts);
+CREATE INDEX cases_by_key ON cases (case_key);
+CREATE INDEX cases_by_time ON cases (profile, number, slices);
+CREATE INDEX cases_by_slices ON cases (profile, slices);
+CREATE INDEX turns ON cases (conversation, profile, slices) WHERE conversation IS NOT NULL;
+CREATE INDEX repeats ON cases (case_key) WHERE counted IN (1, 2);
+CREATE INDEX expiries ON cases (expires_at) WHERE expires_at IS NOT NULL;
+CREATE TABLE calls (
+    number, grader, profile, slices, latency_step, requests, reused, input_tokens, output_tokens,
+    cost_usd, PRIMARY KEY (number, grader)) WITHOUT ROWID;
+CREATE INDEX calls_by_latency ON calls (
+    profile, grader, latency_step, slices, requests, reused, input_tokens, output_tokens, cost_usd);
+CREATE TABLE labels (case_key, label);
+CREATE INDEX labels_by_case ON labels (case_key);
+CREATE TABLE replaced (case_key PRIMARY KEY) WITHOUT ROWID;
+"""
+
+# A judge's name, its latency's step (None for a reused answer) and the fields of `Spending`.
+_Call = tuple[str, int | None, int, int, int, int, float | None]
+
+
+class Arrival(Struct, array_like=True, gc=False):
+    """One time that an output was received. All of it is masked."""
+
+    number: int
+    received_at: Timestamp
+    slices: dict[str, str]
+    conversation_id: str | None
+    probability: float
+
+
+class LastDecision(Struct, array_like=True, gc=False):
+    id: str
+    case_id: str
+    revision: int
+    partition: int
+    # Of every revision, in `dispositions`.
+    offsets: list[int]
+    # The id of the profile that the decision alone gives.
+    profile: int
+    expires_at: Timestamp | None
+    calls: list[_Call]
+    # By grader.
+    error_messages: dict[str, str]
+
+
+class CaseFacts(Struct, array_like=True, gc=False):
+    """All that is kept of a case. Its rows follow from this, its labels and the timeline."""
+
+    # The one that its decision is about, once it has one.
+    arrival: Arrival
+    is_excluded: bool = False
+    decision: LastDecision | None = None
+    repeats: dict[str, Arrival] = {}
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_label = msgspec.msgpack.Decoder(Label).decode
+decode_facts = msgspec.msgpack.Decoder(CaseFacts).decode
+decode_profile = lru_cache(maxsize=None)(msgspec.msgpack.Decoder(Profile).decode)
+decode_slices = msgspec.msgpack.Decoder(dict[str, str]).decode
+
+
+@lru_cache(maxsize=1024)
+def number_at(moment: Timestamp) -> int:
+    """The first number of this millisecond. However wrong a clock is, the number fits SQLite."""
+    return min(max(times.epoch_ms(moment), 0), (NUMBER_MAX >> TIME_SHIFT) - 1) << TIME_SHIFT
+
+
+def labels_of(database: sqlite3.Connection, case_keys: Collection[str]) -> dict[str, list[Label]]:
+    """The history of each case that has labels."""
+    found: defaultdict[str, list[Label]] = defaultdict(list)
+    query = f"SELECT case_key, label FROM labels WHERE case_key IN {LIST} ORDER BY rowid"
+    for case_key, label in database.execute(query, (as_list(case_keys),)):
+        found[case_key].append(_decode_label(label))
+    return {case_key: without_repeats(labels) for case_key, labels in found.items()}
+
+
+def facts_of(database: sqlite3.Connection, case_keys: Collection[str]) -> dict[str, CaseFacts]:
+    query = f"SELECT case_key, facts FROM cases WHERE case_key IN {LIST} AND facts IS NOT NULL"
+    rows = database.execute(query, (as_list(case_keys),))
+    return {case_key: decode_facts(facts) for case_key, facts in rows}
+
+
+class CaseWriter:
+    """It lasts for one update. Call its methods inside a transaction."""
+
+    def __init__(self, database: sqlite3.Connection, timeline: Timeline, now: Timestamp) -> None:
+        self._database = database
+        self._timeline = timeline
+        self._now = now
+        # By the first number of a millisecond, the next that is free.
+        self._free_numbers: dict[int, int] = {}
+        self._profile_id = lru_cache(maxsize=4096)(self._stored_profile)
+        self._profile = lru_cache(maxsize=4096)(self._loaded_profile)
+        self._row_profile_id = lru_cache(maxsize=4096)(self._stored_row_profile)
+        self._slices_id = lru_cache(maxsize=16_384)(self._stored_slices)
+
+    def add_decisions(self, entries: Sequence[Entry]) -> None:
+        replaced = [entry.record.replaces for entry in entries if entry.record.replaces]
+        self._database.executemany("REPLACE INTO replaced VALUES (?)", zip(replaced))
+        known = facts_of(self._database, {*replaced, *(e.record.case_key for e in entries)})
+        changed = {key: known[key] for key in replaced if key in known}
+        for partition, offset, decision in entries:
+            facts = changed.get(decision.case_key) or known.get(decision.case_key)
+            last = facts and facts.decision
+            if last and decision.revision <= last.revision:
+                continue
+            if facts is None:
+                facts = CaseFacts(self._arrival(decision))
+            elif not _is_same_arrival(facts.arrival, decision):
+                self._move_to_arrival_of(decision, facts)
+            facts.arrival.probability = decision.probability
+            facts.is_excluded = decision.sentinel or decision.replaced_by is not None
+            offsets = [*last.offsets, offset] if last else [offset]
+            facts.decision = self._last_decision(decision, partition, offsets)
+            changed[decision.case_key] = facts
+        self._write(changed, known)
+
+    def add_cases(self, entries: Sequence[Entry]) -> None:
+        known = facts_of(self._database, {entry.record.case_key for entry in entries})
+        changed: dict[str, CaseFacts] = {}
+        for _, _, raw in entries:
+            facts = changed.get(raw.case_key) or known.get(raw.case_key)
+            if facts and _is_same_arrival(facts.arrival, raw):
+                continue
+            masker = self._timeline.deployments.masker
+            slices, conversation_id = masker.value([raw.slices, raw.conversation_id])
+            case = replace(raw, slices=slices, conversation_id=conversation_id)
+            if facts is None:
+                changed[case.case_key] = CaseFacts(self._arrival(case), is_excluded=case.sentinel)
+            elif not (_is_same_arrival(facts.arrival, case) or _arrival_key(case) in facts.repeats):
+                facts.repeats[_arrival_key(case)] = self._arrival(case)
+                changed[case.case_key] = facts
+        self._write(changed, known)
+
+    def add_labels(self, entries: Sequence[Entry]) -> None:
+        rows = [(entry.record.case_key, _encode(entry.record)) for entry in entries]
+        self._database.executemany("INSERT INTO labels VALUES (?, ?)", rows)
+        self.refresh({case_key for case_key, _ in rows})
+
+    def refresh(self, case_keys: Collection[str]) -> None:
+        """Derive these cases' rows again, after a change to something besides their facts."""
+        known = facts_of(self._database, case_keys)
+        self._write(known, known)
+
+    def _move_to_arrival_of(self, decision: Decision, facts: CaseFacts) -> None:
+        repeat = facts.repeats.pop(_arrival_key(decision), None)
+        if repeat is None and facts.arrival.received_at == decision.received_at:
+            # It is the same arrival, whose slices the worker masked in another way.
+            facts.arrival.slices = decision.slices
+        else:
+            facts.repeats[_arrival_key(facts.arrival)] = facts.arrival
+            facts.arrival = repeat or self._arrival(decision)
+
+    def _write(self, changed: dict[str, CaseFacts], known: Collection[str]) -> None:
+        run = self._database.execute
+        old = (as_list([key for key in changed if key in known]),)
+        old_numbers = f"SELECT number FROM cases WHERE case_key IN {LIST}"
+        run(f"DELETE FROM calls WHERE number IN ({old_numbers})", old)
+        run(f"DELETE FROM cases WHERE case_key IN {LIST}", old)
+        labels = labels_of(self._database, changed)
+        found = run(f"SELECT * FROM replaced WHERE case_key IN {LIST}", (as_list(changed),))
+        for (case_key,) in found.fetchall():
+            changed[case_key].is_excluded = True
+        cases, calls = [], []
+        for key, facts in changed.items():
+            profile, expires_at = self._current(facts.decision, labels.get(key))
+            for arrival in (facts.arrival, *facts.repeats.values()):
+                counted = self._counted(facts, arrival, profile)
+                own = PENDING if counted is Counted.AS_REGRADE else profile
+                ids = self._ids(key, arrival, own, counted)
+                kept = _encode(facts) if arrival is facts.arrival else None
+                cases.append(
+                    (arrival.number, key, *ids, counted, arrival.conversation_id, expires_at, kept)
+                )
+                for grader, *figures in facts.decision.calls if facts.decision else ():
+                    calls.append((arrival.number, grader, *ids, *figures))
+        self._database.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?)", cases)
+        self._database.executemany(
+            "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", calls
+        )
+        self._free_numbers.clear()
+
+    def _current(
+        self, decision: LastDecision | None, labels: Sequence[Label] | None
+    ) -> tuple[Profile, Timestamp | None]:
+        """The case's profile now, and the time at which that will change by itself."""
+        if decision is None:
+            return PENDING, None
+        profile, expires_at = self._profile(decision.profile), decision.expires_at
+        # An override ends on time, even where no resolver is running to say so.
+        if expires_at and expires_at <= self._now:
+            profile, expires_at = profile.before_override or profile, None
+        return with_labels(profile, decision.id, labels) if labels else profile, expires_at
+
+    def _counted(self, facts: CaseFacts, arrival: Arrival, profile: Profile) -> Counted:
+        if facts.is_excluded:
+            return Counted.NEVER
+        if arrival is facts.arrival:
+            return Counted.ALWAYS
+        deployments = self._timeline.deployments
+        is_later = arrival.received_at > max(facts.arrival.received_at, deployments.switched_at)
+        is_regraded = (
+            facts.decision and is_later and deployments.current not in (None, profile.versions)
+        )
+        return Counted.AS_REGRADE if is_regraded else Counted.AS_REPEAT
+
+    def _ids(
+        self, key: str, arrival: Arrival, profile: Profile, counted: Counted
+    ) -> tuple[int, int]:
+        """The ids of a row's profile and of its slices."""
+        at, conversation, slices = arrival.received_at, arrival.conversation_id, arrival.slices
+        stratum = self._timeline.stratum(conversation or key, at, slices, arrival.probability)
+        start, is_turn = self._timeline.period_start(at), conversation is not None
+        own = self._row_profile_id(profile, counted, arrival.probability, stratum, is_turn, start)
+        return own, self._slices_id(_encode(slices))
+
+    def _last_decision(
+        self, decision: Decision, partition: int, offsets: list[int]
+    ) -> LastDecision:
+        policy = self._timeline.deployments.policies.get(decision.policy.digest)
+        grades = decision.grades
+        return LastDecision(
+            decision.id,
+            decision.case_id,
+            decision.revision,
+            partition,
+            offsets,
+            self._profile_id(profile_of(decision, policy)),
+            decision.override and decision.override.expires_at,
+            [_call(grade) for grade in grades if grade.call],
+            {g.grader: str(g.evidence.get("message", "")) for g in grades if g.status == "error"},
+        )
+
+    def _arrival(self, record: Case | Decision) -> Arrival:
+        first = number_at(record.received_at)
+        if (number := self._free_numbers.get(first)) is None:
+            query = "SELECT max(number) + 1 FROM cases WHERE number >= ? AND number < ?"
+            bounds = (first, first + (1 << TIME_SHIFT))
+            number = self._database.execute(query, bounds).fetchone()[0] or first
+        self._free_numbers[first] = number + 1
+        return Arrival(
+            number, record.received_at, record.slices, record.conversation_id, record.probability
+        )
+
+    def _stored_row_profile(
+        self,
+        profile: Profile,
+        counted: Counted,
+        probability: float,
+        stratum: float | None,
+        in_conversation: bool,
+        period_start: Timestamp,
+    ) -> int:
+        own = replace(
+            profile,
+            counted=counted,
+            probability=probability,
+            stratum=stratum,
+            in_conversation=in_conversation,
+            period_start=period_start,
+        )
+        return self._profile_id(own)
+
+    def _stored_profile(self, profile: Profile) -> int:
+        return self._interned("profiles", "profile", _encode(profile))
+
+    def _loaded_profile(self, profile_id: int) -> Profile:
+        query = "SELECT profile FROM profiles WHERE id = ?"
+        return decode_profile(self._database.execute(query, (profile_id,)).fetchone()[0])
+
+    def _stored_slices(self, slices: bytes) -> int:
+        slices_id = self._interned("slice_sets", "slices", slices)
+        rows = [(*pair, slices_id) for pair in decode_slices(slices).items()]
+        self._database.executemany("INSERT OR IGNORE INTO slice_values VALUES (?, ?, ?)", rows)
+        return slices_id
+
+    def _interned(self, table: str, column: str, value: bytes) -> int:
+        run = self._database.execute
+        run(f"INSERT OR IGNORE INTO {table} ({column}) VALUES (?)", (value,))
+        return run(f"SELECT id FROM {table} WHERE {column} = ?", (value,)).fetchone()[0]
+
+
+def _is_same_arrival(arrival: Arrival, record: Case | Decision) -> bool:
+    return arrival.received_at == record.received_at and arrival.slices == record.slices
+
+
+def _arrival_key(one: Arrival | Case | Decision) -> str:
+    return f"{one.received_at} {sorted(one.slices.items())}"
+
+
+def _call(grade: Grade) -> _Call:
+    assert grade.call
+    spent = Spending()
+    spent.add(grade.call, grade.status == "error")
+    step = None if grade.call.reused else ceil(log(max(grade.call.latency_ms, 1), LATENCY_STEP))
+    tokens = spent.input_tokens, spent.output_tokens
+    return grade.grader, step, spent.requests, spent.reused, *tokens, spent.cost_usd

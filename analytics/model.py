@@ -1,0 +1,256 @@
+"""The read model: what questions about a log need, kept on local disk and brought up to date.
+
+It holds no raw text and nothing that the log lacks, so it can be deleted at any time.
+"""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import NamedTuple
+
+from ..schemas import times
+from ..schemas.jsontext import digest
+from ..schemas.labels import Label
+from ..schemas.records import DeadLetter
+from ..schemas.times import Timestamp
+from ..schemas.topics import Topic
+from ..streams import sqlite
+from ..streams.log import Entry, Log, records_of
+from . import cases
+from .alerts import AlertHistory
+from .cache import LIST, Extent, LogCache, OnProgress, as_list, cache_folder
+from .candidate import EVERYTHING, Candidate
+from .case_set import CaseSet, IndexedCase, cases_in
+from .cases import CaseWriter, labels_of, number_at
+from .deployments import Deployments
+from .timeline import Timeline
+
+# Raise it when the same records would give other rows. A change of schema needs no new number.
+FORMAT = 1
+
+_SCHEMA = f"""{cases.SCHEMA}
+CREATE TABLE letters (id UNIQUE, at, stage, cause, position, message, is_lost_output);
+CREATE TABLE resends (id PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE tallies (policy, at, screened);
+CREATE TABLE screened (policy, case_key, at, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
+"""
+# A label is about an output, and a freeze lasts until it is lifted, so both outlast a store's run.
+_ACROSS_RUNS = (Topic.LABELS, Topic.ALERTS)
+_OF_THE_RUN = (
+    *(Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS),
+    *(Topic.DEAD_LETTERS, Topic.RESENDS, Topic.TOTALS, Topic.POLICIES),
+)
+_OPEN_LETTERS = "FROM letters WHERE id NOT IN resends AND at >= ? AND at < ?"
+_REFRESHED_AT_ONCE = 5000
+
+
+class OpenLetter(NamedTuple):
+    """A dead letter that has been neither sent again nor dismissed, without its payload."""
+
+    at: Timestamp
+    stage: str
+    cause: str
+    position: str
+    message: str
+
+
+def ignore_progress(_records: int) -> None:
+    pass
+
+
+@asynccontextmanager
+async def current_model(
+    log: Log, folder: Path, on_progress: OnProgress = ignore_progress
+) -> AsyncIterator["ReadModel"]:
+    """The model of this log, up to date. No other process changes it inside the block."""
+    with cache_folder(log, folder) as usable, closing(await model_of(log, usable)) as model:
+        async with model.updated(log, on_progress):
+            yield model
+
+
+async def model_of(
+    log: Log, folder: Path, batch_records: int = 10_000, *, keeps_run: bool = False
+) -> "ReadModel":
+    """Each new run of a store takes over the last one's cache, so that caches do not pile up.
+    With `keeps_run`, this run has a cache of its own."""
+    if log.host == "kafka":
+        name = digest(await log.identity())[:12]
+    else:
+        runs = await log.across_runs().ends(Topic.POLICIES)
+        name = "latest" if log.run == max(runs) and not keeps_run else f"run-{log.run}"
+    return ReadModel(folder / "read-model" / name, batch_records)
+
+
+class ReadModel:
+    def __init__(self, folder: Path, batch_records: int) -> None:
+        self.cache = LogCache(folder, _SCHEMA, batch_records)
+        self.timeline = Timeline(Deployments.of([]), AlertHistory())
+        # What the log held when the last update began.
+        self.extents: Mapping[Topic, Extent] = {}
+        self._identity = ""
+
+    def close(self) -> None:
+        self.cache.close()
+
+    @property
+    def deployments(self) -> Deployments:
+        return self.timeline.deployments
+
+    @property
+    def alerts(self) -> AlertHistory:
+        return self.timeline.alerts
+
+    @asynccontextmanager
+    async def updated(
+        self, log: Log, on_progress: OnProgress = ignore_progress, *, pending: bool = True
+    ) -> AsyncIterator[None]:
+        """Read the log to its end. Without `pending`, the large topic `cases` is left unread."""
+        async with self.cache.locked(on_progress):
+            await self._look_at(log)
+            await self.cache.update(self._identity, lambda: self._catch_up(log, pending))
+            yield
+
+    def cases(self, candidate: Candidate = EVERYTHING) -> CaseSet:
+        """Each case of the candidate once, pending or at its last revision."""
+        return cases_in(self.cache.database, candidate)
+
+    def case(self, case_key: str) -> IndexedCase | None:
+        """A decided case, even one that counts nowhere."""
+        facts = cases.facts_of(self.cache.database, [case_key]).get(case_key)
+        found = self.numbered([facts.arrival.number]) if facts else []
+        return found[0] if found else None
+
+    def numbered(self, numbers: Sequence[int]) -> list[IndexedCase]:
+        return IndexedCase.load(self.cache.database, numbers)
+
+    def numbers_of(self, case_keys: Collection[str]) -> list[tuple[int, str]]:
+        """These cases' numbers in order, each with its key. A repeat has a number of its own."""
+        query = f"SELECT number, case_key FROM cases WHERE case_key IN {LIST} ORDER BY 1"
+        return self.cache.database.execute(query, (as_list(case_keys),)).fetchall()
+
+    def slice_names(self) -> list[str]:
+        rows = self.cache.database.execute("SELECT DISTINCT name FROM slice_values")
+        return [name for (name,) in rows]
+
+    def slice_values(self, name: str, count: int) -> list[str]:
+        query = "SELECT DISTINCT value FROM slice_values WHERE name = ? LIMIT ?"
+        return [value for (value,) in self.cache.database.execute(query, (name, count))]
+
+    def labels(self, case_key: str) -> list[Label]:
+        return labels_of(self.cache.database, [case_key]).get(case_key, [])
+
+    def letter_counts(self, candidate: Candidate = EVERYTHING) -> Counter[tuple[str, str]]:
+        """Open dead letters, by stage and cause. A letter has no slices to narrow it by."""
+        query = f"SELECT stage, cause, count(*) {_OPEN_LETTERS} GROUP BY 1, 2"
+        rows = self.cache.database.execute(query, candidate.times)
+        return Counter({(stage, cause): count for stage, cause, count in rows})
+
+    def latest_letters(self, cause: str | None, count: int) -> list[OpenLetter]:
+        rows = self.cache.database.execute(
+            f"SELECT at, stage, cause, position, message {_OPEN_LETTERS} "
+            "AND cause = coalesce(?, cause) ORDER BY rowid DESC LIMIT ?",
+            (*EVERYTHING.times, cause, count),
+        )
+        return [OpenLetter(*row) for row in rows]
+
+    def unreadable_outputs(self, candidate: Candidate) -> int:
+        """The open dead letters that stand for an output, since the current contract began."""
+        since, until = candidate.times
+        query = f"SELECT count(*) {_OPEN_LETTERS} AND is_lost_output"
+        return self._number(query, max(since, self.deployments.current_since), until)
+
+    @property
+    def has_screened(self) -> bool:
+        return any(self.extents.get(Topic.TOTALS, {}).values())
+
+    def screened(self, policy_digest: str, candidate: Candidate) -> int:
+        """How many outputs sampling left out under this policy."""
+        where = "WHERE policy = ? AND at >= ? AND at < ?"
+        queries = (
+            f"SELECT total(screened) FROM tallies {where}",
+            f"SELECT count(*) FROM (SELECT DISTINCT case_key FROM screened {where})",
+        )
+        return sum(self._number(query, policy_digest, *candidate.times) for query in queries)
+
+    def _number(self, query: str, *arguments: object) -> int:
+        return int(self.cache.database.execute(query, arguments).fetchone()[0])
+
+    async def _look_at(self, log: Log) -> None:
+        """The ends come first, so that the timeline covers every record before them."""
+        identity = f"{FORMAT} {await log.identity()} {log.run}"
+        extents = await log.extents(_OF_THE_RUN) | await log.across_runs().extents(_ACROSS_RUNS)
+        topics = (Topic.POLICIES, Topic.ALERTS)
+        if identity != self._identity or any(extents[t] != self.extents[t] for t in topics):
+            deployments = Deployments.of(await records_of(log, Topic.POLICIES))
+            self.timeline = Timeline(deployments, await AlertHistory.of(log))
+        self._identity, self.extents = identity, extents
+
+    async def _catch_up(self, log: Log, pending: bool) -> None:
+        now = times.now()
+        writer = CaseWriter(self.cache.database, self.timeline, now)
+        self._refresh(writer, self._outdated(now))
+        self.cache.set_note("turning_points", "\n".join(self.timeline.turning_points()))
+        takers: Mapping[Topic, Callable[[Sequence[Entry]], None]] = {
+            # Labels first, so that a case that was settled never shows in a queue.
+            Topic.LABELS: writer.add_labels,
+            Topic.DISPOSITIONS: writer.add_decisions,
+            # A store never holds a case without its decision.
+            **({Topic.CASES: writer.add_cases} if pending and log.host == "kafka" else {}),
+            Topic.RESENDS: self._add_resends,
+            Topic.DEAD_LETTERS: self._add_letters,
+            Topic.TOTALS: self._add_tallies,
+        }
+        for topic, take in takers.items():
+            source = log.across_runs() if topic in _ACROSS_RUNS else log
+            await self.cache.catch_up(source, topic, self.extents[topic], take)
+
+    def _outdated(self, now: Timestamp) -> Iterator[Collection[str]]:
+        """Batches of the cases whose rows time, a deployment or a freeze has changed."""
+        run = self.cache.database.execute
+        yield [key for (key,) in run("SELECT case_key FROM cases WHERE expires_at <= ?", (now,))]
+        known = set((self.cache.note("turning_points") or "").splitlines())
+        if not (changes := known ^ self.timeline.turning_points()):
+            return
+        since = min(changes).partition(" ")[0]
+        query = (
+            "SELECT number, case_key FROM cases WHERE number > ? "
+            f"AND (number >= ? OR counted IN (1, 2)) ORDER BY number LIMIT {_REFRESHED_AT_ONCE}"
+        )
+        last, first_changed = -1, number_at(since) if since else 0
+        while keys := dict(run(query, (last, first_changed))):
+            last = max(keys)
+            yield set(keys.values())
+
+    def _refresh(self, writer: CaseWriter, batches: Iterator[Collection[str]]) -> None:
+        for case_keys in filter(None, batches):
+            with sqlite.transaction(self.cache.database):
+                writer.refresh(case_keys)
+
+    def _add_resends(self, entries: Sequence[Entry]) -> None:
+        rows = [(entry.record.letter_id,) for entry in entries]
+        self.cache.database.executemany("REPLACE INTO resends VALUES (?)", rows)
+
+    def _add_letters(self, entries: Sequence[Entry]) -> None:
+        mask = self.deployments.masker.value
+        rows = [
+            (x.id, x.at, x.stage, x.cause, *mask([x.position, x.message]), _is_lost_output(x))
+            for _, _, x in entries
+        ]
+        query = "INSERT OR IGNORE INTO letters VALUES (?, ?, ?, ?, ?, ?, ?)"
+        self.cache.database.executemany(query, rows)
+
+    def _add_tallies(self, entries: Sequence[Entry]) -> None:
+        """On Kafka a tally names its outputs, since one can be delivered twice. An embedded run
+        drops repeats before it samples, so its tallies only count."""
+        run, tallies = self.cache.database.executemany, [entry.record for entry in entries]
+        counts = [(one.policy.digest, one.at, one.screened) for one in tallies if not one.keys]
+        run("INSERT INTO tallies VALUES (?, ?, ?)", counts)
+        keys = ((one.policy.digest, key, one.at) for one in tallies for key in one.keys)
+        run("INSERT OR IGNORE INTO screened VALUES (?, ?, ?)", keys)
+
+
+def _is_lost_output(letter: DeadLetter) -> bool:
+    """False for an override that was refused, and for a delivery that failed."""
+    topic = letter.position.rsplit(":", 2)[0]
+    return letter.stage in ("intake", "checks") and not topic.endswith(f".{Topic.OVERRIDES}")
