@@ -33,6 +33,7 @@ from ..schemas.jsontext import digest_bytes
 from ..schemas.topics import Topic
 from ..streams import sqlite
 from ..streams.log import Entry, Log
+from ..streams.private_files import make_private_folder
 
 # Told how many records an update has read so far.
 OnProgress = Callable[[int], None]
@@ -105,7 +106,7 @@ class LogCache:
         self._on_progress, self._records_read = on_progress, 0
         is_first_use = self._lock_file is None
         if self._lock_file is None:
-            sqlite.make_private_folder(self.folder)
+            make_private_folder(self.folder)
             self._lock_file = os.open(self.folder, os.O_RDONLY)
         while not _try_lock(self._lock_file):
             on_progress(0)

@@ -21,23 +21,21 @@ from ..streams.archive.folder import MANIFEST_NAME, is_archive
 from ..streams.archive.log import ArchiveLog
 from ..streams.archive.manifest import (
     ArchivedRun,
+    ArchiveSource,
     Manifest,
+    OffsetRange,
     Segment,
-    Source,
-    Span,
-    draft_of,
-    new_file,
     sha256_of,
     verified_manifest,
     write_manifest,
 )
 from ..streams.embedded.log import StoreLog
 from ..streams.log import Entry, Log
-from ..streams.sqlite import make_private_folder
+from ..streams.private_files import draft_of, make_private_folder, new_file
 
-# What clients wrote there is in `cases`, `grades`, `labels` and `dead-letters`, or was not sampled.
+# Not archived: their records reappear on other topics, unless sampling left them out.
 _INBOUND = (Topic.OUTPUTS, Topic.SPANS, Topic.OVERRIDES)
-# Effects before their causes: ends that are taken in this order leave no effect without its cause.
+# End offsets are read in this order, so that no decision is archived without its grades and case.
 _CAUSES_LAST = (
     *(Topic.DISPOSITIONS, Topic.REVIEWS, Topic.GRADES),
     *(Topic.JUDGE_REQUESTS, Topic.CASES, Topic.POLICIES),
@@ -49,7 +47,7 @@ _FILE_BYTES = 128 * 1024 * 1024
 
 @dataclass
 class Archived:
-    """What one run added. The counts are of records, by topic."""
+    """The result of `archive`. The counts are of records, by topic."""
 
     folder: str
     files: int = 0
@@ -58,7 +56,7 @@ class Archived:
     removed: Counter[str] = field(default_factory=Counter)
     # Not a record of its topic that this release can read.
     unreadable: Counter[str] = field(default_factory=Counter)
-    # The manifest's. Kept elsewhere, it shows up even someone who rewrites files and manifest.
+    # Of the manifest. A copy kept elsewhere detects even a rewrite of both files and manifest.
     digest: str = ""
 
     def as_document(self) -> Document:
@@ -85,7 +83,7 @@ async def archive(
     """`log` is Kafka, or all the runs of a store."""
     if log.is_archive:
         raise UserError("--store names an archive already. To have another, copy its folder.")
-    source = Source(log.host, await log.identity())
+    source = ArchiveSource(log.host, await log.identity())
     with _locked(folder):
         manifest = _manifest_for(folder, source)
         with log.store.snapshot() if isinstance(log, StoreLog) else nullcontext():
@@ -97,12 +95,12 @@ async def archive(
         for topic in ARCHIVED:
             starts, spans = await log.starts(topic), manifest.spans.setdefault(topic, {})
             for partition, end in ends[topic].items():
-                had = spans.get(partition, Span())
+                had = spans.get(partition, OffsetRange())
                 first = min(max(had.end, starts.get(partition, 0)), end)
                 copy = _Copy(folder, topic, partition, done, progress)
                 segments = await copy.write(_entries(log, topic, partition, first, end))
                 manifest.files += segments
-                spans[partition] = Span(first if first > had.end else had.start, end)
+                spans[partition] = OffsetRange(first if first > had.end else had.start, end)
                 if topic != Topic.POSITIONS:  # It is compacted, and so has gaps.
                     done.removed[topic] += first - had.end
                     done.unreadable[topic] += end - first - sum(s.records for s in segments)
@@ -157,7 +155,7 @@ async def _entries(
                     return
 
 
-def _manifest_for(folder: Path, source: Source) -> Manifest:
+def _manifest_for(folder: Path, source: ArchiveSource) -> Manifest:
     if is_archive(folder):
         manifest = verified_manifest(folder)
         if manifest.source != source:
@@ -175,7 +173,7 @@ def _manifest_for(folder: Path, source: Source) -> Manifest:
 
 
 async def _continues(log: Log, ends: dict[Topic, dict[int, int]], copied: ArchiveLog) -> bool:
-    """Topics that were made again, or a store's copy that went its own way, have the same id."""
+    """Whether the log extends the archive. Re-created topics and copied stores keep their id."""
     for topic in ARCHIVED:
         if any(ends[topic].get(p, 0) < end for p, end in (await copied.ends(topic)).items()):
             return False

@@ -12,8 +12,7 @@ from ..schemas import jsontext
 from ..schemas.cases import as_output
 from ..schemas.errors import UserError
 from ..schemas.jsontext import Json, JsonObject
-from ..streams.archive.manifest import new_file
-from ..streams.sqlite import make_private_folder
+from ..streams.private_files import make_private_folder, new_file
 from .explanation import explain
 
 FORMAT = 1

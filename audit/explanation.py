@@ -119,7 +119,7 @@ def _explained(grade: Grade, history: History, views: _Views | None) -> Explaine
 
 
 def _filled(source: str, views: _Views) -> Json:
-    """None where the case lacks a field; the grade's error says which."""
+    """The template's masked value, or None if the case lacks one of its fields."""
     try:
         template = Template(source)
         template.value(views.raw)

@@ -1,4 +1,4 @@
-"""The dead letters that are still to be dealt with."""
+"""Lists and dismisses the dead letters that are still open."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import closing

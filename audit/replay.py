@@ -18,7 +18,7 @@ from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.kafka.cluster import partition_of
 from ..streams.log import Log, first_from
-from .remade import Remade
+from .replayed import ReplayedDecisions
 from .scope import EVERYTHING, Scope
 
 Kind = Literal["differs", "absent", "no_cause", "policy_altered", "policy_absent"]
@@ -84,11 +84,11 @@ class Replay:
         return document
 
 
-class _Bounds(NamedTuple):
-    """Of one partition."""
+class _Offsets(NamedTuple):
+    """How far one partition reaches, as the replay began."""
 
     grades_start: int
-    # What `grades` has before this offset must have its decisions in the log.
+    # Every record of `grades` before this offset has been resolved, so its decision must be logged.
     settled: int
     decisions_start: int
     decisions_end: int
@@ -101,7 +101,7 @@ async def replay(
     log: Log, scope: Scope = EVERYTHING, progress: Callable[[int], None] = lambda _: None
 ) -> Replay:
     """Safe beside running workers. `progress` is told how many records have been read."""
-    # In this order: all that is settled has its decision, and every decision has its cause.
+    # Read in this order, every settled grade has its decision, and every decision its grades.
     settled = await (log.ends(Topic.GRADES) if log.host == "store" else _resolver_positions(log))
     ends = await log.ends(Topic.DISPOSITIONS)
     starts = {topic: await log.starts(topic) for topic in _NEEDED}
@@ -113,7 +113,7 @@ async def replay(
         progress(read := read + records)
 
     for partition in sorted(ends if scope.partitions is None else scope.partitions):
-        bounds = _Bounds(
+        offsets = _Offsets(
             starts[Topic.GRADES].get(partition, 0),
             settled.get(partition, 0),
             starts[Topic.DISPOSITIONS].get(partition, 0),
@@ -125,21 +125,21 @@ async def replay(
         policies = logged_policies(
             [e.record async for some in log.read(Topic.POLICIES, partitions=own) for e in some]
         )
-        with closing(Remade()) as remade:
-            check = _Check(log, partition, scope, bounds, policies, remade, result)
+        with closing(ReplayedDecisions()) as replayed:
+            check = _PartitionReplay(log, partition, scope, offsets, policies, replayed, result)
             await check.fold(count)
             await check.compare(count)
     return result
 
 
 @dataclass
-class _Check:
+class _PartitionReplay:
     log: Log
     partition: int
     scope: Scope
-    bounds: _Bounds
+    offsets: _Offsets
     policies: LoggedPolicies
-    remade: Remade
+    replayed: ReplayedDecisions
     result: Replay
     open_keys: set[str] = field(default_factory=set)
 
@@ -156,8 +156,8 @@ class _Check:
                 and self._is_in_place(record.case_key)
                 and (not isinstance(record, Plan) or record.policy.digest in known)
             ]
-            decided = self.remade.last_decisions({record.case_key for _, record in records})
-            self.remade.add(resolver.fold(records, decided).decisions)
+            decided = self.replayed.last_decisions({record.case_key for _, record in records})
+            self.replayed.add(resolver.fold(records, decided).decisions)
             count(len(entries))
         self.open_keys = {
             key
@@ -166,44 +166,44 @@ class _Check:
         }
 
     async def compare(self, count: Callable[[int], None]) -> None:
-        bounds, result = self.bounds, self.result
+        offsets, result = self.offsets, self.result
         horizon = await self._horizon()
         first_kept: int | None = None
-        settled = bounds.settled
+        settled = offsets.settled
         async for entries in self.log.read(Topic.DISPOSITIONS, partitions=[self.partition]):
-            entries = [entry for entry in entries if entry.offset < bounds.decisions_end]
+            entries = [entry for entry in entries if entry.offset < offsets.decisions_end]
             own = [e.record for e in entries if self.scope.has_case(e.record.case_key)]
-            made = self.remade.caused_by(logged.grades_offset for logged in own)
+            made = self.replayed.caused_by(logged.grades_offset for logged in own)
             for _, offset, logged in entries:
-                if first_kept is None and offset >= bounds.decisions_start:
+                if first_kept is None and offset >= offsets.decisions_start:
                     first_kept = logged.grades_offset
                 in_scope = self.scope.has_case(logged.case_key)
                 if not in_scope or self._compare(logged, made.get(logged.grades_offset), horizon):
                     settled = max(settled, logged.grades_offset)
             count(len(entries))
-        for made in filter(self.scope.has, self.remade.unmet()):
-            if bounds.decisions_start and (first_kept is None or made.grades_offset < first_kept):
+        for made in filter(self.scope.has, self.replayed.not_logged()):
+            if offsets.decisions_start and (first_kept is None or made.grades_offset < first_kept):
                 result.out_of_reach += 1
             elif made.grades_offset < settled:
                 self._report("absent", made, None, made.disposition)
             else:
                 result.pending += 1
-        result.pending += sum(not self.remade.is_lost(key) for key in self.open_keys)
+        result.pending += sum(not self.replayed.is_out_of_reach(key) for key in self.open_keys)
 
     def _is_in_place(self, case_key: str) -> bool:
         """The resolver makes a dead letter of a record in another partition than its case's."""
-        count = self.bounds.partitions
+        count = self.offsets.partitions
         return count is None or partition_of(case_key, count) == self.partition
 
     def _compare(self, logged: Decision, made: Decision | None, horizon: Timestamp) -> bool:
-        """Returns whether the log has a cause for it, and so the resolver has come this far."""
+        """Record any difference. Return whether the logged decision has a cause in `grades`."""
         made = made if made and made.case_key == logged.case_key else None
         if made != logged and self._is_out_of_reach(logged, made, horizon):
-            self.remade.lose(logged.case_key)
-            is_new = self.remade.meet(logged.grades_offset)
+            self.replayed.mark_out_of_reach(logged.case_key)
+            is_new = self.replayed.mark_logged(logged.grades_offset)
             self.result.out_of_reach += is_new and self.scope.has(logged)
             return True
-        is_new = made is None or self.remade.meet(logged.grades_offset)
+        is_new = made is None or self.replayed.mark_logged(logged.grades_offset)
         if self.scope.has(logged) or (made and self.scope.has(made)):
             self.result.checked += is_new
             if made is None:
@@ -219,18 +219,18 @@ class _Check:
 
     def _is_out_of_reach(self, logged: Decision, made: Decision | None, horizon: Timestamp) -> bool:
         """Whether retention explains that this decision was not made again."""
-        if self.remade.is_lost(logged.case_key):
+        if self.replayed.is_out_of_reach(logged.case_key):
             return True
-        if self.bounds.has_lost_policies and self._why_not_made(logged) == "policy_absent":
+        if self.offsets.has_lost_policies and self._why_not_made(logged) == "policy_absent":
             return True
-        if not self.bounds.grades_start:
+        if not self.offsets.grades_start:
             return False
         if made and (made.received_at, made.supersedes) == (logged.received_at, logged.supersedes):
             return False
-        if logged.grades_offset < self.bounds.grades_start:
+        if logged.grades_offset < self.offsets.grades_start:
             return True
         may_have_begun_earlier = logged.received_at <= horizon or logged.revision > 1
-        return may_have_begun_earlier and not self.remade.has_met(logged.case_key)
+        return may_have_begun_earlier and not self.replayed.is_any_logged(logged.case_key)
 
     def _why_not_made(self, logged: Decision) -> Kind:
         if logged.policy.digest in self.policies.altered:
@@ -239,7 +239,7 @@ class _Check:
 
     async def _horizon(self) -> Timestamp:
         """A case that was received before this may have lost its first records."""
-        start = self.bounds.grades_start
+        start = self.offsets.grades_start
         first = await first_from(self.log, Topic.GRADES, self.partition, start) if start else None
         return times.after(first.record.at, _DISORDER_S) if first else ""
 
@@ -258,7 +258,7 @@ class _Check:
 
 
 async def _resolver_positions(log: Log) -> Mapping[int, int]:
-    """They show a decision to be absent even where no later one follows it."""
+    """The resolver's committed offsets. They reveal a missing decision even if it was last."""
     return {
         position.partition: position.offset
         async for entries in log.read(Topic.POSITIONS)

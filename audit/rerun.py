@@ -27,7 +27,7 @@ class Rerun:
 
 
 async def rerun(history: History, contract: Contract, count: int) -> list[Rerun]:
-    """The questions are the logged ones; endpoints and keys are the contract's."""
+    """Ask the logged questions `count` times, with the endpoints and keys of `contract`."""
     requests = await _requests(history, contract)
     masker = logged_masker([*history.definitions.values(), *contract.definitions("")])
     panel = Panel(contract.graders, masker)

@@ -1,4 +1,4 @@
-"""Sends dead letters on their way again. A letter is marked only once that is done."""
+"""Sends dead letters again. A letter is marked as resent only after it has been sent."""
 
 import asyncio
 from collections import Counter
@@ -38,7 +38,7 @@ _EXAMPLES_MAX = 5
 class Resent:
     sent: int = 0
     cases: int = 0
-    # What became of those cases. On Kafka that is not known yet.
+    # Those cases' dispositions. On Kafka they are not known yet.
     dispositions: Counter[str] = field(default_factory=Counter)
     # The letters that stay, and for the first few their position and why.
     left: int = 0

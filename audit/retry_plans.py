@@ -18,7 +18,7 @@ _CARRIED_OVER = {*Plan.__struct_fields__} & {*Decision.__struct_fields__} - {"gr
 
 
 def can_retry(contract: Contract, decision: Decision) -> bool:
-    """A missing grader may have been mended since, if nothing else has changed with it.
+    """Whether the missing graders are unchanged, or else are all that has changed.
 
     Otherwise the revision would mix the graders of two files.
     """
@@ -35,7 +35,7 @@ async def retry_plans(
     incomplete: Sequence[tuple[Decision, Case]],
     now: Timestamp,
 ) -> Checked:
-    """A case gets no plan if it lacks only checks, and they err again."""
+    """Plan each case's missing graders. If those are all checks that err again, it gets no plan."""
     by_missing: dict[tuple[str, ...], list[tuple[Decision, Case]]] = defaultdict(list)
     for decision, case in incomplete:
         by_missing[tuple(decision.missing)].append((decision, case))

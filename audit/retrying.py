@@ -18,11 +18,11 @@ from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.batching import batched
 from ..streams.current import current_decisions
+from ..streams.embedded.cap import store_panel
 from ..streams.embedded.engine import judged
 from ..streams.embedded.log import StoreLog
 from ..streams.log import LastDecisions, Log, records_of
 from ..streams.scratch import Shelf
-from ..streams.stages.cap import store_panel
 from .retry_plans import can_retry, retry_plans
 from .scope import Scope
 
@@ -35,7 +35,7 @@ AskJudges = Callable[[list[JudgeRequest]], Awaitable[list[JudgeGrade]]]
 class Retried:
     incomplete: int = 0
     retried: int = 0
-    # What became of those. On Kafka that is not known yet.
+    # The retried cases' new dispositions. On Kafka they are not known yet.
     dispositions: Counter[str] = field(default_factory=Counter)
     # The rest: only checks are missing, and err again; their graders have changed; or retention
     # has removed the case or its policy.
@@ -160,7 +160,7 @@ async def _gather(
     work: Shelf[tuple[Decision, Case]],
     done: Retried,
 ) -> None:
-    """Put each decision that can be retried on the shelf, with its case."""
+    """Put each decision that can be retried in `work`, with its case."""
     with closing(Shelf(Decision)) as waiting:
         async for decisions in incomplete_decisions(log, scope):
             fit = [one for one in decisions if can_retry(contract, one)]

@@ -26,7 +26,7 @@ NOT_GRADED = "not_graded"
 
 
 def shadow_of(contract: ContractSpec, decision: Decision) -> Shadow:
-    """An override stands here as it does live: over all but a new veto."""
+    """Decide the case again under `contract`. Its override still wins, except over a new veto."""
     policy = contract.policy
     grades, ungraded = _grades_for(contract, decision)
     now = decide(policy, decision, grades, decision, decision.override, decision.decided_at, 0)
@@ -170,11 +170,11 @@ async def shadow_results(log: Log, policy_digest: str) -> AsyncGenerator[Shadow]
     """One for each case: the shadow of the last revision that this policy was run on."""
     with closing(Shelf(Shadow)) as latest:
         async for shadows in _recorded(log, policy_digest):
-            standing = latest.get([shadow.case_key for shadow in shadows])
+            newest = latest.get([shadow.case_key for shadow in shadows])
             for shadow in shadows:
-                if shadow.revision >= standing.get(shadow.case_key, shadow).revision:
-                    standing[shadow.case_key] = shadow
-            latest.put(standing.items())
+                if shadow.revision >= newest.get(shadow.case_key, shadow).revision:
+                    newest[shadow.case_key] = shadow
+            latest.put(newest.items())
         for shadow in latest.values():
             yield shadow
 
@@ -190,7 +190,7 @@ def _grades_for(contract: ContractSpec, decision: Decision) -> tuple[list[Grade]
     usable = {
         grader.name: grade
         for grader in contract.specs
-        if (grade := logged.get(grader.name)) and _stands_for(grade, grader)
+        if (grade := logged.get(grader.name)) and _is_usable(grade, grader)
     }
     if len(usable) == len(contract.specs):
         return list(usable.values()), []
@@ -210,8 +210,8 @@ def _grades_for(contract: ContractSpec, decision: Decision) -> tuple[list[Grade]
     return grades, ungraded
 
 
-def _stands_for(grade: Grade, grader: GraderSpec) -> bool:
-    """Another version's grade does, unless it has a label that the policy's rules cannot name."""
+def _is_usable(grade: Grade, grader: GraderSpec) -> bool:
+    """Whether a logged grade can be used. One of another version can, if its label still exists."""
     if grade.label == AFTER_VETO:
         return False
     return grade.version == grader.version or grade.label in (None, *grader.outcomes)

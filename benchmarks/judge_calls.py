@@ -14,8 +14,9 @@ import orjson
 import psutil
 from workload import judge_server
 
+from vetoline.graders.judges.questions import prompts
 from vetoline.graders.loading import build_grader, masker_for
-from vetoline.graders.panel import Panel, prompts
+from vetoline.graders.panel import Panel
 from vetoline.graders.running import ask
 from vetoline.graders.view import View
 from vetoline.schemas.cases import make_case

@@ -85,9 +85,9 @@ class Grader(ABC, Generic[S]):
         self.reads: dict[str, Template] = {}
         self.condition = None
         if settings.applies is not None:
-            from .cel import Condition
+            from .cel import CelCondition
 
-            self.condition = Condition(settings.applies, "applies")
+            self.condition = CelCondition(settings.applies, "applies")
 
     def template(self, key: str, source: str) -> Template:
         self.reads[key] = Template(source, key)
@@ -98,7 +98,7 @@ class Grader(ABC, Generic[S]):
         return any(template.reads_sample for template in self.reads.values())
 
     def depends_on(self) -> JsonObject:
-        """What shapes the measurement beside the settings: rule sets, code, library versions."""
+        """All but the settings that can change a result: rule sets, code, library versions."""
         return {}
 
     def files(self) -> dict[str, str]:
@@ -138,11 +138,11 @@ class Grader(ABC, Generic[S]):
 
 
 class Check(Grader[S]):
-    """Computes its answer at once."""
+    """A grader that computes its result in this process, with no call."""
 
     @abstractmethod
     def observe(self, view: View) -> Observation:
-        """Raise `GradingError` if there is no answer."""
+        """Grade one case. Raise `GradingError` if it cannot be measured."""
 
 
 class IsolatedCheck(Grader[S]):
@@ -154,7 +154,7 @@ class IsolatedCheck(Grader[S]):
 
     @abstractmethod
     async def close(self) -> None:
-        """End those processes. A later call may start them again."""
+        """End the child processes. A later call may start them again."""
 
 
 class Judge(Grader[S]):

@@ -25,7 +25,7 @@ _STATUS = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 _USE = re.compile(r"(has\(\s*)?(?<![\w.])(item|sample|slices)\b(?:\.(\?)?(\w++)(?!\s*\())?")
 
 
-class Condition:
+class CelCondition:
     """`key` is the setting that it came from, for error messages."""
 
     def __init__(self, source: str, key: str) -> None:

@@ -29,7 +29,7 @@ from .judges.remote import RemoteJudge
 from .judges.votes import scored, summary
 from .masking import Masker
 from .masking.evidence import publishable
-from .running import errored
+from .running import errored, observe, observe_all
 from .spec import as_part
 from .view import View
 
@@ -44,6 +44,7 @@ class MultiSettings(Settings, frozen=True, kw_only=True):
 
 class Multi(Grader[MultiSettings]):
     settings_type = MultiSettings
+    parts: Mapping[str, Any]
     # The parts count through their versions, which leave out their operational settings.
     unversioned = (*Grader.unversioned, "graders")
 
@@ -79,7 +80,7 @@ class Multi(Grader[MultiSettings]):
         return found
 
     def _full_marks(self) -> float:
-        """OpenAI's `multi` had no threshold. The strictest one cannot pass what it should not."""
+        """The formula's highest value. It is the default threshold, as OpenAI's had none."""
         values = set()
         if len(self.parts) <= _PARTS_MAX_FOR_FULL_MARKS:
             for corner in product(*(part.score_range for part in self.parts.values())):
@@ -92,13 +93,13 @@ class Multi(Grader[MultiSettings]):
 
 class MultiCheck(Multi, Check[MultiSettings]):
     def observe(self, view: View) -> Observation:
-        seen = {key: _observe(part, view) for key, part in self.parts.items()}
+        seen = {key: observe(part, view) for key, part in self.parts.items()}
         return combined(seen, self.formula, self.threshold)
 
 
 class MultiIsolated(Multi, IsolatedCheck[MultiSettings]):
     async def observe_all(self, views: Sequence[View]) -> list[Observation]:
-        columns = await asyncio.gather(*(_observe_all(p, views) for p in self.parts.values()))
+        columns = await asyncio.gather(*(observe_all(p, views) for p in self.parts.values()))
         return [
             combined(dict(zip(self.parts, row, strict=True)), self.formula, self.threshold)
             for row in zip(*columns, strict=True)
@@ -153,11 +154,11 @@ def combined(seen: Mapping[str, Observation], formula: Formula, threshold: float
 
 
 async def run_own_code(part: AnyGrader | None, asked: OwnCode, masker: Masker) -> Observation:
-    if part is None or part.version != asked.version:
+    if not isinstance(part, IsolatedCheck) or part.version != asked.version:
         message = "This worker's graders file has other code than the case began with. Retry it."
         return errored(GradingError("other_version", message))
     case = Case(id="", case_key="", item=asked.item, sample=asked.sample, received_at="")
-    return (await _observe_all(part, [View(case, masker)]))[0]
+    return (await observe_all(part, [View(case, masker)]))[0]
 
 
 async def close_parts(grader: AnyGrader) -> None:
@@ -167,7 +168,7 @@ async def close_parts(grader: AnyGrader) -> None:
 
 
 def _undecided(seen: Mapping[str, Observation]) -> Observation | None:
-    """A part without a score leaves the formula without one."""
+    """The multi's error or abstention, if one of its parts gave no score."""
     for statuses in (("error",), ("abstain", "skipped")):
         for key, one in seen.items():
             if one.status in statuses:
@@ -179,28 +180,14 @@ def _undecided(seen: Mapping[str, Observation]) -> Observation | None:
     return None
 
 
-def _observe(part: Any, view: View) -> Observation:
-    try:
-        return part.observe(view)
-    except Exception as error:
-        return errored(error)
-
-
-async def _observe_all(part: AnyGrader, views: Sequence[View]) -> list[Observation]:
-    if not isinstance(part, IsolatedCheck):
-        return [_observe(part, view) for view in views]
-    results = await part.observe_all(views)
-    return [errored(one) if isinstance(one, Exception) else one for one in results]
-
-
 def _ask(part: AnyGrader, view: View) -> Part | Observation:
     if isinstance(part, RemoteJudge):
         try:
             return part.question(view)
         except Exception as error:
             return errored(error)
-    if not isinstance(part, IsolatedCheck):
-        return _observe(part, view)
+    if isinstance(part, Check):
+        return observe(part, view)
     # Code may hang, so it runs beside the calls. A request holds no raw text, and code that
     # compared two markers would take different values for equal.
     if view.has_masked_text:

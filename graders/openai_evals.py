@@ -16,14 +16,14 @@ TYPES = ("string_check", "text_similarity", "label_model", "score_model", "pytho
 _OPEN = ("additionalProperties", "patternProperties", "$ref", "allOf", "anyOf", "oneOf", "if")
 
 
-class Saved(NamedTuple):
+class SavedEval(NamedTuple):
     # By where each is in the file, for messages.
     graders: dict[str, Json]
     item_schema: Json = None
 
 
-def saved_in(document: Json) -> Saved | None:
-    """None for a file in our own format."""
+def saved_in(document: Json) -> SavedEval | None:
+    """The graders in a file saved from OpenAI, or None for a file in our own format."""
     if not isinstance(document, dict):
         return None
     if "testing_criteria" in document:
@@ -33,14 +33,14 @@ def saved_in(document: Json) -> Saved | None:
         if "graders" in document:
             raise SettingError("graders", 'add these to "testing_criteria"; a file has one list.')
         places = (f"testing_criteria[{index}]" for index in range(len(criteria)))
-        return Saved(dict(zip(places, _named(criteria), strict=True)), _item_schema(document))
+        return SavedEval(dict(zip(places, _named(criteria), strict=True)), _item_schema(document))
     if isinstance(document.get("grader"), dict):
-        return Saved({"grader": _named([document["grader"]])[0]})
-    return Saved({"": _named([document])[0]}) if "type" in document else None
+        return SavedEval({"grader": _named([document["grader"]])[0]})
+    return SavedEval({"": _named([document])[0]}) if "type" in document else None
 
 
 def without_extras(entry: JsonObject, keys: Collection[str]) -> JsonObject:
-    """Less nulls and OpenAI's bookkeeping. A slip for one of our `keys` stays, to be refused."""
+    """Drop nulls and OpenAI's bookkeeping. A near miss of one of `keys` stays, to be refused."""
     return {
         key: value
         for key, value in entry.items()

@@ -12,10 +12,10 @@ from ..schemas.records import Grade, JudgeRequest
 from .base import AnyGrader, Judge, Observation
 from .errors import GradingError
 from .formula import formula
-from .judges.answering import Line, answer
+from .judges.answering import JudgeEndpoint, answer
 from .judges.endpoint import Endpoint
 from .judges.meter import Meter
-from .judges.prices import Estimate, estimate
+from .judges.prices import CostEstimate, estimate
 from .judges.questions import (
     MultiQuestion,
     Observed,
@@ -23,7 +23,6 @@ from .judges.questions import (
     Part,
     Question,
     calls_in,
-    prompts,
     read_question,
 )
 from .judges.remote import RemoteSettings, remote_parts
@@ -31,8 +30,6 @@ from .judges.transport import Address, address_of
 from .masking import Masker
 from .multi import close_parts, combined, run_own_code
 from .running import errored, make_grade
-
-__all__ = ["Estimate", "Panel", "estimate", "prompts"]
 
 
 class Panel:
@@ -44,8 +41,8 @@ class Panel:
             for key, part in remote_parts(judge).items():
                 users[address_of(part.settings)][name, key] = part.settings
         self._endpoints = [Endpoint(address, [*own.values()]) for address, own in users.items()]
-        self._lines = {
-            place: Line(endpoint, settings)
+        self._via = {
+            place: JudgeEndpoint(endpoint, settings)
             for endpoint in self._endpoints
             for place, settings in users[endpoint.address].items()
         }
@@ -58,20 +55,20 @@ class Panel:
             if endpoint.address.problem:
                 raise UserError(endpoint.address.problem)
 
-    def estimate(self, request: JudgeRequest) -> Estimate:
+    def estimate(self, request: JudgeRequest) -> CostEstimate:
         """Calls, tokens and cost before any is spent, at the grader's own price if it has one."""
-        lines = self._lines.items()
-        prices = {key: line.settings.price for (name, key), line in lines if name == request.grader}
+        own = self._via.items()
+        prices = {key: via.settings.price for (name, key), via in own if name == request.grader}
         return estimate(request.question, prices)
 
     async def grade(self, request: JudgeRequest) -> Grade:
-        """Whatever goes wrong is an `error` grade."""
+        """Answer one request. Any failure becomes an `error` grade."""
         meter, model = Meter(), ""
         try:
             question = read_question(request.question)
             for key, asked in calls_in(question).items():
                 model = asked.model
-                if (request.grader, key) not in self._lines:
+                if (request.grader, key) not in self._via:
                     message = f'This worker\'s graders file has no such judge "{request.grader}".'
                     raise GradingError("unknown_judge", message)
             seen = await self._answer(request.grader, "", question, meter)
@@ -104,10 +101,10 @@ class Panel:
             case OwnCode():
                 return await run_own_code(self._judges[name].parts.get(key), asked, self._masker)
             case _:
-                return await answer(asked, self._lines[name, key], meter)
+                return await answer(asked, self._via[name, key], meter)
 
     def _without_keys(self, value: Json) -> Json:
-        """Our own credentials may have no shape that the masker knows."""
+        """Mask the judges' own API keys, which may have no format that the masker knows."""
         if isinstance(value, str):
             for secret in self._secrets:
                 value = value.replace(secret, "[MASKED:api_key]")

@@ -22,15 +22,15 @@ async def run_check(check: AnyCheck, views: Sequence[View]) -> list[Grade]:
     """One grade for each view, in order."""
     gates = [None] * len(views)
     if check.condition is not None or check.settings.slices:
-        gates = [_gate(check, view) for view in views]
+        gates = [_excluded(check, view) for view in views]
     fit = [view for view, gate in zip(views, gates, strict=True) if gate is None]
-    results = iter(await _observed(check, fit))
+    results = iter(await observe_all(check, fit))
     grades, last, grade = [], None, None
     for gate, view in zip(gates, views, strict=True):
         seen = gate or next(results)
         # Most cases pass with one and the same observation, and can share its grade.
         if seen is not last or seen.evidence:
-            shown = _discreet(check, seen, view) if seen.evidence else seen
+            shown = _without_named_secrets(check, seen, view) if seen.evidence else seen
             last, grade = seen, grade_of(check, shown, view.masker)
         grades.append(grade)
     return grades
@@ -39,7 +39,7 @@ async def run_check(check: AnyCheck, views: Sequence[View]) -> list[Grade]:
 def ask(judge: Judge[Any], view: View) -> JsonObject | Grade:
     """The judge's question, or its grade where the case needs no call."""
     try:
-        asked = _gate(judge, view) or judge.ask(view)
+        asked = _excluded(judge, view) or judge.ask(view)
     except Exception as error:
         asked = errored(error)
     return grade_of(judge, asked, view.masker) if isinstance(asked, Observation) else asked
@@ -65,8 +65,8 @@ def errored(error: Exception) -> Observation:
     return Observation("error", None, {"code": "grader_raised", "message": message})
 
 
-def _discreet(check: AnyCheck, seen: Observation, view: View) -> Observation:
-    """Some secrets are known only by their key, which `{{item.api_key}}` leaves behind."""
+def _without_named_secrets(check: AnyCheck, seen: Observation, view: View) -> Observation:
+    """Withhold evidence about a field such as `item.api_key`, whose name alone marks a secret."""
     for template in check.reads.values():
         for field in template.fields if not template.is_output_text else ():
             with suppress(GradingError):
@@ -77,20 +77,21 @@ def _discreet(check: AnyCheck, seen: Observation, view: View) -> Observation:
     return seen
 
 
-async def _observed(check: AnyCheck, views: Sequence[View]) -> list[Observation]:
+async def observe_all(check: AnyCheck, views: Sequence[View]) -> list[Observation]:
     if isinstance(check, IsolatedCheck):
         results = await check.observe_all(views)
         return [errored(one) if isinstance(one, Exception) else one for one in results]
-    seen = []
-    for view in views:
-        try:
-            seen.append(check.observe(view))
-        except Exception as error:
-            seen.append(errored(error))
-    return seen
+    return [observe(check, view) for view in views]
 
 
-def _gate(grader: AnyGrader, view: View) -> Observation | None:
+def observe(check: Check[Any], view: View) -> Observation:
+    try:
+        return check.observe(view)
+    except Exception as error:
+        return errored(error)
+
+
+def _excluded(grader: AnyGrader, view: View) -> Observation | None:
     """The observation for a case that the grader is not meant for, or not fit for."""
     try:
         if grader.condition is not None and not grader.condition.holds(view):

@@ -1,4 +1,4 @@
-"""All that the log holds about one case."""
+"""Finds a case in the log, and gathers its decisions, prompts and definitions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,7 +18,7 @@ _KEYS_LISTED_MAX = 10
 class History:
     # Every revision, oldest first.
     decisions: list[Decision]
-    # Raw. None once retention has removed it, which is also why a request can be absent.
+    # Unmasked. None once retention has removed it; requests can be missing for that reason too.
     case: Case | None
     # By (grader, version).
     requests: dict[tuple[str, str], JudgeRequest]
@@ -59,14 +59,14 @@ async def decided_case(log: Log, wanted: str) -> tuple[History, LastDecisions]:
 
 
 async def find_cases(log: Log, wanted: str) -> dict[str, int]:
-    """Each one's partition, by its key. A case that has no decision yet is found too."""
+    """The partition of each matching case, by case key. Undecided cases are found too."""
     found = {
         decision.case_key: partition
         async for entries in log.read(Topic.DISPOSITIONS, containing=wanted)
         for partition, _, decision in entries
         if wanted in (decision.case_id, decision.case_key, decision.id)
     }
-    # Only the raw case has an id that was masked, and many ids are masked alike.
+    # A decision holds its case's id masked, so such an id is found only among the raw cases.
     return found or {
         case.case_key: partition
         async for entries in log.read(Topic.CASES, containing=wanted)

@@ -14,7 +14,7 @@ from ..streams.log import Log
 from .history import decided_case
 
 
-class Labelled(NamedTuple):
+class GivenLabel(NamedTuple):
     case_id: str
     label: Label
 
@@ -27,11 +27,11 @@ class Labelled(NamedTuple):
         return Document("label", f"{self.case_id}: {verdict}")
 
 
-async def label_case(log: Log, wanted: str, fields: JsonObject) -> Labelled:
+async def label_case(log: Log, wanted: str, fields: JsonObject) -> GivenLabel:
     history, _ = await decided_case(log, wanted)
     label = label_for(history.decision, history.masker, fields)
     await log.append(Topic.LABELS, [label])
-    return Labelled(history.decision.case_id, label)
+    return GivenLabel(history.decision.case_id, label)
 
 
 def label_for(decision: Decision, masker: Masker, fields: JsonObject) -> Label:

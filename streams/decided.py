@@ -17,6 +17,7 @@ from ..schemas.records import Decision, Expiry
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from . import sqlite
+from .private_files import make_state_folder
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS decided (
@@ -30,22 +31,22 @@ _KEYS_A_QUERY = 1000
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
-class Mark(NamedTuple):
-    """How far a partition of `dispositions` has been taken in, and what stood just before."""
+class IndexedTo(NamedTuple):
+    """The next offset of `dispositions` to index, and the fingerprint of the record before it."""
 
     next_offset: int = 0
     last: str = ""
 
 
 def fingerprint(decision: Decision) -> str:
-    """It tells this log from an earlier one of the same name, where the ids may be the same."""
+    """The id and time, which tell this log from an earlier one with the same name and ids."""
     return f"{decision.id}@{decision.decided_at}"
 
 
 class DecidedIndex:
     def __init__(self, folder: Path, name: str) -> None:
         """Workers that share a folder take a file each."""
-        sqlite.make_state_folder(folder)
+        make_state_folder(folder)
         for slot in itertools.count():
             self._path = path = folder / f"{name}-{slot}.sqlite"
             path.with_suffix(".lock").touch(mode=0o600)
@@ -66,7 +67,7 @@ class DecidedIndex:
 
     @contextmanager
     def deleted_if_damaged(self) -> Iterator[None]:
-        """Damage deep in the file shows only when it is read, and would at every start."""
+        """Delete a damaged index when a read finds the damage, or every start would fail on it."""
         try:
             yield
         except sqlite3.DatabaseError as error:
@@ -100,7 +101,7 @@ class DecidedIndex:
     def add(
         self, partition: int, decisions: Sequence[Decision], avro: Iterable[bytes], next_offset: int
     ) -> None:
-        """`decisions` are the partition's records from the mark up to `next_offset`."""
+        """`decisions` are the partition's records from where it is indexed up to `next_offset`."""
         rows = (
             (partition, d.case_key, d.revision, d.override and d.override.expires_at, data)
             for d, data in zip(decisions, avro, strict=True)
@@ -115,9 +116,9 @@ class DecidedIndex:
             mark = (partition, next_offset, fingerprint(decisions[-1]))
             self._database.execute("REPLACE INTO marks VALUES (?, ?, ?)", mark)
 
-    def mark(self, partition: int) -> Mark:
+    def indexed_to(self, partition: int) -> IndexedTo:
         query = "SELECT next_offset, last FROM marks WHERE partition = ?"
-        return Mark(*self._database.execute(query, (partition,)).fetchone() or ())
+        return IndexedTo(*self._database.execute(query, (partition,)).fetchone() or ())
 
     def forget(self, partition: int) -> None:
         with sqlite.transaction(self._database):

@@ -49,7 +49,7 @@ class Log(Protocol):
         ...
 
     def is_finished(self) -> bool:
-        """Whether its runs have read their input to the end. A stream never has."""
+        """Whether every run has read its whole input. It is never true of Kafka."""
         ...
 
     async def identity(self) -> str:
@@ -117,7 +117,7 @@ class Log(Protocol):
 
 
 async def records_of(log: Log, topic: Topic, containing: str | None = None) -> list[Any]:
-    """All at once, so only for a small topic or a narrow filter."""
+    """Every record as one list, so use it only for a small topic or a narrow filter."""
     return [
         entry.record async for batch in log.read(topic, containing=containing) for entry in batch
     ]

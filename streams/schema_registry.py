@@ -33,7 +33,7 @@ class _Reference(msgspec.Struct, frozen=True):
     version: int
 
 
-class _Entry(msgspec.Struct, rename="camel"):
+class _RegisteredSchema(msgspec.Struct, rename="camel"):
     schema: str | None = None
     schema_type: str | None = None
     references: list[_Reference] | None = None
@@ -66,7 +66,7 @@ class SchemaRegistry:
             self._known[schema_id] = schema
         return self._known[schema_id]
 
-    async def _references(self, entry: _Entry, seen: set[_Reference]) -> list[str]:
+    async def _references(self, entry: _RegisteredSchema, seen: set[_Reference]) -> list[str]:
         texts = []
         for reference in entry.references or ():
             if reference not in seen:
@@ -78,7 +78,7 @@ class SchemaRegistry:
                 texts += *await self._references(inner, seen), inner.schema or ""
         return texts
 
-    async def _get(self, path: str) -> _Entry:
+    async def _get(self, path: str) -> _RegisteredSchema:
         wait_s = _RETRY_S
         while isinstance(found := await self._try(path), str):
             log.warning("The Schema Registry at %s %s. Its records wait.", self._url, found)
@@ -86,7 +86,7 @@ class SchemaRegistry:
             wait_s = min(2 * wait_s, _RETRY_MAX_S)
         return found
 
-    async def _try(self, path: str) -> _Entry | str:
+    async def _try(self, path: str) -> _RegisteredSchema | str:
         """The entry, or what went wrong."""
         try:
             async with (
@@ -100,9 +100,9 @@ class SchemaRegistry:
         if status in (401, 403):
             return f"answers {status}: check {_VARIABLE}USERNAME and _PASSWORD, or _TOKEN"
         try:
-            entry = msgspec.json.decode(body, type=_Entry)
+            entry = msgspec.json.decode(body, type=_RegisteredSchema)
         except (msgspec.DecodeError, UnicodeError):
-            entry = _Entry()
+            entry = _RegisteredSchema()
         if status == 404 and entry.error_code in _NOT_FOUND:
             raise Unreadable("unknown_schema", f"the Schema Registry has nothing at /{path}")
         if status != 200 or entry.schema is None:

@@ -5,21 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-
-def make_private_folder(path: Path) -> None:
-    """`mkdir(parents=True)` would leave the parents that it makes open to all."""
-    for folder in reversed([path, *path.parents]):
-        if not folder.exists():
-            folder.mkdir(mode=0o700, exist_ok=True)
-
-
-def make_state_folder(path: Path) -> None:
-    """A private folder that git ignores, since it will hold raw text."""
-    is_ours = not path.exists() or path.name == ".vetoline"
-    make_private_folder(path)
-    if is_ours and not (path / ".gitignore").exists():
-        (path / ".gitignore").touch(mode=0o600)
-        (path / ".gitignore").write_text("*\n")
+from .private_files import make_state_folder
 
 
 def connect(path: Path, page_bytes: int = 16384) -> sqlite3.Connection:

@@ -13,7 +13,7 @@ from ...schemas.errors import UserError
 from ...schemas.jsontext import dumps
 from ...schemas.labels import Label, standing
 from ...schemas.topics import Topic
-from ...streams.archive.manifest import new_file
+from ...streams.private_files import new_file
 from ..options.common import KAFKA, Common, common_options
 
 _NONE_YET = 'There are no labels yet. Give some in "vetoline console" or with "vetoline label".'

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ...schemas.jsontext import JsonObject
 from ..base import PASSED, Check, Observation, Settings, failed
-from ..cel import Condition
+from ..cel import CelCondition
 from ..errors import GradingError
 from ..view import View
 
@@ -19,7 +19,7 @@ class Expression(Check[ExpressionSettings]):
 
     def __init__(self, settings: ExpressionSettings, folder: Path) -> None:
         super().__init__(settings, folder)
-        self._expr = Condition(settings.expr, "expr")
+        self._expr = CelCondition(settings.expr, "expr")
         for field in self._expr.fields:
             self.template(field, f"{{{{{field}}}}}")
 

@@ -70,7 +70,7 @@ class Child:
         return self._process.poll() is None
 
     def kill(self) -> None:
-        """With all that it started."""
+        """Kill the process, and every process that it started."""
         if self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
@@ -83,7 +83,7 @@ class Child:
         os.close(self._lifeline)
 
 
-class Breaker:
+class HangBreaker:
     """Stops code that always hangs from costing every case its time limit."""
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
@@ -132,7 +132,7 @@ class Pool:
         self._environment = environment
         self._timeout_s = timeout_s
         self._size = size
-        self._breaker = Breaker()
+        self._breaker = HangBreaker()
         self._threads = ThreadPoolExecutor(size, "python-grader")
         self._idle: SimpleQueue[Child] = SimpleQueue()
         self._children: set[Child] = set()

@@ -23,7 +23,7 @@ _CACHED_BYTES_MAX = 64 * 1024
 
 
 class Setting(Generic[T]):
-    """`read` makes the value or raises `SettingError`: at load if it can, else for each case.
+    """`read` parses the value: once at load if it is fixed, and otherwise for each case.
 
     A setting that was left out is None. The entries of a list may be templates too.
     """

@@ -33,8 +33,8 @@ REPLY_BYTES_MAX = 4 * 1024 * 1024
 _CHOICES = ("A", "B", "tie")
 
 
-class Line(NamedTuple):
-    """A judge's way to its model, from the worker's own files."""
+class JudgeEndpoint(NamedTuple):
+    """The endpoint that a judge calls, and its settings, both from the worker's own files."""
 
     endpoint: Endpoint
     settings: RemoteSettings
@@ -46,26 +46,26 @@ class UnusableReply(GradingError):
         self.reply = reply
 
 
-async def answer(question: Call, line: Line, meter: Meter) -> Observation:
+async def answer(question: Call, via: JudgeEndpoint, meter: Meter) -> Observation:
     if isinstance(question, CosineQuestion):
-        return await _similarity(question, line, meter)
+        return await _similarity(question, via, meter)
     if question.repeats == 1:
-        return await _round(question, 0, line, meter)
-    rounds = (_round(question, number, line, meter) for number in range(question.repeats))
+        return await _round(question, 0, via, meter)
+    rounds = (_round(question, number, via, meter) for number in range(question.repeats))
     return tally(await asyncio.gather(*rounds), question.vote)
 
 
-async def _round(question: Chat, number: int, line: Line, meter: Meter) -> Observation:
+async def _round(question: Chat, number: int, via: JudgeEndpoint, meter: Meter) -> Observation:
     if not isinstance(question, PairwiseQuestion):
-        return await _chat(question, question.messages, number, line, meter)
+        return await _chat(question, question.messages, number, via, meter)
     orders = (question.output_as_a, question.output_as_b)
     return compared(
-        *await asyncio.gather(*(_chat(question, o, number, line, meter) for o in orders))
+        *await asyncio.gather(*(_chat(question, o, number, via, meter) for o in orders))
     )
 
 
 async def _chat(
-    question: Chat, messages: list[Message], number: int, line: Line, meter: Meter
+    question: Chat, messages: list[Message], number: int, via: JudgeEndpoint, meter: Meter
 ) -> Observation:
     body = {**question.parameters, "model": question.model, "messages": messages}
     if "seed" in body:
@@ -77,7 +77,7 @@ async def _chat(
         body["response_format"] = {"type": "json_object"}
     chars, reply = chars_in(messages), None
     try:
-        reply, tokens = await _post("/chat/completions", body, chars, line, meter)
+        reply, tokens = await _post("/chat/completions", body, chars, via, meter)
         if tokens and _was_cut(reply, tokens, chars):
             reason = (
                 f"The server read only {tokens:,} tokens of the prompt. Raise its context size."
@@ -103,11 +103,11 @@ def _observation(question: Chat, text: str) -> Observation:
     return Observation("fail" if fails else "pass", label, {"reason": reason})
 
 
-async def _similarity(question: CosineQuestion, line: Line, meter: Meter) -> Observation:
+async def _similarity(question: CosineQuestion, via: JudgeEndpoint, meter: Meter) -> Observation:
     body = {"model": question.model, "input": question.texts}
     reply = None
     try:
-        reply, _ = await _post("/embeddings", body, sum(map(len, question.texts)), line, meter)
+        reply, _ = await _post("/embeddings", body, sum(map(len, question.texts)), via, meter)
         score = _cosine(reply)
     except Exception as error:
         return _unanswered(error, reply)
@@ -129,11 +129,11 @@ def _cosine(reply: JsonObject) -> float:
 
 
 async def _post(
-    path: str, body: JsonObject, chars: int, line: Line, meter: Meter
+    path: str, body: JsonObject, chars: int, via: JudgeEndpoint, meter: Meter
 ) -> tuple[JsonObject, int | None]:
     """The reply, and how many tokens the server counted in the prompt."""
-    model, settings = body["model"], line.settings
-    response = await line.endpoint.call(
+    model, settings = body["model"], via.settings
+    response = await via.endpoint.call(
         path, msgspec.json.encode(body), model, chars // CHARS_PER_TOKEN, settings.timeout_s, meter
     )
     if len(response.content) > REPLY_BYTES_MAX:

@@ -31,7 +31,7 @@ PAUSE_MAX_S = 600.0
 
 
 class Breaker:
-    """Open, it fails calls unsent. After a rest it lets them through, each for one attempt."""
+    """A circuit breaker. While open it fails calls at once; later each call gets one attempt."""
 
     def __init__(self) -> None:
         self.cause: CallFailed | None = None
@@ -128,7 +128,7 @@ class Endpoint:
             self._next_turn_at = now + max(self._request_s, tokens * self._token_s)
 
     def _backoff_s(self, failure: CallFailed, attempts: int) -> float | None:
-        """None to give up. A rate limit passes in time, so only the deadline ends its retries."""
+        """The wait before a retry, or None to give up. Only the deadline limits a 429."""
         if failure.code == "rate_limited":
             pause_s = min(failure.wait_s, PAUSE_MAX_S)
             self._paused_until = max(self._paused_until, monotonic() + pause_s)

@@ -1,4 +1,4 @@
-"""Adds up what the calls of one grade took."""
+"""Adds up the time, tokens and cost of one grade's calls."""
 
 from time import monotonic
 
@@ -11,7 +11,7 @@ _MODEL_CHARS_MAX = 200
 
 
 class Meter:
-    """A total is known only if every reply gave its share."""
+    """A total is None unless every reply reported its own figure."""
 
     def __init__(self) -> None:
         # Once one call has used up the grade's time, those still queued are not sent.

@@ -51,7 +51,7 @@ _KNOWN = {
 }
 
 
-class Estimate(NamedTuple):
+class CostEstimate(NamedTuple):
     calls: int
     input_tokens: int
     output_tokens: int
@@ -67,14 +67,16 @@ def undated(model: str) -> str:
     return re.sub(r"-\d{4}-\d\d-\d\d$", "", model)
 
 
-def estimate(question: JsonObject, prices: Mapping[str, Price | None] | None = None) -> Estimate:
-    """What answering should take, without retries. `prices` is keyed as `calls_in` keys."""
+def estimate(
+    question: JsonObject, prices: Mapping[str, Price | None] | None = None
+) -> CostEstimate:
+    """The expected calls, tokens and cost, without retries. `prices` is by key in a `multi`."""
     parts = [
         _estimate(call, (prices or {}).get(key) or known_price(call.model))
         for key, call in calls_in(read_question(question)).items()
     ]
     costs = [part.cost_usd for part in parts if part.cost_usd is not None]
-    return Estimate(
+    return CostEstimate(
         sum(part.calls for part in parts),
         sum(part.input_tokens for part in parts),
         sum(part.output_tokens for part in parts),
@@ -86,7 +88,7 @@ def chars_in(messages: Iterable[Message]) -> int:
     return sum(len(text_of(message)) for message in messages)
 
 
-def _estimate(question: Call, price: Price | None) -> Estimate:
+def _estimate(question: Call, price: Price | None) -> CostEstimate:
     round_ = conversations(question)
     repeats, reply_tokens = 1, 0
     if not isinstance(question, CosineQuestion):
@@ -96,4 +98,4 @@ def _estimate(question: Call, price: Price | None) -> Estimate:
     calls = repeats * len(round_)
     sent = repeats * sum(chars_in(messages) // CHARS_PER_TOKEN + 1 for messages in round_)
     received = calls * reply_tokens
-    return Estimate(calls, sent, received, price.cost_usd(sent, received) if price else None)
+    return CostEstimate(calls, sent, received, price.cost_usd(sent, received) if price else None)

@@ -65,7 +65,7 @@ class RemoteJudge(Judge[R]):
 
     @abstractmethod
     def question(self, view: View) -> Call | Observation:
-        """As `ask`, but typed."""
+        """The question for this case, or the observation where no call is needed."""
 
     def ask(self, view: View) -> JsonObject | Observation:
         asked = self.question(view)
@@ -89,7 +89,7 @@ class RemoteJudge(Judge[R]):
 
 
 def remote_parts(grader: AnyGrader) -> Mapping[str, RemoteJudge[Any]]:
-    """Keyed as `calls_in` keys the grader's questions."""
+    """The parts that call a model, by their key in a `multi`. A lone judge has the key ""."""
     parts = grader.parts or {"": grader}
     return {key: part for key, part in parts.items() if isinstance(part, RemoteJudge)}
 

@@ -10,7 +10,7 @@ from .questions import VoteRule
 
 
 def tally(votes: Sequence[Observation], rule: VoteRule) -> Observation:
-    """The rule counts against all calls made, so an error never helps a side to win."""
+    """The winning vote. Calls that erred count in the total, so they never help a side to win."""
     if len(votes) == 1:
         return votes[0]
     needed = len(votes) if rule == "unanimous" else len(votes) // 2 + 1
@@ -29,7 +29,7 @@ def tally(votes: Sequence[Observation], rule: VoteRule) -> Observation:
 
 
 def compared(as_a: Observation, as_b: Observation) -> Observation:
-    """Each argument's label is the judge's choice, with the output shown in that place."""
+    """Combine the judge's two choices: with the output shown as A, and with it shown as B."""
     orders = [
         {"output_was": place, "meaning": _meaning(seen, place), **summary(seen)}
         for place, seen in (("A", as_a), ("B", as_b))

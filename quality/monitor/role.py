@@ -17,7 +17,7 @@ from ...analytics.cache import cache_folder
 from ...analytics.model import model_of
 from ...schemas.errors import UserError
 from ...schemas.topics import Topic
-from ...streams.kafka.assignments import Assignment, Batch
+from ...streams.kafka.assignments import Assignment, RecordBatch
 from ...streams.kafka.cluster import BrokerAway
 from ...streams.kafka.log import once_reachable
 from ...streams.kafka.roles.base import Context, Role
@@ -48,7 +48,7 @@ class Monitor(Role):
     async def start(self) -> None:
         self.context.spawn(self._keep_review_gauges())
 
-    async def handle(self, batches: list[Batch]) -> None:
+    async def handle(self, batches: list[RecordBatch]) -> None:
         """People's freezes and lifts. A monitor that begins later reads them all for itself."""
         for batch in batches:
             alerts = [alert for _, alert in await self.decode(batch, Topic.ALERTS)]

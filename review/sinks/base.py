@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from msgspec import Meta, Struct
 
@@ -13,9 +13,7 @@ from ...schemas.labels import Label
 from ...schemas.records import Decision, Review
 from ...schemas.requests import Mask
 from ...schemas.topics import Topic
-
-if TYPE_CHECKING:
-    from ...streams.kafka.log import KafkaLog
+from ...streams.kafka.log import KafkaLog
 
 Sent = Review | Decision | Alert
 
@@ -24,7 +22,7 @@ PAUSE_MAX_S = 3600.0
 
 
 class Held(Exception):
-    """The trouble is not this record's, so the sink waits and sends it again.
+    """The receiver is down or set up wrongly, so the sink waits and sends the record again.
 
     The message is logged, so it holds no address, secret or text from the other side.
     """
@@ -36,7 +34,7 @@ class Held(Exception):
 
 
 class Refused(Unreadable):
-    """The other side works, and will never take this. It becomes a dead letter."""
+    """The receiver works, but will never take this record, which becomes a dead letter."""
 
     def __init__(self, message: str, *, in_part: bool = False) -> None:
         super().__init__("sink_refused", message)
@@ -44,19 +42,19 @@ class Refused(Unreadable):
         self.in_part = in_part
 
 
-class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SinkSettings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     type: str
     name: str
     # Whether a new sink begins with what the topics already hold.
     history: bool = False
 
 
-class FeedSettings(Settings, frozen=True, kw_only=True):
+class FeedSettings(SinkSettings, frozen=True, kw_only=True):
     routes: list[str] = []
     timeout_s: Annotated[float, Meta(gt=0, le=600)] = 20
 
 
-S = TypeVar("S", bound=Settings)
+S = TypeVar("S", bound=SinkSettings)
 
 
 class Sink(ABC, Generic[S]):
@@ -74,11 +72,11 @@ class Sink(ABC, Generic[S]):
     @property
     @abstractmethod
     def topics(self) -> list[Topic]:
-        """Those that it reads."""
+        """The topics that the sink reads."""
 
     @property
     def place(self) -> object:
-        """Where people read it, if they do. The audit must have its place to itself."""
+        """The channel or project in which people read it, if any. An audit may not share one."""
         return None
 
     def takes(self, record: Sent) -> bool:
@@ -87,17 +85,17 @@ class Sink(ABC, Generic[S]):
         return not isinstance(record, Review) or record.route in self.routes
 
     def read_secrets(self) -> None:
-        """Before the first `send`. A variable that is missing or unusable is a `UserError`."""
+        """Read the environment before the first `send`. Raise `UserError` for a bad variable."""
 
-    async def start(self, log: "KafkaLog") -> None:
-        """Once for each of its topics. It must not wait for anything but Kafka."""
+    async def start(self, log: KafkaLog) -> None:
+        """Called once for each of the sink's topics. It may wait only for Kafka."""
 
     @abstractmethod
     async def send(self, records: Sequence[Sent]) -> None:
-        """Returns once the other side has them, or raises `Held` or `Refused`."""
+        """Return when the receiver has the records, or raise `Held` or `Refused`."""
 
     async def close(self) -> None:
-        """It may be called more than once."""
+        """Close connections. This may be called more than once."""
 
     def secret(self, variable: str) -> str:
         value = os.environ.get(variable, "").strip()
@@ -118,7 +116,7 @@ class LabelSource(ABC):
 
     @abstractmethod
     async def poll(self, mask: Mask) -> list[Label]:
-        """At least those given since the last poll. The same verdict always has the same id."""
+        """The labels given since the last poll, and perhaps older ones, under stable ids."""
 
 
 def topics_for(

@@ -1,4 +1,4 @@
-"""Gets records to one sink, in order: each is either taken or refused for good, however long."""
+"""Delivers records to one sink in order, retrying until each is accepted or finally refused."""
 
 import logging
 import random
@@ -17,7 +17,7 @@ BACKOFF_MAX_S = 60.0
 
 
 class Delivery:
-    """`pause` waits so many seconds, or raises to give the records up to a later delivery."""
+    """`pause` sleeps between attempts. It may raise, to leave the records to a later delivery."""
 
     def __init__(
         self,
@@ -30,7 +30,7 @@ class Delivery:
         self._counts = counts
 
     async def deliver(self, records: Sequence[Sent]) -> dict[int, Refused]:
-        """Returns the refusals, by place in `records`."""
+        """Return the refusals by index in `records`. A refused batch is sent again in halves."""
         try:
             await self._send(records)
         except Refused as refusal:

@@ -1,17 +1,16 @@
 """One HTTP request for a sink, and what its failure means. No error names the address."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
 
 from ...graders.config import SettingError
 from ...graders.judges.remote import is_http_url
 from ...graders.judges.transport import retry_after_s
 from .base import FeedSettings, Held, Sink
-
-if TYPE_CHECKING:
-    import aiohttp
 
 F = TypeVar("F", bound=FeedSettings)
 
@@ -36,7 +35,7 @@ class Reply(NamedTuple):
         return self.status in _REFUSALS
 
     def held(self, cure: str) -> Held:
-        """`cure` is for an answer that waiting will not change."""
+        """This reply as an error. `cure` is added where waiting will not help."""
         answered = f"it answered {self.status}"
         if self.status in (408, 425, 429) or self.status >= 500:
             return Held(answered, self.wait_s)
@@ -46,13 +45,11 @@ class Reply(NamedTuple):
 
 
 class HttpSink(Sink[F]):
-    _session: "aiohttp.ClientSession | None" = None
+    _session: aiohttp.ClientSession | None = None
 
     async def request(
         self, method: str, url: str, body: bytes | None, headers: Mapping[str, str]
     ) -> Reply:
-        import aiohttp
-
         self._session = self._session or aiohttp.ClientSession(
             headers={"User-Agent": "vetoline"},
             timeout=aiohttp.ClientTimeout(total=self.settings.timeout_s),

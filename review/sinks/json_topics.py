@@ -1,21 +1,20 @@
 """`dispositions` and `reviews` again as JSON topics, for tools that do not read Avro."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from ...schemas.errors import UserError
 from ...schemas.jsontext import dumps
 from ...schemas.records import Decision, Review
 from ...schemas.topics import Topic
-from .base import Held, Sent, Settings, Sink
+from ...streams.kafka.log import KafkaLog
+from ...streams.kafka.publisher import ProducerRecord, Publisher
+from ...streams.kafka.topics import admin_client, create_topics, partition_counts
+from .base import Held, Sent, Sink, SinkSettings
 from .views import as_json
 
-if TYPE_CHECKING:
-    from ...streams.kafka.log import KafkaLog
-    from ...streams.kafka.publisher import Publisher
 
-
-class JsonTopicsSettings(Settings, frozen=True, kw_only=True):
+class JsonTopicsSettings(SinkSettings, frozen=True, kw_only=True):
     name: str = "json"
     history: bool = True
 
@@ -23,7 +22,7 @@ class JsonTopicsSettings(Settings, frozen=True, kw_only=True):
 class JsonTopics(Sink[JsonTopicsSettings]):
     settings_type = JsonTopicsSettings
     batch_max = 1000
-    _publisher: "Publisher | None" = None
+    _publisher: Publisher | None = None
 
     @property
     def topics(self) -> list[Topic]:
@@ -32,9 +31,7 @@ class JsonTopics(Sink[JsonTopicsSettings]):
     def takes(self, record: Sent) -> bool:
         return True
 
-    async def start(self, log: "KafkaLog") -> None:
-        from ...streams.kafka.publisher import Publisher
-        from ...streams.kafka.topics import admin_client, create_topics
+    async def start(self, log: KafkaLog) -> None:
 
         if self._publisher:
             return
@@ -42,7 +39,7 @@ class JsonTopics(Sink[JsonTopicsSettings]):
         layout = {_mirror(topic): log.layout[topic] for topic in self.topics}
         self._publisher = Publisher(cluster, layout)
         async with admin_client(cluster) as admin:
-            found = {t["topic"]: len(t["partitions"]) for t in await admin.describe_topics()}
+            found = await partition_counts(admin)
             if missing := {t: n for t, n in layout.items() if cluster.name(t) not in found}:
                 await create_topics(admin, cluster, missing)
         for topic, count in layout.items():
@@ -53,7 +50,6 @@ class JsonTopics(Sink[JsonTopicsSettings]):
                 )
 
     async def send(self, records: Sequence[Sent]) -> None:
-        from ...streams.kafka.publisher import ProducerRecord
 
         assert self._publisher
         topic = Topic.REVIEWS if isinstance(records[0], Review) else Topic.DISPOSITIONS
@@ -68,7 +64,7 @@ class JsonTopics(Sink[JsonTopicsSettings]):
     async def close(self) -> None:
         publisher, self._publisher = self._publisher, None
         if publisher:
-            await publisher.__aexit__()
+            await publisher.aclose()
 
 
 def _mirror(topic: Topic) -> Topic:

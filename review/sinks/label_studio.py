@@ -117,7 +117,7 @@ class LabelStudio(HttpSink[LabelStudioSettings], LabelSource):
             raise reply.held(_PASTE if reply.is_refusal else self._cure)
 
     async def _check_project(self, data: JsonObject) -> None:
-        """People's work in a project that asks another question could never come back."""
+        """Hold the sink if the project's labelling config would give labels that we cannot read."""
         project = await self._api.project()
         control = (project.parsed_label_config or {}).get(DISPOSITION)
         self._is_checked = False

@@ -55,7 +55,7 @@ class _Page(Struct):
     tasks: list[Task]
 
 
-class _Access(Struct):
+class _AccessToken(Struct):
     access: str
 
 
@@ -98,7 +98,7 @@ class Api:
             last_id = tasks[-1].id
 
     async def add_task(self, data: JsonObject) -> Reply:
-        """Unlike an import, this has made the task by the time that it answers."""
+        """Create a task. Unlike the import API, this one replies only when the task exists."""
         return await self._call("POST", "tasks/", dumps({"project": self._project, "data": data}))
 
     async def delete_task(self, task_id: int) -> None:
@@ -117,7 +117,7 @@ class Api:
                 return reply
         asked = dumps({"refresh": self._token})
         reply = await self._request("POST", f"{self._url}/api/token/refresh/", asked, JSON)
-        self._authorization = f"Bearer {self._read(reply, _Access).access}"
+        self._authorization = f"Bearer {self._read(reply, _AccessToken).access}"
         return await attempt()
 
     def _read(self, reply: Reply, kind: type[T]) -> T:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from msgspec.structs import asdict
@@ -15,8 +16,16 @@ from ...policy.routes import AUDIT
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.jsontext import Json
 from ...schemas.topics import Topic
-from .base import Settings, Sink
-from .registry import TYPES, sink_class
+from .base import Sink, SinkSettings
+
+# Each is imported only when it is used.
+TYPES = {
+    "webhook": "vetoline.review.sinks.webhook:Webhook",
+    "slack": "vetoline.review.sinks.slack:Slack",
+    "otlp": "vetoline.review.sinks.otlp:Otlp",
+    "label_studio": "vetoline.review.sinks.label_studio:LabelStudio",
+    "json_topics": "vetoline.review.sinks.json_topics:JsonTopics",
+}
 
 _DEFAULT_ROUTES = ("vetoes", "uncertain", "incomplete", "disagreements", AUDIT)
 # It becomes part of a consumer group's name.
@@ -50,7 +59,7 @@ def build_sink(entry: Json) -> Sink[Any]:
     if type_name not in TYPES:
         near = did_you_mean(type_name, TYPES)
         raise SettingError("type", f"it is not known.{near} Use one of {quoted(TYPES)}.")
-    kind = sink_class(type_name)
+    kind: type[Sink[Any]] = resolve_name(TYPES[type_name])
     settings = convert({**entry, "type": type_name}, kind.settings_type)
     if not _NAME.fullmatch(settings.name):
         raise SettingError("name", "use up to 64 letters, digits, hyphens and underscores.")
@@ -62,7 +71,7 @@ def build_sink(entry: Json) -> Sink[Any]:
     return sink
 
 
-def _check_variables(settings: Settings) -> None:
+def _check_variables(settings: SinkSettings) -> None:
     """A secret that is put where its variable's name belongs would be quoted in messages."""
     for key, name in asdict(settings).items():
         if key.endswith("_env") and name is not None and not VARIABLE.fullmatch(name):
@@ -84,7 +93,7 @@ def _listed(document: Json) -> dict[str, Json]:
 
 
 def _check_audit_stands_alone(sinks: Sequence[Sink[Any]]) -> None:
-    """Of the first sink, and those that share its readers."""
+    """Refuse the first sink if, with others in its channel, it would unblind the audit."""
     place = sinks[0].place
     together = [sink for sink in sinks if place is not None and sink.place == place]
     routes = {route for sink in together for route in sink.routes}

@@ -173,7 +173,7 @@ def _value(value: Json) -> AnyValue:
 
 
 def _id(value: Json, size: int) -> bytes:
-    """Empty for another tool's kind of id, which would have the whole request refused."""
+    """A trace or span id as bytes. A malformed one is dropped, or the request would fail."""
     is_valid = isinstance(value, str) and re.fullmatch(f"[0-9a-fA-F]{{{2 * size}}}", value)
     return bytes.fromhex(value) if is_valid and value.strip("0") else b""
 

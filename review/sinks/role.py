@@ -16,7 +16,7 @@ from ...schemas.errors import UserError
 from ...schemas.jsontext import dumps
 from ...schemas.labels import Label
 from ...schemas.topics import Topic
-from ...streams.kafka.assignments import Assignment, Batch
+from ...streams.kafka.assignments import Assignment, RecordBatch
 from ...streams.kafka.roles.base import Context, Options, Role
 from ...streams.kafka.starts import set_start_offsets
 from .base import LabelSource, Sent, Sink
@@ -59,7 +59,7 @@ class SinkRole(Role):
         if isinstance(sink, LabelSource):
             context.spawn(self._collect_labels(sink))
 
-    async def handle(self, batches: list[Batch]) -> None:
+    async def handle(self, batches: list[RecordBatch]) -> None:
         await self.tick([batch.assignment for batch in batches])
         for batch in batches:
             try:
@@ -77,7 +77,7 @@ class SinkRole(Role):
     async def stop(self) -> None:
         await self._sink.close()
 
-    async def _feed(self, batch: Batch) -> None:
+    async def _feed(self, batch: RecordBatch) -> None:
         async def pause(seconds: float) -> None:
             until = monotonic() + seconds
             while not (self.context.stopping.is_set() or batch.assignment.revoked):
@@ -139,7 +139,7 @@ def _sinks_of(options: Options) -> list[Sink[Any]]:
 
 
 class _LoggedLabels:
-    """A verdict that is changed and changed back has its first id again, so the time counts too."""
+    """Drops labels that the log has. Time counts too, as a verdict changed back repeats its id."""
 
     def __init__(self, context: Context) -> None:
         self._log = context.log

@@ -92,7 +92,7 @@ def signature(key: bytes, message_id: str, seconds: int, body: bytes) -> str:
 
 
 def _key(secret: str) -> bytes:
-    """Empty if it is no key."""
+    """The secret's bytes, or none if it is not base64."""
     text = secret.removeprefix("whsec_").rstrip("=")
     try:
         return b64decode(text + "=" * (-len(text) % 4), validate=True)

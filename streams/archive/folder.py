@@ -9,7 +9,7 @@ KIND = "vetoline archive"
 
 
 def is_archive(folder: Path) -> bool:
-    """True of a damaged one too, so that it is reported as that."""
+    """Also true of a damaged archive, so that the damage is what gets reported."""
     manifest = folder / MANIFEST_NAME
     if manifest.is_file() and KIND.encode() in manifest.read_bytes():
         return True

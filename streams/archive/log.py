@@ -11,7 +11,7 @@ from ...schemas.errors import UserError
 from ...schemas.topics import Topic
 from ..log import Entry, Host, Log
 from .containers import read_container
-from .manifest import Manifest, Segment, Span, newer
+from .manifest import Manifest, OffsetRange, Segment, newer
 
 _IDLE_S = 0.1
 
@@ -68,9 +68,9 @@ class ArchiveLog(Log):
 
     revise = submit = append
 
-    def _spans(self, topic: Topic) -> dict[int, Span]:
+    def _spans(self, topic: Topic) -> dict[int, OffsetRange]:
         spans = self.manifest.spans.get(topic, {})
-        return spans if self.run is None else {self.run: spans.get(self.run, Span())}
+        return spans if self.run is None else {self.run: spans.get(self.run, OffsetRange())}
 
     def _blocks(self, segment: Segment, start: int, text: str | None) -> Iterator[list[Entry]]:
         skip = segment.records - (segment.end - start)

@@ -4,11 +4,7 @@ This is a stored format. A file belongs to the archive only once the manifest li
 """
 
 import hashlib
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import BinaryIO
 
 import msgspec
 from msgspec import Struct
@@ -17,12 +13,13 @@ from ...schemas import jsontext
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
 from ..log import Host
+from ..private_files import new_file
 from .folder import KIND, MANIFEST_NAME
 
 FORMAT = 1
 
 
-class Source(Struct, frozen=True):
+class ArchiveSource(Struct, frozen=True):
     host: Host
     # A cluster's id and the prefix; or when a store's first run began.
     id: str
@@ -47,8 +44,8 @@ class Segment(Struct, frozen=True):
     sha256: str
 
 
-class Span(Struct, frozen=True):
-    """A partition is whole from `start` to `end`. Retention took something just before `start`."""
+class OffsetRange(Struct, frozen=True):
+    """The offsets of a partition that are archived without a gap."""
 
     start: int = 0
     end: int = 0
@@ -57,10 +54,10 @@ class Span(Struct, frozen=True):
 class Manifest(Struct, kw_only=True):
     kind: str = KIND
     format: int = FORMAT
-    source: Source
+    source: ArchiveSource
     runs: list[ArchivedRun] = []
     # By topic and partition.
-    spans: dict[str, dict[int, Span]] = {}
+    spans: dict[str, dict[int, OffsetRange]] = {}
     files: list[Segment] = []
 
 
@@ -82,7 +79,7 @@ def verified_manifest(folder: Path) -> Manifest:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> str:
-    """Returns its digest, which covers every file's."""
+    """Write the manifest and return its digest, which covers the digests of all files."""
     body = jsontext.loads(msgspec.json.encode(manifest))
     digest = jsontext.digest(body)
     with new_file(folder / MANIFEST_NAME) as file:
@@ -94,29 +91,6 @@ def write_manifest(folder: Path, manifest: Manifest) -> str:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@contextmanager
-def new_file(path: Path) -> Iterator[BinaryIO]:
-    """Private to its owner. It takes its name only when all of it is on the disk."""
-    draft = draft_of(path)
-    try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
-def draft_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.part")
 
 
 def damaged(folder: Path, problem: str) -> UserError:

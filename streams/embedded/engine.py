@@ -17,10 +17,10 @@ from ...schemas.jsontext import digest
 from ...schemas.records import Case, DeadLetter, Decision, JudgeGrade, JudgeRequest, Tally
 from ...schemas.topics import Topic
 from ..batching import batched
-from ..stages.cap import store_panel
 from ..stages.checks import Checked, check_cases
 from ..stages.intake import sample
 from ..stages.judges import Grading, judge
+from .cap import store_panel
 from .seen import Seen
 from .store import Store
 

@@ -35,7 +35,7 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 _DECODERS = {name: msgspec.json.Decoder(kind).decode for name, kind in RECORD_TYPES.items()}
 
 
-class Run(NamedTuple):
+class StoreRun(NamedTuple):
     number: int
     started_at: Timestamp
     # None while it runs, and for good if it was killed.
@@ -70,13 +70,15 @@ class Store:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Inside it, what other processes write is not seen. It holds none of them up."""
+        """A read transaction: it sees no later write, and blocks no writer."""
         self.database.execute("BEGIN")
         with self.database:
             yield
 
-    def runs(self) -> list[Run]:
-        return [Run(*row) for row in self.database.execute("SELECT * FROM runs ORDER BY number")]
+    def runs(self) -> list[StoreRun]:
+        return [
+            StoreRun(*row) for row in self.database.execute("SELECT * FROM runs ORDER BY number")
+        ]
 
     def begin_run(self, at: Timestamp) -> int:
         query = "INSERT INTO runs (started_at) VALUES (?)"
@@ -159,7 +161,7 @@ class Store:
         return msgspec.json.decode(row[0], type=Grade) if row else None
 
     def keep_answer(self, question_key: str, grade: Grade) -> None:
-        """It is written by the next `commit_answers`."""
+        """Buffer a judge's answer until the next `commit_answers`."""
         self._new_answers.setdefault(question_key, grade)
 
     def commit_answers(self) -> None:

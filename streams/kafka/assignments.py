@@ -26,25 +26,27 @@ class Assignment:
     # How many records the broker had beyond those taken, when it was last asked.
     unfetched: int = 0
     # The end of the unbroken run of finished batches, as of the last `committable()`.
-    last_finished: "Batch | None" = None
-    _unfinished: deque["Batch"] = field(default_factory=deque)
+    last_finished: "RecordBatch | None" = None
+    _unfinished: deque["RecordBatch"] = field(default_factory=deque)
 
-    def take(self, records: list[KafkaRecord]) -> "Batch":
+    def take(self, records: list[KafkaRecord]) -> "RecordBatch":
         batch = self._batch(records)
         self._unfinished.append(batch)
         self.unfetched = max(0, self.unfetched - len(records))
         return batch
 
-    def finish_before(self, batch: "Batch", offset: int) -> None:
+    def finish_before(self, batch: "RecordBatch", offset: int) -> None:
         """Finishes the batch's records below `offset`, for a role that takes long over one."""
         if count := bisect_left(batch.records, offset, key=lambda record: record.offset):
             last = batch.records[count - 1]
-            done = Batch(self, [], last.offset + 1, finished=True, timestamp_ms=last.timestamp)
+            done = RecordBatch(
+                self, [], last.offset + 1, finished=True, timestamp_ms=last.timestamp
+            )
             self._unfinished.insert(self._unfinished.index(batch), done)
             batch.records = batch.records[count:]
 
-    def split(self, batch: "Batch") -> list["Batch"]:
-        """Put a batch for each record in its place, so that slow work is committed as it goes."""
+    def split(self, batch: "RecordBatch") -> list["RecordBatch"]:
+        """Replace the batch with one for each record, so that slow work is committed as it goes."""
         singles = [self._batch([record]) for record in batch.records]
         self._unfinished = deque(
             one for old in self._unfinished for one in (singles if old is batch else [old])
@@ -53,7 +55,7 @@ class Assignment:
         return singles
 
     def committable(self) -> int | None:
-        """Batches may finish in any order; only an unbroken run of them counts."""
+        """The commit watermark: the end of the unbroken run of finished batches."""
         while self._unfinished and self._unfinished[0].finished:
             self.last_finished = self._unfinished.popleft()
         if self.last_finished is None:
@@ -69,12 +71,14 @@ class Assignment:
     def is_idle(self) -> bool:
         return all(batch.finished or batch.left for batch in self._unfinished)
 
-    def _batch(self, records: list[KafkaRecord]) -> "Batch":
-        return Batch(self, records, records[-1].offset + 1, timestamp_ms=records[-1].timestamp)
+    def _batch(self, records: list[KafkaRecord]) -> "RecordBatch":
+        return RecordBatch(
+            self, records, records[-1].offset + 1, timestamp_ms=records[-1].timestamp
+        )
 
 
 @dataclass(eq=False)
-class Batch:
+class RecordBatch:
     """The records that one fetch brought from one partition."""
 
     assignment: Assignment
@@ -87,13 +91,13 @@ class Batch:
     timestamp_ms: int = -1
 
     def finish(self) -> None:
-        """Call it only once all that these records caused is on the broker."""
+        """Allow a commit past these records. Their outputs must be on the broker first."""
         self.finished = True
         self.records = []
 
 
 class Commit(NamedTuple):
-    last: Batch
+    last: RecordBatch
     offset: int
 
 

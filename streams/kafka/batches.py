@@ -1,7 +1,7 @@
 """Faust, made to deliver each fetch as one event and to commit only what a role has finished.
 
 This is the only module that touches Faust's private parts. Stock Faust acknowledges a record
-whose agent raised, commits past records that are still in hand, drops fetched records in a
+whose agent raised, commits past records that are still in flight, drops fetched records in a
 rebalance, and spends some 400 µs on each. Here it keeps its apps, agents and group membership,
 while `Flow` fetches and commits.
 """
@@ -15,7 +15,7 @@ from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 
-from .assignments import Batch
+from .assignments import RecordBatch
 from .cluster import Cluster
 from .flow import Flow
 from .member import Member
@@ -39,7 +39,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         self.app.flow.member = Member(self._ensure_consumer(), self.thread_loop)
 
     async def on_thread_stop(self) -> None:
-        """With no broker it hangs, or ends in a cancellation. Nothing is lost by not leaving."""
+        """Leave the group, but not for long: with no broker that hangs, and it is optional."""
         await asyncio.wait([asyncio.ensure_future(super().on_thread_stop())], timeout=_LEAVE_S)
         if self._consumer is not None:
             await self._consumer._client.close()
@@ -59,7 +59,7 @@ class BatchConsumer(driver.Consumer):
         return await self._flow.commit()
 
     async def _drain_messages(self, fetcher: Any) -> None:
-        async def deliver(batches: list[Batch]) -> None:
+        async def deliver(batches: list[RecordBatch]) -> None:
             assignment, last = batches[0].assignment, batches[0].records[-1]
             message = self._to_message(TP(assignment.topic_name, assignment.partition), last)
             message.value = batches  # pyright: ignore[reportAttributeAccessIssue]
@@ -76,13 +76,13 @@ class BatchConsumer(driver.Consumer):
         return ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     def track_message(self, message: Any) -> None:
-        """Faust's own acknowledgements count for nothing here."""
+        """Do nothing, since `Flow` commits and Faust's acknowledgements are not used."""
 
     def ack(self, message: Any) -> bool:
         return True
 
     def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust's stall warnings go by those acknowledgements."""
+        """Give no stall warnings, since Faust bases them on its acknowledgements."""
 
 
 class NoTables(TableManager):
@@ -110,7 +110,7 @@ class Raw(faust.Schema):
 
 
 class BatchApp(faust.App):
-    """One consumer group. Each event of `source` is a list of `Batch`."""
+    """One consumer group. Each event of `source` is a list of `RecordBatch`."""
 
     logger = _faust_log
 
@@ -152,7 +152,7 @@ class BatchApp(faust.App):
         return self.crash_reason or RuntimeError("Faust stopped")
 
     def _create_directories(self) -> None:
-        """They are for tables, and would litter the working directory."""
+        """Create no folders: they are only for Faust's tables."""
 
     async def _producer_flush(self, logger: Any) -> None:
         """Faust's producer is not used."""

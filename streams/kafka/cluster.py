@@ -78,7 +78,7 @@ def from_newer_release(position: str) -> UserError:
 
 
 def partition_of(case_key: str, partitions: int) -> int:
-    """The same for every topic and release: it is what brings a case's records together."""
+    """A case's partition. It is the same in every topic and release, so its records meet."""
     return int(case_key[:8], 16) % partitions
 
 

@@ -24,7 +24,7 @@ class Feed:
         threading.Thread(target=self._fill, args=[read], daemon=True).start()
 
     async def take(self) -> SendBuffer | None:
-        """None at the end. What the reader raised is raised after all that came before it."""
+        """The next buffer, or None at the end. A reader's error comes after its earlier records."""
         while not await asyncio.to_thread(self._wait):
             pass
         with self._changed:

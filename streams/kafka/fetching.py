@@ -41,7 +41,7 @@ async def fetch(
                     is_spent = False
                     break
         except Exception:
-            # Raising would lose those in hand. The next call begins at the damage, and raises.
+            # Raising would lose those in flight. The next call begins at the damage, and raises.
             pass
         result._update_position()
         if is_spent:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from aiokafka import errors
 
 from ...schemas.errors import UserError
-from .assignments import Assignment, Batch, Commit
+from .assignments import Assignment, Commit, RecordBatch
 from .member import Member
 
 log = logging.getLogger(__name__)
@@ -35,9 +35,9 @@ class Flow:
         # The latest for each partition.
         self.commits: dict[Place, Commit] = {}
         self._resume = resume
-        self._ahead: list[list[Batch]] = []
+        self._ahead: list[list[RecordBatch]] = []
         self._has_room = asyncio.Event()
-        self._placed = False
+        self._has_sought = False
         self._committed: dict[Assignment, int] = {}
         # A rebalance waits for it, so a fetch always belongs to the current assignments.
         self._fetching = asyncio.Lock()
@@ -45,7 +45,7 @@ class Flow:
 
     def assign(self, places: Iterable[Place]) -> None:
         self.assignments = {place: Assignment(*place) for place in places}
-        self._placed = False
+        self._has_sought = False
         self.assigned.set()
 
     async def revoke(self) -> None:
@@ -59,7 +59,7 @@ class Flow:
         self._ahead = []
         self._has_room.set()
 
-    async def run(self, deliver: Callable[[list[Batch]], Awaitable[None]]) -> None:
+    async def run(self, deliver: Callable[[list[RecordBatch]], Awaitable[None]]) -> None:
         """Delivers each fetch. Call `handled` with it, to make room for another."""
         while self._taking:
             while len(self._ahead) >= _FETCHES_AHEAD:
@@ -67,12 +67,12 @@ class Flow:
                 await self._has_room.wait()
             await self.assigned.wait()
             try:
-                await (self._fetch(deliver) if self._placed else self._place())
+                await (self._fetch(deliver) if self._has_sought else self._seek_start())
             except errors.KafkaError as error:
                 self._survive(error)
                 await asyncio.sleep(0.5)
 
-    def handled(self, batches: list[Batch]) -> None:
+    def handled(self, batches: list[RecordBatch]) -> None:
         self._ahead = [other for other in self._ahead if other is not batches]
         self._has_room.set()
 
@@ -87,7 +87,7 @@ class Flow:
             self._taking = False
 
     async def finish_in_flight(self, patience_s: float) -> None:
-        """Whatever is unfinished after that is delivered again, here or elsewhere."""
+        """Wait up to `patience_s` for open batches, and commit. The rest are delivered again."""
         for assignment in self.assignments.values():
             assignment.closing = True
         with suppress(TimeoutError):
@@ -120,19 +120,19 @@ class Flow:
         self.commits.update(commits)
         return True
 
-    async def _place(self) -> None:
-        """aiokafka starts at the committed offsets, and where they have expired, at the first."""
+    async def _seek_start(self) -> None:
+        """Seek where the group's offsets have expired, or aiokafka would start from the first."""
         assignments = self.assignments
         lost = await self.member.without_offsets(assignments.values())
         offsets = await self._resume(lost) if lost else {}
         async with self._fetching:
             if self.assignments is assignments and self.assigned.is_set():
                 await self.member.seek(offsets)
-                self._placed = True
+                self._has_sought = True
 
-    async def _fetch(self, deliver: Callable[[list[Batch]], Awaitable[None]]) -> None:
+    async def _fetch(self, deliver: Callable[[list[RecordBatch]], Awaitable[None]]) -> None:
         async with self._fetching:
-            may_fetch = self._taking and self.assigned.is_set() and self._placed
+            may_fetch = self._taking and self.assigned.is_set() and self._has_sought
             if may_fetch and (fetched := await self.member.fetch()):
                 batches = [
                     self.assignments[place].take(records) for place, records in fetched.items()

@@ -30,7 +30,7 @@ async def lag_by_role(log: KafkaLog) -> dict[str, int]:
 
 
 async def outputs_not_taken_in(log: KafkaLog, until: Timestamp | None) -> int:
-    """Commits trail the work by a moment, and it waits that long for them."""
+    """How many outputs intake has not read. It waits a moment for commits, which trail the work."""
     return sum((await _lag(log, ["intake"], until, _COMMIT_WAIT_S)).values())
 
 
@@ -89,7 +89,7 @@ async def committed_offsets(
 async def held_offsets(
     log: KafkaLog, partitions: Collection[TopicPartition], until: Timestamp | None
 ) -> dict[TopicPartition, range]:
-    """The offsets that each holds, of records written before `until`."""
+    """Each partition's range of offsets, up to the first record written after `until`."""
     if not partitions:
         return {}
     async with consumer_of(log.cluster) as consumer:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Self
 
 from ...schemas.errors import UserError
-from ..sqlite import make_state_folder
+from ..private_files import make_state_folder
 from .cluster import Cluster
 from .topics import admin_client
 

@@ -64,7 +64,7 @@ class KafkaLog(Log):
         self._offset_reader = OffsetReader(cluster, layout)
 
     async def aclose(self) -> None:
-        await self.publisher.__aexit__()
+        await self.publisher.aclose()
         await self._offset_reader.close()
 
     def across_runs(self) -> "KafkaLog":

@@ -42,7 +42,7 @@ class Member:
         await asyncio.wait_for(self._in_thread(committing), _COMMIT_TIMEOUT_S)
 
     async def without_offsets(self, assignments: Collection[Assignment]) -> list[Assignment]:
-        """Those in which the group has never committed, or whose offset has expired."""
+        """The partitions in which the group has never committed, or whose offset has expired."""
         wanted = {_tp(assignment): assignment for assignment in assignments}
         known = await self._in_thread(
             self._consumer._coordinator.fetch_committed_offsets([*wanted])
@@ -92,7 +92,7 @@ class Member:
         await self._in_thread(check())
 
     async def _within(self, timeout_s: float, call: Coroutine[Any, Any, T]) -> T | None:
-        """Timed in the thread, so that a result is never dropped on its way here."""
+        """Run the call with a timeout inside the consumer's thread, so no result is dropped."""
 
         async def timed() -> T | None:
             with suppress(TimeoutError):

@@ -24,7 +24,7 @@ class Positions:
         self._written: dict[str, Position] = {}
 
     async def require_same_partitions(self) -> None:
-        """The first worker to start leaves the count for all that follow."""
+        """Refuse topics whose partition count has changed. The first worker logs the count."""
         prefix = self._log.cluster.prefix
         counts = {one.partitions for one in await self._read()} - {None}
         if others := counts - {self._partitions}:
@@ -40,7 +40,7 @@ class Positions:
             )
 
     async def write(self, commits: Iterable[tuple[str, Commit]]) -> None:
-        """Each with its group. Those that are written already are left out."""
+        """Log each group's commit, unless it is logged already."""
         positions = (
             Position(
                 group=group,
@@ -68,7 +68,7 @@ class Positions:
         return offsets
 
     async def _is_of_this_log(self, position: Position) -> bool:
-        """If retention has taken its last record, all that is left is unread too."""
+        """Whether the position's last record is still there. If not, all that is left is unread."""
         place = (position.topic, position.partition, position.last_offset)
         found = await once_reachable(partial(self._log.timestamp_at, *place))
         return found == position.last_timestamp_ms

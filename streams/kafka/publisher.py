@@ -58,6 +58,9 @@ class Publisher:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
         await self._discard(self._producer)
 
     async def publish(self, topic: Topic, records: Sequence[Record]) -> dict[int, int]:

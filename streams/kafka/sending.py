@@ -50,7 +50,7 @@ class Outbox:
         return next((monotonic() - since for since in self._unsent.values()), 0)
 
     async def send(self, buffer: SendBuffer) -> None:
-        """Returns once the broker has it. If one sender is cancelled, the next takes over."""
+        """Return when the broker has the buffer. If a sender is cancelled, the next one writes."""
         self._unsent[buffer] = monotonic()
         try:
             async with self._writing:

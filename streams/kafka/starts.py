@@ -1,6 +1,6 @@
-"""Where a group begins that need not read its topic's history: a sink's, or a user's topic's.
+"""Sets the start offsets of a group that may skip history: a sink's, or one on a user's topic.
 
-It is settled once and kept on `positions`, so that nothing written since is ever skipped.
+They are chosen once and kept on `positions`, so that nothing written since is ever skipped.
 """
 
 from collections.abc import Mapping, Sequence
@@ -60,7 +60,7 @@ async def set_start_offsets(
 
 
 def _markers(marker: str, starts: Mapping[TopicPartition, int]) -> Sequence[ProducerRecord]:
-    """Keyed by all that they say, so that compaction lets no later one replace them."""
+    """The starts as records, keyed by their content so that compaction never replaces one."""
     positions = (
         Position(group=marker, topic=tp.topic, partition=tp.partition, offset=offset)
         for tp, offset in starts.items()

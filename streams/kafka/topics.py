@@ -8,7 +8,7 @@ from typing import Any
 from aiokafka import errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from ...schemas.errors import UserError
+from ...schemas.errors import UserError, did_you_mean
 from ...schemas.topics import Topic
 from .cluster import MESSAGE_BYTES_MAX, Cluster
 from .refusals import why_not_connected
@@ -105,9 +105,27 @@ def settings_of(topic: Topic) -> dict[str, str]:
     return settings
 
 
-async def _layout(admin: AIOKafkaAdminClient, cluster: Cluster) -> Layout:
+async def partitions_of(cluster: Cluster, topic_name: str) -> int:
+    """How many partitions a topic of the user's own has."""
+    if topic_name in map(cluster.name, Topic):
+        raise UserError(f"--topic is for topics of your own, and {topic_name} is vetoline's.")
+    async with admin_client(cluster) as admin:
+        found = await partition_counts(admin)
+    if topic_name not in found:
+        raise UserError(
+            f'{cluster.address} has no topic "{topic_name}" that this login may see.'
+            + did_you_mean(topic_name, found)
+        )
+    return found[topic_name]
+
+
+async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
     # All topics, because asking for one by name can make the broker create it with its defaults.
-    found = {entry["topic"]: len(entry["partitions"]) for entry in await admin.describe_topics()}
+    return {entry["topic"]: len(entry["partitions"]) for entry in await admin.describe_topics()}
+
+
+async def _layout(admin: AIOKafkaAdminClient, cluster: Cluster) -> Layout:
+    found = await partition_counts(admin)
     return {topic: found[cluster.name(topic)] for topic in Topic if found.get(cluster.name(topic))}
 
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterable, Coroutine, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from .assignments import Batch
+from .assignments import RecordBatch
 from .batches import BatchApp
 from .cluster import Cluster
 from .flow import Flow
@@ -20,7 +20,7 @@ from .topics import Layout
 
 log = logging.getLogger(__name__)
 
-# On a stop, work in hand gets this long. What is left is delivered again.
+# On a stop, work in flight gets this long. What is left is delivered again.
 DRAIN_S = 20
 _TICK_S = 0.25
 _PROBE_INTERVAL_S = 1
@@ -104,7 +104,7 @@ class Worker:
     def _attach(self, role: Role, app: BatchApp) -> None:
         turn = asyncio.Lock()
 
-        async def agent(fetches: AsyncIterable[list[Batch]]) -> None:
+        async def agent(fetches: AsyncIterable[list[RecordBatch]]) -> None:
             async for batches in fetches:
                 try:
                     async with turn:
@@ -179,7 +179,7 @@ class Worker:
         await self._write_positions()
 
     async def _unless_outage(self, work: Coroutine[Any, Any, None]) -> None:
-        """Nothing in hand can be finished without the broker, so it is not waited for."""
+        """Wait for the work, unless the broker is away, since nothing can finish without it."""
         tasks = [self._spawn(work), asyncio.ensure_future(self.outage.wait())]
         await asyncio.wait([*tasks, self._failure], return_when=asyncio.FIRST_COMPLETED)
         for task in tasks:

@@ -8,35 +8,16 @@ from datetime import datetime
 from ...graders.errors import GradingError
 from ...graders.panel import Panel
 from ...graders.running import errored
-from ...policy.cap import JUDGE_CAP, WINDOW_S, Allowance, Spend, is_capped, require_prices
-from ...policy.contract import Contract
+from ...policy.cap import JUDGE_CAP, WINDOW_S, Allowance, Spend
 from ...schemas import times
 from ...schemas.records import Grade, JudgeGrade, JudgeRequest
 from ...schemas.times import Timestamp
-from ...schemas.topics import Topic
-from ..embedded.store import Store
 from ..log import Entry
-from .judges import Grading
 
 
 def window_start() -> Timestamp:
     """What was spent before this no longer counts."""
     return times.after(times.now(), -WINDOW_S)
-
-
-def store_panel(contract: Contract, panel: Panel, store: Store) -> Grading:
-    """The panel, held to the policy's cap if it has one. A store's runs share the one cap."""
-    if not (contract.judges and is_capped(contract.file.sampling)):
-        return panel
-    require_prices(contract)
-    capped, since = CappedPanel(panel, Allowance(contract.file.sampling)), window_start()
-    for run in store.runs():
-        end = store.end(run.number, Topic.GRADES)
-        # A killed run has no finish, and a retry writes to a run after it.
-        last = store.page(run.number, Topic.GRADES, max(0, end - 1), end)
-        if last and max(last[0].record.at, run.finished_at or "") >= since:
-            capped.recall(store.entries(run.number, Topic.GRADES, containing="latency_ms"))
-    return capped
 
 
 class CappedPanel:

@@ -18,7 +18,7 @@ from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.records import DeadLetter
 from ....schemas.topics import Topic
-from ..assignments import Assignment, Batch, KafkaRecord, position_of
+from ..assignments import Assignment, KafkaRecord, RecordBatch, position_of
 from ..log import KafkaLog
 from ..publisher import Publisher
 
@@ -84,17 +84,17 @@ class Role(ABC):
         return [self.context.publisher.cluster.name(topic) for topic in self.topics]
 
     @abstractmethod
-    async def handle(self, batches: list[Batch]) -> None:
+    async def handle(self, batches: list[RecordBatch]) -> None:
         """One fetch: at most one batch of each partition. The next waits until this returns."""
 
     async def start(self) -> None:  # noqa: B027
-        """Before the first batch."""
+        """Called before the first batch."""
 
     async def tick(self, assignments: Collection[Assignment]) -> None:  # noqa: B027
-        """A few times a second, and never while `handle` runs."""
+        """Called a few times a second, and never while `handle` runs."""
 
     async def stop(self) -> None:  # noqa: B027
-        """After the last batch."""
+        """Called after the last batch."""
 
     def open_cases(self, assignments: Collection[Assignment]) -> int:
         """How many cases in these partitions are waiting for a grade."""
@@ -103,7 +103,7 @@ class Role(ABC):
     def require_usable(self, record: Any, raw: KafkaRecord) -> None:  # noqa: B027
         """Raises `Unreadable` for a well-formed record that this role could not get past."""
 
-    async def decode(self, batch: Batch, topic: Topic) -> list[tuple[int, Any]]:
+    async def decode(self, batch: RecordBatch, topic: Topic) -> list[tuple[int, Any]]:
         """The batch's records with their offsets. The unreadable become dead letters."""
         records, letters = [], []
         for raw in batch.records:

@@ -6,7 +6,7 @@ from ....schemas.records import Case, Definition
 from ....schemas.topics import Topic
 from ...log import records_of
 from ...stages.checks import check_cases, replacements_in
-from ..assignments import Batch, KafkaRecord
+from ..assignments import KafkaRecord, RecordBatch
 from ..log import once_reachable
 from .base import Context, Role
 
@@ -30,7 +30,7 @@ class Checks(Role):
     def require_usable(self, record: Case, raw: KafkaRecord) -> None:
         require_whole(record)
 
-    async def handle(self, batches: list[Batch]) -> None:
+    async def handle(self, batches: list[RecordBatch]) -> None:
         cases = [case for batch in batches for _, case in await self.decode(batch, Topic.CASES)]
         plans, requests = await check_cases(self._contract, cases, times.now())
         # Plans first: a judge's grade must never reach the resolver ahead of its plan.

@@ -15,10 +15,10 @@ from ...notices import Notices
 from ...schema_registry import SchemaRegistry
 from ...stages.intake import sample
 from ...totals import tallies_of
-from ..assignments import Batch, KafkaRecord, position_of
-from ..attaching import partitions_of
+from ..assignments import KafkaRecord, RecordBatch, position_of
 from ..reading import TopicReader
 from ..starts import set_start_offsets
+from ..topics import partitions_of
 from .base import Context, Role
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Intake(Role):
     def groups(cls, context: Context) -> list[Role]:
         return [cls(context), *(UsersTopic(context, name) for name in context.options.topics)]
 
-    async def handle(self, batches: list[Batch]) -> None:
+    async def handle(self, batches: list[RecordBatch]) -> None:
         now = times.now()
         read: list[Case | Override | Label | DeadLetter] = []
         skipped: Counter[str] = Counter()

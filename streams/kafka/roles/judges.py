@@ -16,7 +16,7 @@ from ...metrics import CallCounters
 from ...notices import Notices
 from ...stages.cap import CappedPanel, window_start
 from ...stages.judges import judge
-from ..assignments import Assignment, Batch
+from ..assignments import Assignment, RecordBatch
 from ..cluster import BrokerAway
 from .base import Context, Role
 
@@ -26,7 +26,7 @@ _RECENT_ANSWERS = 10_000
 
 
 class RecentAnswers:
-    """Enough memory that a redelivery after a rebalance is not paid for again."""
+    """A cache of recent grades, so that a request redelivered in a rebalance is not paid twice."""
 
     def __init__(self) -> None:
         self._grades: OrderedDict[str, Grade] = OrderedDict()
@@ -56,19 +56,19 @@ class Judges(Role):
         self._answers = RecentAnswers()
         self._room = asyncio.Semaphore(max(1, self._panel.capacity))
         self._asking: dict[str, asyncio.Event] = {}
-        self._ready: list[tuple[JudgeGrade, Batch]] = []
+        self._ready: list[tuple[JudgeGrade, RecordBatch]] = []
         self._has_ready = asyncio.Event()
         self._in_flight_by_partition: Counter[int] = Counter()
 
     async def start(self) -> None:
         self.context.spawn(self._publish_ready())
 
-    async def handle(self, batches: list[Batch]) -> None:
+    async def handle(self, batches: list[RecordBatch]) -> None:
         if is_capped(self._sampling):
             await self._restore(
                 [batch.assignment for batch in batches if batch.assignment.state is None]
             )
-        work: list[tuple[JudgeRequest, Batch]] = []
+        work: list[tuple[JudgeRequest, RecordBatch]] = []
         for batch in batches:
             requests = dict(await self.decode(batch, Topic.JUDGE_REQUESTS))
             # What is not committed is paid for again after a crash or a rebalance.
@@ -122,7 +122,7 @@ class Judges(Role):
                 panels[entry.partition].recall([entry])
         return panels
 
-    async def _judge(self, request: JudgeRequest, single: Batch) -> None:
+    async def _judge(self, request: JudgeRequest, single: RecordBatch) -> None:
         key = f"{request.case_key}/{request.grader}/{request.version}"
         while key in self._asking:
             await self._asking[key].wait()

@@ -15,10 +15,9 @@ from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.records import DeadLetter, Decision, Expiry, GradesRecord, Plan, Timeout
 from ....schemas.topics import Topic
-from ...decided import DecidedIndex, Mark, fingerprint
-from ...embedded.store import encode
+from ...decided import DecidedIndex, IndexedTo, fingerprint
 from ...log import records_of
-from ..assignments import Assignment, Batch, KafkaRecord
+from ..assignments import Assignment, KafkaRecord, RecordBatch
 from ..cluster import from_newer_release, partition_of
 from ..log import once_reachable
 from ..publisher import ProducerRecord
@@ -29,7 +28,7 @@ _RECORD_BYTES_MAX = GRADES_BYTES_MAX + 1024 * 1024
 
 
 @dataclass
-class _State:
+class _PartitionState:
     resolver: Resolver
     # The timeouts and expiries that are written but not yet folded, so each is written once.
     announced: set[tuple[str, int | str]] = field(default_factory=set)
@@ -59,7 +58,7 @@ class ResolverRole(Role):
             len(assignment.state.resolver.open) for assignment in assignments if assignment.state
         )
 
-    async def handle(self, batches: list[Batch]) -> None:
+    async def handle(self, batches: list[RecordBatch]) -> None:
         with self._index.deleted_if_damaged():
             await self._resolve(batches)
 
@@ -71,13 +70,13 @@ class ResolverRole(Role):
         self._index.close()
 
     async def publish_dead_letters(self, letters: Sequence[DeadLetter]) -> None:
-        """A fold that passed over a record would decide otherwise than one that can read it."""
+        """Stop at a newer release's record: skipping it would change the decision."""
         for letter in letters:
             if letter.cause == "unknown_schema":
                 raise from_newer_release(letter.position)
         await super().publish_dead_letters(letters)
 
-    async def _resolve(self, batches: list[Batch]) -> None:
+    async def _resolve(self, batches: list[RecordBatch]) -> None:
         await self._restore([batch.assignment for batch in batches])
         results = {batch.assignment: await self._fold(batch) for batch in batches}
         # Reviews first: after a crash, a decision that is in the log is not made again.
@@ -94,7 +93,7 @@ class ResolverRole(Role):
             assignment, made = batch.assignment, results[batch.assignment].decisions
             if made:
                 end = ends[assignment.partition]
-                if self._index.mark(assignment.partition).next_offset + len(made) == end:
+                if self._index.indexed_to(assignment.partition).next_offset + len(made) == end:
                     self._index.add(assignment.partition, made, (avro[d.id] for d in made), end)
                 else:  # A retry, or a worker that has lost the partition, has written too.
                     await self._catch_up([assignment.partition])
@@ -102,12 +101,12 @@ class ResolverRole(Role):
             batch.finish()
 
     async def _announce_due(self, assignments: Collection[Assignment]) -> None:
-        """A timeout queues behind the grades already in the log, so none of those is missed."""
+        """Write due timeouts and expiries to `grades`, where they queue behind logged grades."""
         await self._restore(assignments)
         now = times.now()
         records: list[Timeout | Expiry] = []
         for assignment in assignments:
-            state: _State = assignment.state
+            state: _PartitionState = assignment.state
             due: dict[tuple[str, int | str], Timeout | Expiry] = {
                 (key, state.resolver.open[key].opened_offset): Timeout(key, now)
                 for key in state.resolver.overdue(now)
@@ -120,7 +119,7 @@ class ResolverRole(Role):
             state.announced = set(due)
         await self.publish(Topic.GRADES, records)
 
-    async def _fold(self, batch: Batch) -> Resolved:
+    async def _fold(self, batch: RecordBatch) -> Resolved:
         assignment = batch.assignment
         records = await self.decode(batch, Topic.GRADES)
         decided = self._index.last_decisions(assignment.partition, {r.case_key for _, r in records})
@@ -157,7 +156,7 @@ class ResolverRole(Role):
         self, problem: Unreadable, record: object, assignment: Assignment, offset: int
     ) -> DeadLetter:
         position = f"{assignment.topic_name}:{assignment.partition}:{offset}"
-        return dead_letter(problem, encode(record), position, self.name, times.now())
+        return dead_letter(problem, msgspec.json.encode(record), position, self.name, times.now())
 
     async def _load_policies(self) -> None:
         for one in await once_reachable(partial(records_of, self.context.log, Topic.POLICIES)):
@@ -171,7 +170,7 @@ class ResolverRole(Role):
             await self._catch_up([assignment.partition for assignment in new])
             await self._load_policies()
             for assignment in new:
-                assignment.state = _State(Resolver(self._policies))
+                assignment.state = _PartitionState(Resolver(self._policies))
 
     async def _catch_up(self, partitions: Collection[int]) -> None:
         while partitions:
@@ -182,15 +181,15 @@ class ResolverRole(Role):
 
         Each read begins one record early, to see that the index ends with that very record.
         """
-        marks = {partition: self._index.mark(partition) for partition in partitions}
-        unproven = {partition for partition, mark in marks.items() if mark != Mark()}
+        marks = {partition: self._index.indexed_to(partition) for partition in partitions}
+        unproven = {partition for partition, mark in marks.items() if mark != IndexedTo()}
         start = {partition: max(0, mark.next_offset - 1) for partition, mark in marks.items()}
         reading = self.context.log.read(Topic.DISPOSITIONS, partitions=partitions, start=start)
         async with aclosing(reading):
             async for entries in reading:
                 for partition in {entry.partition for entry in entries}:
                     own = [entry for entry in entries if entry.partition == partition]
-                    if Mark(own[0].offset + 1, fingerprint(own[0].record)) == marks[partition]:
+                    if IndexedTo(own[0].offset + 1, fingerprint(own[0].record)) == marks[partition]:
                         unproven.discard(partition)
                     if partition not in unproven:
                         found = [entry.record for entry in own]

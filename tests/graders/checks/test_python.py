@@ -76,7 +76,7 @@ def test_repeated_hangs_fail_fast():
 
 def test_after_a_pause_one_case_probes_and_its_answer_ends_the_pause():
     now = 0
-    breaker = python_pool.Breaker(lambda: now)
+    breaker = python_pool.HangBreaker(lambda: now)
     for _ in range(python_pool.HANGS_MAX):
         breaker.hung(breaker.admit())
     now = python_pool.PAUSE_S

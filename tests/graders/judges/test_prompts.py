@@ -9,8 +9,9 @@ from support.grading import PLANTED_KEY, grader, tool
 from support.judge_server import JudgeServer
 from support.judging import judge, judged, request_for
 from vetoline.graders.config import SettingError
+from vetoline.graders.judges.prices import estimate
+from vetoline.graders.judges.questions import prompts
 from vetoline.graders.judges.rubrics import RUBRICS
-from vetoline.graders.panel import estimate, prompts
 from vetoline.schemas.judge_mark import JUDGE_MARK
 
 MESSAGES = [

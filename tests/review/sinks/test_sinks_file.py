@@ -7,8 +7,7 @@ import pytest
 from support.contracts import CHECKS, contract, write_contract
 from support.docs import blocks
 from support.sinks import Feeder, review
-from vetoline.review.sinks.loading import load_sinks
-from vetoline.review.sinks.registry import TYPES
+from vetoline.review.sinks.loading import TYPES, load_sinks
 from vetoline.schemas.errors import UserError
 
 POLICY = contract(CHECKS, routes=[{"route": "legal", "slices": {"topic": ["law"]}}]).file

@@ -91,9 +91,9 @@ def forgets_what_a_revision_supersedes(patch):
 def takes_an_error_for_a_pass(patch):
     verdict = Policy.verdict
 
-    def lenient(self, grades, empty_output):
+    def lenient(self, grades, empty_output, flaws):
         grades = [replace(g, status="pass") if g.status == "error" else g for g in grades]
-        return verdict(self, grades, empty_output)
+        return verdict(self, grades, empty_output, flaws)
 
     patch.setattr(Policy, "verdict", lenient)
 

@@ -28,9 +28,8 @@ from support.schema_registry import Registry
 from vetoline.readers import Mapping
 from vetoline.schemas.errors import UserError
 from vetoline.streams import schema_registry
-from vetoline.streams.kafka.attaching import partitions_of
 from vetoline.streams.kafka.reading import TopicReader
-from vetoline.streams.kafka.topics import admin_client, create_topics
+from vetoline.streams.kafka.topics import admin_client, create_topics, partitions_of
 
 MAP = ("--map", "output=reply.text", "--map", "id=request_id")
 REPLY = {"type": "record", "name": "Reply", "fields": [{"name": "text", "type": "string"}]}

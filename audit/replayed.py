@@ -1,4 +1,4 @@
-"""The decisions that a replay has made of one partition, on disk until they are compared."""
+"""The decisions that a replay makes of one partition. They wait on disk to be compared."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -10,7 +10,7 @@ from ..streams.scratch import as_list, encode, scratch_database
 _SCHEMA = """
 CREATE TABLE made (offset INTEGER PRIMARY KEY, case_key TEXT, decision BLOB);
 CREATE INDEX by_case ON made (case_key);
-CREATE TABLE met (offset INTEGER PRIMARY KEY);
+CREATE TABLE logged (offset INTEGER PRIMARY KEY);
 CREATE TABLE lost (case_key TEXT PRIMARY KEY);
 """
 _ANY_OF = "IN (SELECT value FROM json_each(?))"
@@ -18,8 +18,8 @@ _ANY_OF = "IN (SELECT value FROM json_each(?))"
 _decode = msgspec.json.Decoder(Decision).decode
 
 
-class Remade:
-    """A decision is known by the offset of its cause: a record causes one at most."""
+class ReplayedDecisions:
+    """Keyed by the offset of the `grades` record that caused each. A record causes only one."""
 
     def __init__(self) -> None:
         self._database = scratch_database(_SCHEMA)
@@ -41,24 +41,23 @@ class Remade:
         rows = self._database.execute(query, (as_list(offsets),))
         return {offset: _decode(decision) for offset, decision in rows}
 
-    def meet(self, offset: int) -> bool:
-        """Note that the log has this decision too. False if that was known."""
-        return (
-            self._database.execute("INSERT OR IGNORE INTO met VALUES (?)", (offset,)).rowcount > 0
-        )
+    def mark_logged(self, offset: int) -> bool:
+        """Note that the log has this decision too. Return False if that was noted before."""
+        query = "INSERT OR IGNORE INTO logged VALUES (?)"
+        return self._database.execute(query, (offset,)).rowcount > 0
 
-    def has_met(self, case_key: str) -> bool:
-        query = "SELECT 1 FROM made JOIN met USING (offset) WHERE case_key = ?"
+    def is_any_logged(self, case_key: str) -> bool:
+        query = "SELECT 1 FROM made JOIN logged USING (offset) WHERE case_key = ?"
         return self._database.execute(query, (case_key,)).fetchone() is not None
 
-    def unmet(self) -> Iterator[Decision]:
-        query = "SELECT decision FROM made WHERE offset NOT IN met AND case_key NOT IN lost"
+    def not_logged(self) -> Iterator[Decision]:
+        query = "SELECT decision FROM made WHERE offset NOT IN logged AND case_key NOT IN lost"
         return (_decode(decision) for (decision,) in self._database.execute(query))
 
-    def lose(self, case_key: str) -> None:
-        """Part of this case's history is gone, so what was made of the rest means nothing."""
+    def mark_out_of_reach(self, case_key: str) -> None:
+        """Retention took part of this case's history, so its replayed decisions prove nothing."""
         self._database.execute("INSERT OR IGNORE INTO lost VALUES (?)", (case_key,))
 
-    def is_lost(self, case_key: str) -> bool:
+    def is_out_of_reach(self, case_key: str) -> bool:
         query = "SELECT 1 FROM lost WHERE case_key = ?"
         return self._database.execute(query, (case_key,)).fetchone() is not None
