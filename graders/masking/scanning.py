@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import re2
 
 from .escapes import Unescaped
+from .folding import FOLDABLE, folded
 
 # An escape ends in a letter or digit, yet a word may start after it.
 AFTER_ESCAPE = r"\\[bfnrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}"
@@ -21,13 +22,16 @@ WORD_END = r"(?:\b|_)"
 PADDING = r"""(?:[\s"'`*\\\]]|\\[fnrt])*"""
 
 # These escapes can stand for any part of a match, so no rule can be ruled out.
-_DISGUISE = r"\\(?:/|u00[0-7]|u00[aA]0|u202[fF]|u201[13])"
+_DISGUISE = r"\\(?:/|u00[0-7]|u00[aA]0|u202[fF]|u201[0-3]|u2009|u2212|u3000|u[fF]{2}0[dD])"
 # A refused "found" group may overlap a real one, as in "2500 4111 1111 1111 1111", so the search
 # goes on inside it. A longer one is passed over, which keeps the time linear.
 _RETRY_BYTES_MAX = 48
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
+# The first pass slows a hundredfold once its states outgrow this. It takes only what it uses.
+_FIRST_PASS_OPTIONS = re2.Options()
+_FIRST_PASS_OPTIONS.max_mem = 24 << 20
 
 
 class Finding(NamedTuple):
@@ -44,6 +48,9 @@ class Rule(NamedTuple):
     confirm: Callable[[str], str] = str
     # A looser pattern for the first pass. "" suspects every text.
     hint: str | None = None
+    # In place of `confirm`. It is given the group "name", what joins that to the candidate, and
+    # the candidate.
+    confirm_named: Callable[[str, str, str], str] | None = None
 
 
 class Scanner:
@@ -82,16 +89,24 @@ class Scanner:
 
     @cached_property
     def _first_pass(self) -> Any:
-        patterns = re2.Set.SearchSet(_OPTIONS)
+        patterns = re2.Set.SearchSet(_FIRST_PASS_OPTIONS)
         for rule in self.rules:
             patterns.Add(rule.pattern if rule.hint is None else rule.hint)
+        patterns.Add(FOLDABLE)
         patterns.Add(_DISGUISE)
         patterns.Compile()
         return patterns
 
     def _matches(self, hits: list[int], data: bytes) -> list[Finding]:
+        findings = self._matches_as_written(hits, data)
+        if len(self.rules) in hits:  # FOLDABLE
+            data = utf8(folded(data.decode()))
+            findings += self._matches_as_written(self._first_pass.Match(data) or [], data)
+        return outermost(findings)
+
+    def _matches_as_written(self, hits: list[int], data: bytes) -> list[Finding]:
         rules = [self.rules[index] for index in sorted(hits) if index < len(self.rules)]
-        return outermost(found for rule in rules for found in _matches_of(rule, data))
+        return [found for rule in rules for found in _matches_of(rule, data)]
 
     def _reported(self, findings: list[Finding], text: str) -> list[Finding]:
         return [found for found in findings if not self._allowed(text[found.start : found.end])]
@@ -125,10 +140,22 @@ def _matches_of(rule: Rule, data: bytes) -> Iterator[Finding]:
         start, end = match.span(group)
         if start == end:
             position = max(match.end(), position + 1)
-        elif real := rule.confirm(data[start:end].decode(errors="ignore")):
+        elif real := _confirmed(rule, match, data, start, end):
             chars_counted += len(data[bytes_counted:start].decode(errors="ignore"))
             bytes_counted = start
             yield Finding(rule.kind, chars_counted, chars_counted + len(real))
             position = start + len(real.encode())
+        elif group and end - start <= _RETRY_BYTES_MAX:
+            # What followed a name may itself be a name, which must keep its first letter.
+            position = start if rule.confirm_named else start + 1
         else:
-            position = start + 1 if group and end - start <= _RETRY_BYTES_MAX else end
+            position = end
+
+
+def _confirmed(rule: Rule, match: Any, data: bytes, start: int, end: int) -> str:
+    candidate = data[start:end].decode(errors="ignore")
+    if rule.confirm_named is None:
+        return rule.confirm(candidate)
+    name_start, name_end = match.span(match.re.groupindex[b"name"])
+    name, joint = data[name_start:name_end], data[name_end:start]
+    return rule.confirm_named(name.decode(), joint.decode(), candidate)
