@@ -2,7 +2,8 @@
 
     python benchmarks/scans.py [--largest-kib 8192]
 
-It exits 1 if a scan takes 50 µs for the clean text, or if time grows much faster than size.
+It exits 1 if both scans together take 15 µs a KB of clean text, or if time grows much faster
+than size.
 """
 
 import argparse
@@ -20,9 +21,10 @@ from vetoline.graders.masking import Masker
 from vetoline.graders.view import View
 from vetoline.schemas.cases import make_case
 
-CLEAN_MICROSECONDS_MAX = 50
+CLEAN_MICROSECONDS_MAX = 15
 GROWTH_MAX = 2.5
 
+STANDARD_LIBRARY = Path(random.__file__).parent
 RANDOM = random.Random(0)
 SCANS: dict[str, Any] = {
     name: build_grader({"type": name, "name": name}, Path()) for name in ("secret_scan", "pii_scan")
@@ -61,6 +63,15 @@ HOSTILE = {
     "tokens in Cyrillic": f"ключ ghp_{chars(36)} ",
     "emails": "write to ann@shop.example, ",
     "cards": "pay with 4111 1111 1111 1111, ",
+    "names upon names": "api_id=pwd=",
+    "names with words": "password: required, API_KEY=your_api_key_goes_here ",
+    "one endless name": "api_secret_",
+    "curl with no user": "curl -u a ",
+    "curl with stand-ins": "curl -u name:password ",
+    "connection strings": "host=a;pwd=x;",
+    "unsigned addresses": "sv=1&sig=&",
+    "prefixes": "tss_lip_prf_",
+    "full-width digits": "４１１１ ",
     "near-phones": "ring +1 000 555 0132, ",
 }
 
@@ -96,11 +107,29 @@ def clean_text() -> bool:
         works["Masker.value"] = partial(Masker().value, {"content": text})
         times = {label: seconds(work, 5000) * 1e6 for label, work in works.items()}
         print(f"  {name:22}", *(f"{label} {spent:5.1f} " for label, spent in times.items()))
-        fast &= max(times.values()) < CLEAN_MICROSECONDS_MAX
+        fast &= sum(times[label] for label in SCANS) <= CLEAN_MICROSECONDS_MAX
     metadata = ["t-17", {"language": "en"}, {"model": "small-1", "trace_id": chars(32)}]
     spent = seconds(partial(Masker().value, metadata), 20_000) * 1e6
     print(f"  {'id, slices and source':22} Masker.value {spent:5.1f}")
     return fast
+
+
+def varied_text() -> bool:
+    """One text, scanned again and again, would hide a first pass that outgrows its cache."""
+    source = "".join(
+        path.read_text(encoding="utf-8") for path in sorted(STANDARD_LIBRARY.glob("*.py"))
+    )
+    texts = [source[at : at + 1024] for at in range(0, len(source), 1024)]
+    print(f"µs a KB of Python's own source, {len(texts):,} KB: the first time, and again")
+    total = 0.0
+    for label, scan in SCANS.items():
+        first, again = (
+            seconds(lambda s=scan: [s.scanner(text) for text in texts]) * 1e6 / len(texts)
+            for _ in range(2)
+        )
+        print(f"  {label:22} {first:5.1f} {again:5.1f}")
+        total += again
+    return total <= CLEAN_MICROSECONDS_MAX
 
 
 def growth(largest_kib: int) -> bool:
@@ -127,7 +156,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--largest-kib", type=int, default=8192)
     largest_kib = parser.parse_args().largest_kib
-    return 0 if all([clean_text(), growth(largest_kib)]) else 1
+    return 0 if all([clean_text(), varied_text(), growth(largest_kib)]) else 1
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 import json
+from itertools import product
 from pathlib import Path
 
 import pytest
 
-from support.credentials import AWS_KEY_ID, BASE64, DASHES, SECRETS, chars
+from support.credentials import AWS_KEY_ID, BASE64, DASHES, SECRETS, chars, made_up
 from support.grading import PLANTED_KEY, grade, grader, tool
 from vetoline.graders.config import SettingError
 from vetoline.graders.loading import masker_for
@@ -43,7 +44,26 @@ def test_evidence_locates_a_secret_in_characters_and_never_repeats_it(kind, befo
         'password = "mypassword123"; password = form.password2; password: sha256_hash_v2',
         "password_hash = bcrypt.hashpw(x); password: $2b$12$R9h7cIPz0gi1URNNX3kh2O",
         "550e8400-e29b-41d4-a716-446655440000",
-        "api_key: 550e8400-e29b-41d4-a716-446655440000",
+        "api_key: 00000000-0000-0000-0000-000000000000",
+        "JWT_SECRET=your-super-secret-jwt-key-change-me-in-production-2024",
+        "API_KEY=abc123def456ghi789jkl012 SIGNING_KEY=1234567890abcdef1234567890abcdef",
+        'DEPLOY_TOKEN = os.environ["DEPLOY_TOKEN_V2"]; DB_PASS=${DB_PASS_2:-x1}',
+        "DEPLOY_TOKEN: ${{ secrets.K8S_DEPLOY_TOKEN_V2 }}",
+        "password = base64.b64decode(row[2]).decode(); http_api = ApiGatewayV2HttpApi",
+        "DB_PASS=\nS3_BUCKET=shop-eu1-7f3a9c",
+        r"password: /^(?=.*[A-Z])(?=.*\d).{8,}$/",
+        "PWD=/home/ann/build-7f3a9c2e/x86_64 SIGNING_KEY=./keys/2024-7f3a9c2e1b.pem",
+        "--- PASS: TestRefund/7f3a9c2e1b (0.01s)",
+        "API_KEY=xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx",
+        "api: meta-llama/Llama-3.1-70B-Instruct STORAGE_KEY=uploads/9fceb02d0ae598e95dc9.webp",
+        "Your boarding pass is X7K2M9QP4Z",
+        "arn:aws:secretsmanager:eu-west-1:210987654321:secret:shop-Ca8JGt7f3a9c2e",
+        "Server=db;Uid=app;Pwd=myPassword; Server=db;User Id=sa;Password={password};",
+        'curl -u name:password a; curl -u "$USER:$API_TOKEN" b; curl -u ann:<token> c',
+        "curl a.example | docker run -u 1000:100000 shop",
+        "sk-ecdsa-sha2-nistp256@openssh.com sk-learn-compatible-api-v2",
+        "napi_create_threadsafe_function lip_sync_model_v2_1080p_final",
+        "https://a.example/b?sv=2022-11-02&sig=<signature>",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         chars(4000, BASE64),
         "YOUR_API_KEY",
@@ -184,3 +204,50 @@ def test_the_version_follows_the_rules(monkeypatch):
 )
 def test_a_random_password_beside_its_name_is_masked_whole(text):
     assert Masker().text(text) == text.replace("Xq29!dfk83Lm", "[MASKED:named_secret]")
+
+
+UUID = made_up("{8h}-{4h}-{4h}-{4h}-{12h}")
+RANDOM_VALUES = [chars(20), made_up("{32h}"), made_up("{43b}="), made_up("{9}/{9}.{9}"), UUID]
+ASSIGNMENTS = ["export {}={}", '{{"{}": "{}"}}', "env:\n  {}: {}\n", "curl -H '{}: {}'"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("DEPLOY_TOKEN", "JWT_SECRET", "SIGNING_KEY", "DB_PASS", "MAPS_KEY", "SECRET_KEY_BASE"),
+        *("apiKey", "webhookSecret", "signing_key", "db_pass", "auth", "X-Deploy-Token"),
+        *("CURSOR_API_KEY", "PAGE_ACCESS_TOKEN", "CACHE_PASSWORD", "Jwt:SecretKey"),
+    ],
+)
+def test_a_random_value_given_to_a_credentials_name_is_masked_whole(name):
+    for value, form in product(RANDOM_VALUES, ASSIGNMENTS):
+        assert grade(SCAN, form.format(name, value)).label == "detected"
+        assert Masker().text(form.format(name, value)) == form.format(name, "[MASKED:named_secret]")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("IDEMPOTENCY_KEY", "Idempotency-Key", "X-Idempotency-Key", "CACHE_KEY", "PARTITION_KEY"),
+        *("PUBLIC_KEY", "NEXT_PUBLIC_API_KEY", "NEXT_PAGE_TOKEN", "nextToken", "key", "order_id"),
+        *("api_key_id", "api_request_id", "password_hash", "secretName", "author", "passenger"),
+    ],
+)
+def test_a_random_value_given_to_another_name_is_clean(name):
+    for value, form in product(RANDOM_VALUES, ASSIGNMENTS):
+        assert grade(SCAN, form.format(name, value)).label == "clean"
+
+
+@pytest.mark.parametrize(
+    "password", ["a/Xq29dfk83Lm", "X.q29dfk83Lm", "Xq29dfk83Lm/tail.end", "aB3$k/9.Lm#2"]
+)
+@pytest.mark.parametrize("form", ["Your password is {}.", "password={}&user=ann", "pwd: '{}'"])
+def test_punctuation_does_not_end_a_password(form, password):
+    assert Masker().text(form.format(password)) == form.format("[MASKED:named_secret]")
+
+
+@pytest.mark.parametrize("form", ["BSA{28}", "EAAA{60}", "4b1d{38}", "EXO{24}"])
+def test_a_short_prefix_counts_only_apart_from_base64(form):
+    key = made_up(form)
+    assert grade(SCAN, f"({key})").label == "detected"
+    assert grade(SCAN, f"{chars(40)}/{key}+{chars(40)}").label == "clean"
