@@ -14,8 +14,8 @@ from ..schemas.requests import signature
 from ..schemas.resends import Resend
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
-from ..streams.scratch import Shelf
 from .scope import Scope
+from .scratch import DiskMap
 
 _ID_CHARS = 12
 
@@ -52,7 +52,7 @@ class Dismissed:
 
 async def open_letters(log: Log) -> AsyncGenerator[list[DeadLetter]]:
     """Each letter once, oldest first, unless it has been sent again or dismissed."""
-    with closing(Shelf(bool)) as met:
+    with closing(DiskMap(bool)) as met:
         async for entries in log.read(Topic.RESENDS):
             met.put((entry.record.letter_id, True) for entry in entries)
         async for entries in log.read(Topic.DEAD_LETTERS):

@@ -4,8 +4,9 @@ from collections.abc import Collection, Iterable, Iterator
 
 import msgspec
 
+from ..analytics.cache import LIST, as_list
 from ..schemas.records import Decision
-from ..streams.scratch import as_list, encode, scratch_database
+from .scratch import encode, scratch_database
 
 _SCHEMA = """
 CREATE TABLE made (offset INTEGER PRIMARY KEY, case_key TEXT, decision BLOB);
@@ -13,7 +14,6 @@ CREATE INDEX by_case ON made (case_key);
 CREATE TABLE logged (offset INTEGER PRIMARY KEY);
 CREATE TABLE lost (case_key TEXT PRIMARY KEY);
 """
-_ANY_OF = "IN (SELECT value FROM json_each(?))"
 
 _decode = msgspec.json.Decoder(Decision).decode
 
@@ -32,13 +32,13 @@ class ReplayedDecisions:
         self._database.executemany("INSERT INTO made VALUES (?, ?, ?)", rows)
 
     def last_decisions(self, case_keys: Collection[str]) -> dict[str, Decision]:
-        query = f"SELECT case_key, decision FROM made WHERE case_key {_ANY_OF} ORDER BY offset"
+        query = f"SELECT case_key, decision FROM made WHERE case_key IN {LIST} ORDER BY offset"
         rows = self._database.execute(query, (as_list(case_keys),))
         return {key: _decode(decision) for key, decision in rows}
 
     def caused_by(self, offsets: Iterable[int]) -> dict[int, Decision]:
-        query = f"SELECT offset, decision FROM made WHERE offset {_ANY_OF}"
-        rows = self._database.execute(query, (as_list(offsets),))
+        query = f"SELECT offset, decision FROM made WHERE offset IN {LIST}"
+        rows = self._database.execute(query, (as_list([*offsets]),))
         return {offset: _decode(decision) for offset, decision in rows}
 
     def mark_logged(self, offset: int) -> bool:

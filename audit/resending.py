@@ -27,8 +27,8 @@ from ..schemas.topics import Topic
 from ..streams.kafka.log import KafkaLog
 from ..streams.kafka.publisher import ProducerRecord
 from ..streams.log import Log, records_of
-from ..streams.scratch import Shelf
 from .retrying import outcome_document
+from .scratch import DiskMap
 
 _SINK_WAIT_MAX_S = 10
 _EXAMPLES_MAX = 5
@@ -73,7 +73,7 @@ async def resend(
     masker = logged_masker(await records_of(log, Topic.POLICIES))
     done, marks, sinks = Resent(), [], []
     async with AsyncExitStack() as stack:
-        cases = stack.enter_context(closing(Shelf(Case)))
+        cases = stack.enter_context(closing(DiskMap(Case)))
         kafka = log if isinstance(log, KafkaLog) else None
         if kafka and sinks_file:
             for sink in (sinks := load_sinks(sinks_file)):

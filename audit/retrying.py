@@ -1,11 +1,13 @@
 """Grades incomplete cases again. On Kafka the workers finish them; on a store, this process."""
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from ..analytics.model import current_model
 from ..graders.panel import Panel
 from ..policy.contract import Contract
 from ..policy.logged import logged_policies
@@ -17,14 +19,13 @@ from ..schemas.records import DISPOSITIONS, Case, Decision, JudgeGrade, JudgeReq
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.batching import batched
-from ..streams.current import current_decisions
 from ..streams.embedded.cap import store_panel
 from ..streams.embedded.engine import judged
 from ..streams.embedded.log import StoreLog
 from ..streams.log import LastDecisions, Log, records_of
-from ..streams.scratch import Shelf
 from .retry_plans import can_retry, retry_plans
 from .scope import Scope
+from .scratch import DiskMap
 
 _BATCH_CASES = 256
 
@@ -100,24 +101,40 @@ class IncompleteCases:
         return Document("retry", f"{counted(len(rows), 'incomplete case')}.", tables=[table])
 
 
-async def list_incomplete(log: Log, scope: Scope) -> IncompleteCases:
+async def list_incomplete(log: Log, folder: Path, scope: Scope) -> IncompleteCases:
     cases = []
-    async for decisions in incomplete_decisions(log, scope):
+    async for decisions in _incomplete(log, folder, scope):
         for one in decisions:
             missing = {g.grader: g.evidence.get("code") for g in one.grades if g.status == "error"}
             cases.append(IncompleteCase(one.case_id, one.case_key, one.decided_at, missing))
     return IncompleteCases(cases)
 
 
-async def incomplete_decisions(log: Log, scope: Scope) -> AsyncGenerator[list[Decision]]:
-    async for decisions in current_decisions(log):
-        yield [one for one in decisions if one.disposition == "incomplete" and scope.has(one)]
+async def _incomplete(log: Log, folder: Path, scope: Scope) -> AsyncGenerator[list[Decision]]:
+    """The last decisions that are incomplete. The read model knows where in the log they are."""
+    offsets: dict[int, set[int]] = defaultdict(set)
+    async with current_model(log, folder) as model:
+        incomplete = model.cases().having(lambda profile: profile.disposition == "incomplete")
+        after = None
+        while numbers := incomplete.numbers(_BATCH_CASES, after):
+            for case in model.numbered(numbers):
+                if scope.has_case(case.case_key):
+                    offsets[case.decision.partition].add(case.decision.offsets[-1])
+            after = numbers[-1]
+    start = {partition: min(own) for partition, own in offsets.items()}
+    async for entries in log.read(Topic.DISPOSITIONS, partitions=[*start], start=start):
+        found = (entry.record for entry in entries if entry.offset in offsets[entry.partition])
+        yield [one for one in found if one.disposition == "incomplete" and scope.has(one)]
 
 
 async def retry(
-    log: Log, contract: Contract, scope: Scope, progress: Callable[[int], None] = lambda _: None
+    log: Log,
+    folder: Path,
+    contract: Contract,
+    scope: Scope,
+    progress: Callable[[int], None] = lambda _: None,
 ) -> Retried:
-    """`log` is Kafka, or one run of a store."""
+    """`log` is Kafka, or one run of a store. `folder` holds its read model."""
     logged = await records_of(log, Topic.POLICIES)
     policies = logged_policies(logged).by_digest
     known = {(one.name, one.digest) for one in logged}
@@ -131,8 +148,8 @@ async def retry(
         stack.push_async_callback(contract.close)
         ask_judges = await stack.enter_async_context(_local_judges(log, contract))
         last = LastDecisions({}, *max((await log.ends(Topic.DISPOSITIONS)).items()))
-        work = stack.enter_context(closing(Shelf(tuple[Decision, Case])))
-        await _gather(log, contract, policies, scope, work, done)
+        work = stack.enter_context(closing(DiskMap(tuple[Decision, Case])))
+        await _gather(log, folder, contract, policies, scope, work, done)
         for some, _ in batched(work.values(), _BATCH_CASES):
             checked = await retry_plans(contract, policies, some, times.now())
             used = {(g.grader, g.version) for plan in checked.plans for g in plan.grades}
@@ -154,15 +171,16 @@ async def retry(
 
 async def _gather(
     log: Log,
+    folder: Path,
     contract: Contract,
     policies: Mapping[str, Policy],
     scope: Scope,
-    work: Shelf[tuple[Decision, Case]],
+    work: DiskMap[tuple[Decision, Case]],
     done: Retried,
 ) -> None:
     """Put each decision that can be retried in `work`, with its case."""
-    with closing(Shelf(Decision)) as waiting:
-        async for decisions in incomplete_decisions(log, scope):
+    with closing(DiskMap(Decision)) as waiting:
+        async for decisions in _incomplete(log, folder, scope):
             fit = [one for one in decisions if can_retry(contract, one)]
             waiting.put((one.case_key, one) for one in fit if one.policy.digest in policies)
             done.incomplete += len(decisions)
@@ -172,7 +190,7 @@ async def _gather(
                 Topic.CASES, partitions=scope.partitions, containing=scope.only_key
             ):
                 cases = {entry.record.case_key: entry.record for entry in reversed(entries)}
-                work.put((key, (last, cases[key])) for key, last in waiting.take(cases).items())
+                work.put((key, (last, cases[key])) for key, last in waiting.pop(cases).items())
     done.out_of_reach = done.incomplete - done.other_graders - len(work)
 
 

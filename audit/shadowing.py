@@ -16,10 +16,10 @@ from ..schemas.jsontext import digest
 from ..schemas.records import Decision, Grade, PolicyRef, Reason
 from ..schemas.shadows import Shadow
 from ..schemas.topics import Topic
-from ..streams.current import Repeats
 from ..streams.log import Log
-from ..streams.scratch import Shelf
+from ..streams.repeats import Repeats
 from .scope import EVERYTHING, Scope
+from .scratch import DiskMap
 
 # The reason of a shadow that needs a grade which the case never got.
 NOT_GRADED = "not_graded"
@@ -128,14 +128,14 @@ async def shadow_run(
         containing=scope.only_key,
         follow=bool(follow_until),
     )
-    with closing(Shelf(bool)) as logged, closing(Shelf(bool)) as counted_keys:
+    with closing(DiskMap(bool)) as logged, closing(DiskMap(bool)) as counted_keys:
         async for shadows in _recorded(log, run.policy.digest):
             logged.put((shadow.id, True) for shadow in shadows)
         async with aclosing(reading):
             async for entries in reading:
                 unrepeated = (entry.record for entry in repeats.dropped_from(entries))
                 decisions = [d for d in unrepeated if scope.has(d) and not d.sentinel]
-                shadows = [shadow_of(contract, decision) for decision in decisions]
+                shadows = [shadow_of(contract, d) for d in decisions if not d.replaced_by]
                 known = logged.get([shadow.id for shadow in shadows])
                 if run.is_recorded and (new := [one for one in shadows if one.id not in known]):
                     # A store's batch is of one run.
@@ -147,6 +147,9 @@ async def shadow_run(
                     if differs(shadow):
                         run.differences[shadow.case_key] = shadow
                         on_difference(shadow)
+                # A late span has replaced these, and a turn counts only once.
+                for case_key in counted_keys.pop([d.case_key for d in decisions if d.replaced_by]):
+                    run.differences.pop(case_key, None)
                 grades = (grade for decision in decisions for grade in decision.grades)
                 run.other_versions.update(
                     g.grader for g in grades if versions.get(g.grader, g.version) != g.version
@@ -167,14 +170,16 @@ async def shadow_policies(log: Log) -> list[PolicyRef]:
 
 
 async def shadow_results(log: Log, policy_digest: str) -> AsyncGenerator[Shadow]:
-    """One for each case: the shadow of the last revision that this policy was run on."""
-    with closing(Shelf(Shadow)) as latest:
+    """For each case that still counts, the shadow of the last revision that was shadowed."""
+    with closing(DiskMap(Shadow)) as latest:
         async for shadows in _recorded(log, policy_digest):
             newest = latest.get([shadow.case_key for shadow in shadows])
             for shadow in shadows:
                 if shadow.revision >= newest.get(shadow.case_key, shadow).revision:
                     newest[shadow.case_key] = shadow
             latest.put(newest.items())
+        async for entries in log.read(Topic.DISPOSITIONS):
+            latest.pop([entry.record.case_key for entry in entries if entry.record.replaced_by])
         for shadow in latest.values():
             yield shadow
 

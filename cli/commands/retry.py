@@ -70,9 +70,11 @@ def retry(
     async def on_cases(log: Log) -> Documented:
         scope = await scope_in(log, cases, since, until)
         if only_list:
-            return await retrying.list_incomplete(log, scope)
+            return await retrying.list_incomplete(log, common.store, scope)
         with Progress("Retried") as progress:
-            return await retrying.retry(log, common.contract(), scope, progress.update)
+            return await retrying.retry(
+                log, common.store, common.contract(), scope, progress.update
+            )
 
     async def on_letters(log: Log) -> Documented:
         letters = chosen_letters(log, cases, await scope_in(log, (), since, until))

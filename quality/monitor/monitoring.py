@@ -25,11 +25,11 @@ from ...schemas.errors import Unreadable, UserError
 from ...schemas.records import Case, Decision
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
-from ...streams.current import Repeats
 from ...streams.kafka.assignments import Assignment, KafkaRecord
 from ...streams.kafka.log import KafkaLog
 from ...streams.kafka.publisher import ProducerRecord, Publisher
 from ...streams.log import Entry
+from ...streams.repeats import Repeats
 from .backlogs import Oldest
 from .counters import DecisionCounters, Outcome, outcomes_of
 from .probes import Probe, probe

@@ -3,11 +3,14 @@
 import asyncio
 import json
 
-from support.auditing import stored
+from support.auditing import opened, stored
 from support.commands import wait_until
-from support.contracts import CHECKS, JUDGES, output, write_contract
-from support.grading import PLANTED_KEY
+from support.contracts import CHECKS, JUDGES, output, policy, write_contract
+from support.grading import NOW, PLANTED_KEY
 from support.judge_server import failure, verdict
+from vetoline.audit.shadowing import shadow_results
+from vetoline.schemas.records import Replacement
+from vetoline.streams.log import LastDecisions
 
 
 def helpful_is_down(request):
@@ -43,6 +46,28 @@ def test_only_the_missing_graders_are_called_and_the_revision_replays(project, j
     reviews = [(r.route, r.action) for r in stored(project, "reviews") if r.case_id == "a"]
     assert reviews == [("incomplete", "open"), ("incomplete", "withdraw")]
     assert project.json("replay")["checked"] == 5
+
+
+def test_a_replaced_case_is_neither_retried_nor_shadowed(project, judge):
+    after_an_outage(project, judge)
+    _, a, b = stored(project, "dispositions")
+
+    async def replace_a_by_b():
+        async with opened(project.folder / ".vetoline") as log:
+            last = LastDecisions({a.case_key: a}, partition=1, read_to=3)
+            await log.revise([Replacement(a.case_key, b.case_key, NOW)], last)
+
+    asyncio.run(replace_a_by_b())
+    assert [one["case_id"] for one in project.json("retry", "--list")["incomplete"]] == ["b"]
+    project.write("lax.json", policy(CHECKS))
+    shadowed = project.json("replay", "--policy", "lax.json")
+    assert (shadowed["checked"], [d["case_id"] for d in shadowed["differences"]]) == (2, ["b"])
+
+    async def shadowed_ids():
+        async with opened(project.folder / ".vetoline") as log:
+            return [s.case_id async for s in shadow_results(log, shadowed["policy"]["digest"])]
+
+    assert asyncio.run(shadowed_ids()) == ["ok", "b"]
 
 
 def test_a_retry_during_the_outage_exits_3(project, judge):

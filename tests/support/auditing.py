@@ -3,15 +3,14 @@
 import asyncio
 from contextlib import closing
 
-from vetoline.cli.options.common import Common
 from vetoline.schemas.topics import Topic
 from vetoline.streams.embedded.store import Store
+from vetoline.streams.opening import open_log
 
 
 def opened(folder):
     """Every run of the store or archive."""
-    common = Common(None, None, None, folder, None, None, "vetoline", False)
-    return common.log(all_runs=True)
+    return open_log(folder, all_runs=True)
 
 
 def all_records(folder):

@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 import msgspec
 
+from ..analytics.cache import LIST, as_list
+
 T = TypeVar("T")
 
 encode = msgspec.json.Encoder().encode
@@ -18,37 +20,32 @@ def scratch_database(schema: str) -> sqlite3.Connection:
     return database
 
 
-def as_list(values: Iterable[str | int]) -> str:
-    """The argument for `IN (SELECT value FROM json_each(?))`, which takes any number."""
-    return encode(list(values)).decode()
-
-
-class Shelf(Generic[T]):
-    """Values of one type, by key."""
+class DiskMap(Generic[T]):
+    """A dictionary in a temporary file."""
 
     def __init__(self, kind: type[T]) -> None:
         self._decode = msgspec.json.Decoder(kind).decode
-        self._database = scratch_database("CREATE TABLE shelf (key TEXT UNIQUE, value BLOB)")
+        self._database = scratch_database("CREATE TABLE entries (key TEXT UNIQUE, value BLOB)")
 
     def __len__(self) -> int:
-        return self._database.execute("SELECT count(*) FROM shelf").fetchone()[0]
+        return self._database.execute("SELECT count(*) FROM entries").fetchone()[0]
 
     def put(self, pairs: Iterable[tuple[str, T]]) -> None:
         rows = ((key, encode(value)) for key, value in pairs)
-        self._database.executemany("REPLACE INTO shelf VALUES (?, ?)", rows)
+        self._database.executemany("REPLACE INTO entries VALUES (?, ?)", rows)
 
     def get(self, keys: Collection[str]) -> dict[str, T]:
-        query = "SELECT * FROM shelf WHERE key IN (SELECT value FROM json_each(?))"
+        query = f"SELECT * FROM entries WHERE key IN {LIST}"
         rows = self._database.execute(query, (as_list(keys),))
         return {key: self._decode(value) for key, value in rows}
 
-    def take(self, keys: Collection[str]) -> dict[str, T]:
+    def pop(self, keys: Collection[str]) -> dict[str, T]:
         found = self.get(keys)
-        self._database.executemany("DELETE FROM shelf WHERE key = ?", ((key,) for key in found))
+        self._database.executemany("DELETE FROM entries WHERE key = ?", ((key,) for key in found))
         return found
 
     def values(self) -> Iterator[T]:
-        return (self._decode(value) for _, value in self._database.execute("SELECT * FROM shelf"))
+        return (self._decode(value) for _, value in self._database.execute("SELECT * FROM entries"))
 
     def close(self) -> None:
         self._database.close()
