@@ -15,7 +15,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True, rename="camel", o
     """Defaults are left out when a section is written, so a new key changes no old digest."""
 
 
-class Rule(Section, frozen=True):
+class GraderRule(Section, frozen=True):
     grader: str
     # A label or a status.
     when: str
@@ -105,8 +105,8 @@ class PolicyFile(Section, frozen=True):
     policy_id: Name
     # Left out, it is every grader that can fail a case.
     required_graders: list[str] | None = None
-    vetoes: list[Rule] = []
-    review_rules: list[Rule] = []
+    vetoes: list[GraderRule] = []
+    review_rules: list[GraderRule] = []
     aggregate: Aggregate | None = None
     routes: list[RouteRule] = []
     timeout_seconds: Annotated[float, Meta(gt=0, le=7 * 24 * 3600)] = 300.0

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..graders.spec import AFTER_VETO
 from ..schemas.records import Disposition, Flaw, Grade, Reason
-from .file import Rule
+from .file import GraderRule
 from .rules import DISAGREEMENT, Rules, is_stale
 
 # The evidence code of the error that stands in for a judge that has not reported.
@@ -165,7 +165,9 @@ def _table_cell(rules: Rules, grades: Grades) -> Match | None:
     return Match("review", Reason("aggregate_cell_absent", "aggregate.table"))
 
 
-def _matching(key: str, rules: Sequence[Rule], grades: Grades) -> Iterator[tuple[Reason, Rule]]:
+def _matching(
+    key: str, rules: Sequence[GraderRule], grades: Grades
+) -> Iterator[tuple[Reason, GraderRule]]:
     for index, rule in enumerate(rules):
         grade = grades.get(rule.grader)
         if grade is not None and rule.when in (grade.label, grade.status):

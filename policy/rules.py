@@ -8,7 +8,7 @@ from ..graders.config import SettingError
 from ..graders.spec import GraderSpec
 from ..schemas.errors import did_you_mean, quoted
 from ..schemas.records import Severity
-from .file import Aggregate, PolicyFile, RouteRule, Rule, Section
+from .file import Aggregate, GraderRule, PolicyFile, RouteRule, Section
 
 DISAGREEMENT = "criterion_disagreement"
 
@@ -50,8 +50,8 @@ class Rules(Section, frozen=True):
     severities: dict[str, Severity]
     required: list[str]
     timeout_seconds: float
-    vetoes: list[Rule] = []
-    review_rules: list[Rule] = []
+    vetoes: list[GraderRule] = []
+    review_rules: list[GraderRule] = []
     aggregate: Aggregate | None = None
     routes: list[RouteRule] = []
     audit_rate: float = 0.0
@@ -120,8 +120,8 @@ def _grader(key: str, name: str, graders: Mapping[str, GraderSpec]) -> GraderSpe
 
 
 def _checked_rules(
-    key: str, rules: Sequence[Rule], graders: Mapping[str, GraderSpec]
-) -> Iterator[Rule]:
+    key: str, rules: Sequence[GraderRule], graders: Mapping[str, GraderSpec]
+) -> Iterator[GraderRule]:
     for index, rule in enumerate(rules):
         grader = _grader(f"{key}[{index}].grader", rule.grader, graders)
         when = _outcome(f"{key}[{index}].when", rule.when, grader)
