@@ -49,6 +49,10 @@ CREATE TABLE positions (
     topic, partition, start, stop, last_offset, last_digest, PRIMARY KEY (topic, partition));
 """
 _LOCK_WAIT_S = 0.05
+# The event loop waits for a batch, so batches are small. Commits rewrite whole pages of each
+# index, so they are rare.
+_BATCH_RECORDS = 500
+_COMMIT_RECORDS = 50_000
 _encode = msgspec.json.Encoder().encode
 
 
@@ -82,10 +86,10 @@ def cache_folder(log: Log, folder: Path) -> Iterator[Path]:
 
 
 class LogCache:
-    def __init__(self, folder: Path, schema: str, batch_records: int) -> None:
+    def __init__(self, folder: Path, schema: str, memory_mb: int) -> None:
         self.folder = folder
         self._schema = _SCHEMA + schema
-        self._batch_records = batch_records
+        self._memory_mb = memory_mb
         # The topics whose last records this process has compared with the log's.
         self._compared: set[Topic] = set()
         self._records_read = 0
@@ -155,7 +159,7 @@ class LogCache:
     async def catch_up(
         self, log: Log, topic: Topic, extent: Extent, take: Callable[[Sequence[Entry]], None]
     ) -> None:
-        """Give `take` each new entry within the extent, a batch in each transaction."""
+        """Give `take` each new entry within the extent, a batch at a time."""
         saved = self._positions(topic)
         for partition, one in saved.items():
             held = extent.get(partition)
@@ -163,53 +167,29 @@ class LogCache:
                 raise _Diverged
         positions = {n: _Position(held.start, held.start) for n, held in extent.items()} | saved
         is_behind = any(positions[n].stop < held.stop for n, held in extent.items())
-        if is_behind or (saved and topic not in self._compared):
-            async with aclosing(self._new_batches(log, topic, extent, positions)) as batches:
+        if not is_behind and (not saved or topic in self._compared):
+            return
+        with self.database:
+            self.database.execute("BEGIN")
+            async with aclosing(_new_batches(log, topic, extent, positions)) as batches:
                 async for batch in batches:
-                    self._commit(topic, batch, take, positions)
-        if is_behind:
+                    take(batch)
+                    self._advance(topic, positions, batch)
             # The last offsets can hold records that the log passes over as unreadable.
             self._save(topic, {n: p._replace(stop=extent[n].stop) for n, p in positions.items()})
         self._compared.add(topic)
 
-    async def _new_batches(
-        self, log: Log, topic: Topic, extent: Extent, positions: Mapping[int, _Position]
-    ) -> AsyncGenerator[list[Entry]]:
-        unchecked = {n: one for n, one in positions.items() if one.last_digest}
-        start = {n: one.last_offset or one.start for n, one in positions.items()}
-        batch: list[Entry] = []
-        async with aclosing(log.read(topic, partitions=list(extent), start=start)) as reading:
-            async for entries in reading:
-                for entry in entries:
-                    if last := unchecked.pop(entry.partition, None):
-                        if (entry.offset, _digest(entry)) != (last.last_offset, last.last_digest):
-                            raise _Diverged
-                    elif entry.offset < extent[entry.partition].stop:
-                        batch.append(entry)
-                if len(batch) >= self._batch_records:
-                    yield batch
-                    batch = []
-                    self._on_progress(self._records_read)
-        if unchecked:
-            raise _Diverged
-        if batch:
-            yield batch
-
-    def _commit(
-        self,
-        topic: Topic,
-        batch: Sequence[Entry],
-        take: Callable[[Sequence[Entry]], None],
-        positions: dict[int, _Position],
-    ) -> None:
+    def _advance(self, topic: Topic, positions: dict[int, _Position], batch: list[Entry]) -> None:
         for n, last in {entry.partition: entry for entry in batch}.items():
-            positions[n] = _Position(
-                positions[n].start, last.offset + 1, last.offset, _digest(last)
-            )
-        with sqlite.transaction(self.database):
-            take(batch)
-            self._save(topic, positions)
-        self._records_read += len(batch)
+            start = positions[n].start
+            positions[n] = _Position(start, last.offset + 1, last.offset, _digest(last))
+        self._save(topic, positions)
+        before, self._records_read = self._records_read, self._records_read + len(batch)
+        if before // _COMMIT_RECORDS < self._records_read // _COMMIT_RECORDS:
+            self.database.commit()
+            self.database.execute("BEGIN")
+        if len(batch) >= _BATCH_RECORDS:
+            self._on_progress(self._records_read)
 
     def _positions(self, topic: Topic) -> dict[int, _Position]:
         rows = self.database.execute("SELECT * FROM positions WHERE topic = ?", (topic,))
@@ -236,7 +216,30 @@ class LogCache:
     def _connect(self, path: Path) -> None:
         self.database.close()
         self.database = sqlite.connect(path, page_bytes=8192)
-        self.database.executescript("PRAGMA cache_size = -48000; PRAGMA wal_autocheckpoint = 16000")
+        self.database.execute(f"PRAGMA cache_size = -{self._memory_mb * 1024}")
+
+
+async def _new_batches(
+    log: Log, topic: Topic, extent: Extent, positions: Mapping[int, _Position]
+) -> AsyncGenerator[list[Entry]]:
+    unchecked = {n: one for n, one in positions.items() if one.last_digest}
+    start = {n: one.last_offset or one.start for n, one in positions.items()}
+    batch: list[Entry] = []
+    async with aclosing(log.read(topic, partitions=list(extent), start=start)) as reading:
+        async for entries in reading:
+            for entry in entries:
+                if last := unchecked.pop(entry.partition, None):
+                    if (entry.offset, _digest(entry)) != (last.last_offset, last.last_digest):
+                        raise _Diverged
+                elif entry.offset < extent[entry.partition].stop:
+                    batch.append(entry)
+            if len(batch) >= _BATCH_RECORDS:
+                yield batch
+                batch = []
+    if unchecked:
+        raise _Diverged
+    if batch:
+        yield batch
 
 
 def _try_lock(file: int) -> bool:

@@ -42,7 +42,9 @@ _OF_THE_RUN = (
     *(Topic.DEAD_LETTERS, Topic.RESENDS, Topic.TOTALS, Topic.POLICIES),
 )
 _OPEN_LETTERS = "FROM letters WHERE id NOT IN resends AND at >= ? AND at < ?"
-_REFRESHED_AT_ONCE = 5000
+_REFRESHED_AT_ONCE = 2000
+# It holds the indexes on keys and conversations, which are written at random, of a million cases.
+_MEMORY_MB = 100
 
 
 class OpenLetter(NamedTuple):
@@ -69,9 +71,7 @@ async def current_model(
             yield model
 
 
-async def model_of(
-    log: Log, folder: Path, batch_records: int = 10_000, *, keeps_run: bool = False
-) -> "ReadModel":
+async def model_of(log: Log, folder: Path, *, keeps_run: bool = False) -> "ReadModel":
     """Each new run of a store takes over the last one's cache, so that caches do not pile up.
     With `keeps_run`, this run has a cache of its own."""
     if log.host == "kafka":
@@ -79,12 +79,12 @@ async def model_of(
     else:
         runs = await log.across_runs().ends(Topic.POLICIES)
         name = "latest" if log.run == max(runs) and not keeps_run else f"run-{log.run}"
-    return ReadModel(folder / "read-model" / name, batch_records)
+    return ReadModel(folder / "read-model" / name)
 
 
 class ReadModel:
-    def __init__(self, folder: Path, batch_records: int) -> None:
-        self.cache = LogCache(folder, _SCHEMA, batch_records)
+    def __init__(self, folder: Path) -> None:
+        self.cache = LogCache(folder, _SCHEMA, _MEMORY_MB)
         self.timeline = Timeline(Deployments.of([]), AlertHistory())
         # What the log held when the last update began.
         self.extents: Mapping[Topic, Extent] = {}

@@ -87,8 +87,8 @@ def measure(folder: Path, count: int, env: dict[str, str]) -> None:
     finally:
         process.terminate()
     used = workload.usage_of(process, started)
-    index_mb = workload.bytes_in(folder / ".vetoline" / "console") / 2**20
-    print(f"\nPeak memory {used.peak_mb:.0f} MB; CPU {used.cpu_s:.0f} s; index {index_mb:.0f} MB")
+    index_mb = workload.bytes_in(folder / ".vetoline" / "read-model") / 2**20
+    print(f"\nPeak memory {used.peak_mb:.0f} MB; CPU {used.cpu_s:.0f} s; caches {index_mb:.0f} MB")
 
 
 def main() -> None:

@@ -24,7 +24,6 @@ from workload import VETOLINE, checks, environment, measure, outputs, write_outp
 
 from vetoline.schemas.topics import Topic
 from vetoline.streams.log import records_of
-from vetoline.streams.totals import screened_total
 
 BATCH_OUTPUTS = 500
 # Enough that the worker, and not the wait for an answer, sets the pace.
@@ -141,7 +140,7 @@ def screening(address: str, folder: Path, count: int) -> None:
         while screened + written(log, Topic.CASES) < count:
             assert process.poll() is None, "the worker has ended"
             time.sleep(0.5)
-            screened = asyncio.run(screened_total(log))
+            screened = sum(one.screened for one in asyncio.run(records_of(log, Topic.TOTALS)))
         used_s = cpu_s(process) - began_s
     certain = sum(case.probability == 1 for case in asyncio.run(records_of(log, Topic.CASES)))
     print(f"Screening at a rate of 1%: {count / used_s:,.0f} outputs per CPU-second; ", end="")

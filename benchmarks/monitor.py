@@ -14,7 +14,7 @@ from statistics import quantiles
 from through_kafka import broker, decide_backlog, new_topics, serve_until
 from workload import Usage, checks, write_outputs
 
-from vetoline.quality.freezes import last_checkpoint
+from vetoline.analytics.freezes import last_checkpoint
 from vetoline.quality.statistics.drift import Drift
 
 PIPELINE = ("--role", "intake", "--role", "checks", "--role", "resolver")

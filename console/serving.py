@@ -25,8 +25,6 @@ TOKEN_VARIABLE = "VETOLINE_CONSOLE_TOKEN"
 _TOKEN_CHARS_MIN = 16
 # A small log has been read by then, so that the first page is whole.
 _HEAD_START_S = 3
-# Pages wait while a batch is written.
-_BATCH_RECORDS = 5000
 
 
 class ConsoleOptions(NamedTuple):
@@ -53,7 +51,7 @@ async def running_console(
     async with AsyncExitStack() as stack:
         async with open_log() as log:
             folder = stack.enter_context(cache_folder(log, options.folder))
-            model = await model_of(log, folder, _BATCH_RECORDS, keeps_run=options.keeps_run)
+            model = await model_of(log, folder, keeps_run=options.keeps_run)
         texts, exposures = TextIndex(model), Exposures(folder / "console" / "exposures.sqlite")
         for opened in (model, texts, exposures):
             stack.enter_context(closing(opened))

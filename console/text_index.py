@@ -23,14 +23,13 @@ CREATE VIRTUAL TABLE words USING fts5(
     text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2');
 INSERT INTO words (words, rank) VALUES ('hashsize', 16000000), ('automerge', 16);
 """
-_BATCH_RECORDS = 4000
 _MATCHES_AT_ONCE = 2000
 
 
 class TextIndex:
     def __init__(self, model: ReadModel) -> None:
         self._model = model
-        self.cache = LogCache(model.cache.folder / "text", _SCHEMA, _BATCH_RECORDS)
+        self.cache = LogCache(model.cache.folder / "text", _SCHEMA, memory_mb=8)
 
     def close(self) -> None:
         self.cache.close()

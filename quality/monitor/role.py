@@ -28,8 +28,6 @@ from .monitoring import ActiveMonitor
 log = logging.getLogger(__name__)
 
 _GAUGES_INTERVAL_S = 15
-# Small, since the other roles of this worker wait while a batch is written.
-_BATCH_RECORDS = 500
 
 
 class Monitor(Role):
@@ -98,6 +96,6 @@ class Monitor(Role):
 
     async def _update_review_gauges(self, folder: Path) -> None:
         kafka, graders = self.context.log, [grader.name for grader in self._contract.graders]
-        with closing(await model_of(kafka, folder, _BATCH_RECORDS)) as model:
+        with closing(await model_of(kafka, folder)) as model:
             async with model.updated(kafka, pending=False):
                 self._review_gauges = list(review_gauges(model, graders))

@@ -23,7 +23,7 @@ from vetoline.streams.kafka.local import LocalKafka, free_port
 from vetoline.streams.kafka.topics import admin_client
 
 LEAK = output("leak", PLANTED_KEY)
-MANY = 40_000
+MANY = 80_000
 
 
 @pytest.fixture

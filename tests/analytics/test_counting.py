@@ -130,5 +130,5 @@ def test_a_model_that_followed_the_log_equals_one_built_from_nothing(stream, see
         periods = [(one.first, one.cases.counts) for one in periods_of(model)]
         return cases.counts, periods, turns, list(cases.by_slice()), cases.judge_use()
 
-    with closing(stream.new_model("fresh", batch_records=7)) as fresh:
+    with closing(stream.new_model("fresh")) as fresh:
         assert figures(stream.update(fresh)) == figures(stream.model)

@@ -43,8 +43,8 @@ class Modelled:
         self.log.host = host
         self.model = self.new_model()
 
-    def new_model(self, name="", batch_records=1000):
-        return asyncio.run(model_of(self.log, self.store.folder / name, batch_records))
+    def new_model(self, name=""):
+        return asyncio.run(model_of(self.log, self.store.folder / name))
 
     def add(self, topic, records):
         asyncio.run(self.log.append(Topic(topic), records))
