@@ -27,7 +27,7 @@ def versions_for(contract: ContractSpec) -> Versions:
 
 
 def differences(old: Versions, new: Versions) -> list[str]:
-    """The names of the graders that differ, after "the policy" if that does."""
+    """The names of the graders that differ, with "the policy" first if that differs too."""
     graders = sorted({name for name, _ in set(old[1]) ^ set(new[1])})
     return ["the policy", *graders] if old[0] != new[0] else graders
 
@@ -96,7 +96,7 @@ class Deployments:
         return [self.sampling_at(since), *own]
 
     def sampling_at(self, at: Timestamp) -> Sampling:
-        """Sampling shapes no decision, so it can change under one digest."""
+        """The sampling in force at this time. It can change while the digest stays the same."""
         for deployment in reversed(self.history):
             if deployment.at <= at or deployment is self.history[0]:
                 return deployment.file.sampling

@@ -37,7 +37,7 @@ def total_of(counts: Mapping[Profile, int]) -> Count:
 
 @dataclass(slots=True)
 class Spending:
-    """What a judge's calls took. A total is None if a part of it is not known."""
+    """A judge's calls, tokens and cost. The cost is None if any part of it is not known."""
 
     requests: int = 0
     reused: int = 0
@@ -83,7 +83,7 @@ class JudgeUse(Spending):
 
 
 class Summary:
-    """Give it one decision for each case."""
+    """Counts of cases. Give `add` one decision for each case."""
 
     def __init__(self) -> None:
         # False where sampling left out outputs for which no case stands.
@@ -121,7 +121,7 @@ class Summary:
             count.add(cases, like.probability)
 
     def share(self, count: Count) -> float | None:
-        """Of all outputs, so that an error lowers the pass rate instead of leaving it."""
+        """A count's share of all outputs. Errors stay in the total, so they lower the pass rate."""
         is_known = self.stands_for_all and self.total.weight
         return count.weight / self.total.weight if is_known else None
 

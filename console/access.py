@@ -16,7 +16,7 @@ _SESSION_S = 30 * 86_400
 
 
 @dataclass(frozen=True)
-class Access:
+class ConsoleAccess:
     token: str = field(repr=False)
     reviewer_header: str | None = None
 

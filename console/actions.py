@@ -15,7 +15,7 @@ from ..schemas.topics import Topic
 from ..streams.log import LastDecisions, Log, OverrideRefused
 from .case_page import Opened, case_page, neighbour, open_case
 from .overview import DAY_S
-from .visit import Problem, Visit
+from .visit import PageError, Visit
 
 Form = Mapping[str, str]
 
@@ -26,15 +26,15 @@ async def act(visit: Visit) -> web.Response:
     sent = await visit.request.post()
     form = {name: value.replace("\r\n", "\n") for name, value in sent.items() if type(value) is str}
     if not visit.site.access.sent_this_form(visit.request, form.get("form_token", "")):
-        raise Problem(403, "This form did not come from the console. Open the case again.")
+        raise PageError(403, "This form did not come from the console. Open the case again.")
     opened, action = await open_case(visit), form.get("do", "")
     if action not in _ACTIONS:
-        raise Problem(400, f"do is one of {', '.join(_ACTIONS)}.")
+        raise PageError(400, f"do is one of {', '.join(_ACTIONS)}.")
     try:
         await _ACTIONS[action](visit, opened, form)
-    except (Problem, UserError) as error:
+    except (PageError, UserError) as error:
         status = getattr(error, "status", 409 if isinstance(error, OverrideRefused) else 400)
-        return case_page(visit, await open_case(visit), Problem(status, str(error)), form)
+        return case_page(visit, await open_case(visit), PageError(status, str(error)), form)
     # A queue moves on. After a label the case stays, since its verdict may just have been shown.
     row = opened.row
     if visit.selection.queue and action != "label":
@@ -47,12 +47,12 @@ async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
     _require_as_seen(visit, opened, form)
     verdict = agreeing_label(opened.row.profile.disposition, opened.row.profile.vetoed)
     if verdict is None:
-        raise Problem(400, "The policy gave no verdict to agree with. Override it instead.")
+        raise PageError(400, "The policy gave no verdict to agree with. Override it instead.")
     await _give(visit, opened, {"label": verdict})
 
 
 async def _label(visit: Visit, opened: Opened, form: Form) -> None:
-    """A label is its giver's own and replaces nobody else's, so a change does not refuse it."""
+    """A label replaces nobody else's, so it is accepted even if the case has changed."""
     has_seen = visit.site.exposures.has(opened.row.case_key, _reviewer(visit)) or any(
         label.by == visit.signature and label.criterion == DISPOSITION for label in opened.labels
     )
@@ -103,10 +103,10 @@ async def _give(visit: Visit, opened: Opened, fields: JsonObject) -> None:
 
 
 def _require_as_seen(visit: Visit, opened: Opened, form: Form) -> None:
-    """The resolver checks the revision too, which settles a race that this cannot see."""
+    """Refuse a form if the case changed while it was open. The resolver settles any race."""
     decision = opened.history.decision
     if opened.hidden:
-        raise Problem(409, "This case awaits its audit. Give your own verdict first.")
+        raise PageError(409, "This case awaits its audit. Give your own verdict first.")
     if form.get("decision") != decision.id:
         by = f", by {decision.override.owner}" if decision.override else ""
         change = f"It is now {decision.disposition}, at revision {decision.revision}{by}."
@@ -115,11 +115,11 @@ def _require_as_seen(visit: Visit, opened: Opened, form: Form) -> None:
         change = f"{last.by} has labelled its {last.criterion} {last.label}."
     else:
         return
-    raise Problem(409, f"Nothing was saved: this case changed while you had it open. {change}")
+    raise PageError(409, f"Nothing was saved: this case changed while you had it open. {change}")
 
 
 def _read_to(visit: Visit, opened: Opened) -> int:
-    """The read model has read this far; but if the case has moved on meanwhile, that is too far."""
+    """The offset in `dispositions` up to which the case is known to have no later revision."""
     row = opened.row
     if visit.model.case(row.case_key) != row:
         return row.decision.offsets[-1] + 1
@@ -130,11 +130,11 @@ def _reviewer(visit: Visit) -> str:
     if visit.reviewer:
         return visit.reviewer
     if header := visit.site.access.reviewer_header:
-        raise Problem(403, f"The proxy did not send your name in {header}, so nothing was saved.")
-    raise Problem(400, "Give your name first, so that this can be signed.")
+        raise PageError(403, f"The proxy did not send your name in {header}, so nothing was saved.")
+    raise PageError(400, "Give your name first, so that this can be signed.")
 
 
 def _writable(visit: Visit) -> Log:
     if not visit.log.is_archive:
         return visit.log
-    raise Problem(403, "An archive is read-only.")
+    raise PageError(403, "An archive is read-only.")

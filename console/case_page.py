@@ -10,11 +10,11 @@ from ..audit.explanation import explain
 from ..policy.queues import agreeing_label
 from ..review.history import History
 from ..review.labelling import criteria_of
-from ..schemas.labels import DISPOSITION, Label, standing
+from ..schemas.labels import DISPOSITION, Label, current_labels
 from .conversation import Conversation
 from .fetching import history_at
 from .marking import Evidence
-from .visit import Problem, Visit
+from .visit import PageError, Visit
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ async def open_case(visit: Visit) -> Opened:
     )
     row = model.case(wanted) or next(named, None)
     if row is None:
-        raise Problem(
+        raise PageError(
             404,
             "This case has no decision. It is still being graded, or retention has removed it.",
         )
     history = await history_at(visit, row, prompts="whole" in visit.request.query)
     if not history.decisions:
-        raise Problem(404, "Retention has removed this case's decisions.")
+        raise PageError(404, "Retention has removed this case's decisions.")
     labels = model.labels(row.case_key)
     return Opened(row, history, labels, row.profile.is_hidden_in(visit.selection.queue))
 
@@ -50,7 +50,7 @@ async def case(visit: Visit) -> web.Response:
 
 
 def case_page(
-    visit: Visit, opened: Opened, refusal: Problem | None = None, form: Mapping[str, str] = {}
+    visit: Visit, opened: Opened, refusal: PageError | None = None, form: Mapping[str, str] = {}
 ) -> web.Response:
     """With a `refusal`, the form that was refused is open again with what was typed."""
     row, history, decision = opened.row, opened.history, opened.history.decision
@@ -69,7 +69,7 @@ def case_page(
         whole=whole,
         conversation=Conversation(shown, evidence, visit.masker, whole),
         labels=labels,
-        standing_labels=standing(opened.labels),
+        current_labels=current_labels(opened.labels),
         audit=next((x for x in reversed(labels) if x.blind and x.criterion == DISPOSITION), None),
         seen=len(opened.labels),
         criteria={name: name for name in criteria_of(decision)} | {DISPOSITION: "The whole case"},

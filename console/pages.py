@@ -9,7 +9,7 @@ from aiohttp import web
 from ..schemas.records import DISPOSITIONS
 from .overview import SPANS, Overview
 from .tags import tags_of
-from .visit import Problem, Visit
+from .visit import PageError, Visit
 
 _PAGE_ROWS = 50
 _SLICE_NAMES_MAX, _SLICE_VALUES_MAX = 20, 50
@@ -20,7 +20,7 @@ _LETTERS_LISTED_MAX = 200
 async def overview(visit: Visit) -> web.Response:
     span = visit.request.query.get("period", "all")
     if span not in SPANS:
-        raise Problem(400, f"period is one of {', '.join(SPANS)}.")
+        raise PageError(400, f"period is one of {', '.join(SPANS)}.")
     figures = Overview(visit.model, span, visit.now_s)
     return visit.page("overview.html", figures=figures, span=span, spans=SPANS)
 
@@ -29,7 +29,7 @@ async def cases(visit: Visit) -> web.Response:
     model, texts, selection = visit.model, visit.texts, visit.selection
     after = visit.request.query.get("after")
     if after is not None and not re.fullmatch(r"[1-8]?[0-9]{1,18}", after):
-        raise Problem(400, "after takes the number that the link to the next page has.")
+        raise PageError(400, "after takes the number that the link to the next page has.")
     numbers = selection.numbers(model, texts, _PAGE_ROWS + 1, int(after) if after else None)
     rows = model.numbered(numbers[:_PAGE_ROWS])
     blinded = (row for row in rows if row.profile.is_blinded)
@@ -62,7 +62,7 @@ async def dead_letters(visit: Visit) -> web.Response:
 
 
 async def changes(visit: Visit) -> web.Response:
-    """An open page asks this, and fetches itself again if the answer is not the one it has."""
+    """A stamp that an open page polls. The page redraws itself when the stamp changes."""
     if row := visit.model.case(visit.request.query.get("case", "")):
         return web.Response(text=f"{row.decision.id}.{len(visit.model.labels(row.case_key))}")
     return web.Response(text=str(visit.follower.version))

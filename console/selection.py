@@ -90,7 +90,7 @@ class Selection:
         return self.fields.get("q", "").replace('"', " ").replace("\0", " ").strip()
 
     def _cases(self, model: ReadModel) -> CaseSet:
-        """All but the search is applied."""
+        """The cases that meet every filter but the search."""
         tags = {Tag(kind, self.fields[kind]) for kind in KINDS if kind in self.fields}
 
         def is_listed(case: Profile) -> bool:

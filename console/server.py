@@ -9,7 +9,7 @@ from ..reporting.rendering import STATIC as SHARED_STATIC
 from ..schemas.errors import UserError
 from . import actions, case_page, pages
 from .rendering import STATIC, render
-from .visit import Problem, Site, Visit, html_response
+from .visit import PageError, Site, Visit, html_response
 
 _HEADERS = {
     # Were a model's text ever taken for markup, it could still run nothing and load nothing.
@@ -30,7 +30,7 @@ def application(site: Site) -> web.Application:
             visit = Visit(site, request)
             try:
                 response = await page(visit)
-            except (Problem, UserError) as problem:
+            except (PageError, UserError) as problem:
                 status = getattr(problem, "status", 400)
                 response = visit.page("problem.html", status, message=str(problem))
             if site.access.is_token(request.query.get("token", "")):
@@ -73,7 +73,7 @@ def application(site: Site) -> web.Application:
 
 
 async def _not_found(_visit: Visit) -> web.Response:
-    raise Problem(404, "There is no such page.")
+    raise PageError(404, "There is no such page.")
 
 
 def _sign_in_page(wrong: bool) -> web.Response:

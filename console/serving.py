@@ -14,7 +14,7 @@ from ..analytics.cache import cache_folder
 from ..analytics.model import model_of
 from ..schemas.errors import UserError
 from ..streams.http.listening import listening_on
-from .access import Access
+from .access import ConsoleAccess
 from .exposures import Exposures
 from .following import Follower, OpenLog
 from .server import application
@@ -47,7 +47,7 @@ async def running_console(
     own_token = os.environ.get(TOKEN_VARIABLE, "").strip()
     if 0 < len(own_token) < _TOKEN_CHARS_MIN:
         raise UserError(f"{TOKEN_VARIABLE} could be guessed. Give it 16 characters or more.")
-    access = Access(own_token or secrets.token_urlsafe(24), options.reviewer_header)
+    access = ConsoleAccess(own_token or secrets.token_urlsafe(24), options.reviewer_header)
     async with AsyncExitStack() as stack:
         async with open_log() as log:
             folder = stack.enter_context(cache_folder(log, options.folder))

@@ -11,7 +11,7 @@ from ..graders.masking import Masker
 from ..policy.routes import AUDIT
 from ..schemas.requests import signature
 from ..streams.log import Log
-from .access import Access
+from .access import ConsoleAccess
 from .exposures import Exposures
 from .following import Follower
 from .rendering import render
@@ -23,14 +23,14 @@ _DONE = {"agree": "Agreed with", "override": "Overrode", "label": "Labelled"}
 @dataclass(frozen=True)
 class Site:
     follower: Follower
-    access: Access
+    access: ConsoleAccess
     exposures: Exposures
     # What is being read, for the foot of each page.
     where: str
 
 
-class Problem(Exception):
-    """It is shown as a page."""
+class PageError(Exception):
+    """A refusal that is shown as a page, with this HTTP status."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -49,7 +49,7 @@ class Visit:
     @property
     def log(self) -> Log:
         if self.follower.log is None:
-            raise Problem(503, self.follower.problem or "The log is being opened. Try again.")
+            raise PageError(503, self.follower.problem or "The log is being opened. Try again.")
         return self.follower.log
 
     @property
@@ -58,7 +58,7 @@ class Visit:
 
     @property
     def signature(self) -> str | None:
-        """The reviewer's name as their labels have it."""
+        """The reviewer's name as it is written in their labels."""
         return self.reviewer and signature(self.reviewer, self.masker.value)
 
     def page(self, template: str, status: int = 200, **values: object) -> web.Response:
@@ -78,7 +78,8 @@ class Visit:
         return html_response(html, status)
 
     def _queues(self, waiting: Mapping[str, Waiting]) -> dict[str, int]:
-        """The usual ones stay in view when empty, and the audit comes last."""
+        """Each queue's size. The usual queues are listed even when empty, and the audit comes
+        last."""
         counts = {route: queue.cases for route, queue in waiting.items()}
         policies = self.model.deployments.policies.values()
         usual = ["vetoes", "uncertain", "incomplete"]
@@ -87,7 +88,7 @@ class Visit:
         return {route: counts.get(route, 0) for route in routes}
 
     def _done(self) -> tuple[str, str, str] | None:
-        """What the last form did, and to which case. An address cannot put words here."""
+        """The verb, case id and key for the toast after a form. No text comes from the address."""
         query = self.request.query
         row = self.model.case(query["of"]) if "of" in query else None
         verb = _DONE.get(query.get("done", ""))

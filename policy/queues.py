@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..schemas.labels import DISPOSITION, Label, Mark, standing
+from ..schemas.labels import DISPOSITION, Label, Mark, current_labels
 from .routes import AUDIT
 
 
@@ -24,21 +24,23 @@ def agreeing_label(disposition: str, vetoed: bool) -> str | None:
 def answered(
     history: Iterable[Label], decision_id: str, disposition: str, vetoed: bool
 ) -> Answered:
-    whole = [label for label in standing(history) if label.criterion == DISPOSITION]
+    whole = [label for label in current_labels(history) if label.criterion == DISPOSITION]
     on_this = {label.label for label in whole if label.decision_id == decision_id}
     return Answered(bool(whole), on_this == {agreeing_label(disposition, vetoed)})
 
 
 def queues_of(routes: Sequence[str], vetoed: bool, labelled: bool, agreed: bool) -> list[str]:
     """Another queue would betray an audit's verdict, but a veto cannot wait for its audit."""
-    sealed = AUDIT in routes and not labelled
-    is_elsewhere = not agreed and (vetoed or not sealed)
-    return [route for route in routes if (sealed if route == AUDIT else is_elsewhere)]
+    is_blinded = AUDIT in routes and not labelled
+    is_elsewhere = not agreed and (vetoed or not is_blinded)
+    return [route for route in routes if (is_blinded if route == AUDIT else is_elsewhere)]
 
 
 def marks_on(history: Iterable[Label], failed: Iterable[str]) -> set[tuple[str, Mark]]:
     """By criterion. An appeal against the whole case is one against each grader that failed it."""
-    marks: set[tuple[str, Mark]] = {(x.criterion, x.mark) for x in standing(history) if x.mark}
+    marks: set[tuple[str, Mark]] = {
+        (x.criterion, x.mark) for x in current_labels(history) if x.mark
+    }
     if (DISPOSITION, "appeal") in marks:
         marks.update((name, "appeal") for name in failed)
     return marks

@@ -46,7 +46,7 @@ class ColumnChart(NamedTuple):
 
 
 def stack(parts: Sequence[Part], whole: float, size: float = 100) -> list[Placed]:
-    """End to end, where `whole` takes `size`. A part that is not zero stays visible."""
+    """Lay the parts end to end, with `whole` as long as `size`. A small part stays visible."""
     present = [part for part in parts if part.value > 0]
     if not present or whole <= 0:
         return []
@@ -60,7 +60,7 @@ def stack(parts: Sequence[Part], whole: float, size: float = 100) -> list[Placed
 
 
 def column_chart(columns: Sequence[Column]) -> ColumnChart:
-    """A few columns keep a usual width, and stand at the right, where the newest is looked for."""
+    """Where there are few columns, they keep a normal width and stand at the right."""
     tallest = max((sum(part.value for part in column.parts) for column in columns), default=0)
     step = _round_step(tallest / 4)
     top = step * max(1, math.ceil(tallest / step))

@@ -35,7 +35,7 @@ class TextTable:
     whole: bool = False
 
     def first(self, rows_max: int) -> tuple[Sequence[Sequence[str]], str]:
-        """So many rows, and a sentence on the rest if there are any."""
+        """The first rows, and a sentence about the rest if there are any."""
         left = len(self.rows) - rows_max
         return self.rows[:rows_max], f"And {left:,} more; --json has them all." if left > 0 else ""
 
@@ -69,7 +69,7 @@ class Plot:
 
 @dataclass(frozen=True)
 class Bars:
-    """Wholes cut into their parts, one to a line. A part is a disposition or a grade's status."""
+    """Stacked bars, one to a line. Each part is a disposition or a status."""
 
     title: str
     wholes: Sequence[tuple[str, Mapping[str, int]]]
@@ -95,7 +95,7 @@ class Document:
 
     @property
     def result(self) -> Result:
-        """A check that fails does so whatever else went unmeasured."""
+        """A failed condition outweighs one that could not be checked."""
         results = {check.result for check in self.checks}
         return "fail" if "fail" in results else "incomplete" if "incomplete" in results else "pass"
 

@@ -41,7 +41,7 @@ def show(document: Document) -> None:
 
 
 def junit(document: Document) -> str:
-    """A check that could not be made is an error, so that no CI system shows it as green."""
+    """An unchecked condition is an error, so that no CI system shows it as green."""
     name = f"vetoline {document.command}"
     results = [check.result for check in document.checks]
     counts = {

@@ -1,4 +1,4 @@
-"""Draws a report as one page that needs no other file, no script and no network."""
+"""Draws a document as one HTML page that needs no other file, no script and no network."""
 
 import math
 from typing import NamedTuple

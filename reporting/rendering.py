@@ -36,5 +36,5 @@ def environment(*folders: Path) -> Environment:
 
 
 def _shown(value: object) -> object:
-    """Escaping does not stop text from reordering what stands around it. Markup is ours."""
+    """Neutralise control characters in plain text, which HTML escaping leaves as they are."""
     return wording.printable(value.replace("\r\n", "\n")) if type(value) is str else value

@@ -15,7 +15,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def percent(share: float | None) -> str:
-    """It reads 0% or 100% only if that is exact."""
+    """Rounding never gives 0% or 100%: those are shown only when exact."""
     if share is None:
         return "-"
     if 0 < share < 0.0005:

@@ -5,14 +5,14 @@ from collections.abc import AsyncGenerator, Iterable, Sequence
 
 from ..schemas.cases import as_output
 from ..schemas.jsontext import JsonObject
-from ..schemas.labels import Label, by_case, standing, without_repeats
+from ..schemas.labels import Label, by_case, current_labels, without_repeats
 from ..schemas.records import Case
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
 
 
 async def read_labels(log: Log) -> list[Label]:
-    """All of them, oldest first, corrected ones too. `standing` and `blind_labels` choose.
+    """All of them, oldest first, corrected ones too. `current_labels` and `blind_labels` choose.
 
     A label is about an output, so it holds in every run that grades that output.
     """
@@ -32,7 +32,7 @@ async def labelled_cases(log: Log, history: Iterable[Label]) -> AsyncGenerator[J
 def _row(case: Case, history: Sequence[Label]) -> JsonObject:
     """Reviewers' labels on a criterion replace any that the case came with."""
     given: dict[str, list[JsonObject]] = defaultdict(list)
-    for label in standing(history):
+    for label in current_labels(history):
         given[label.criterion].append(
             {"label": label.label, "by": label.by, "rationale": label.rationale}
         )

@@ -82,7 +82,7 @@ def by_case(history: Iterable[Label]) -> dict[str, list[Label]]:
     return found
 
 
-def standing(history: Iterable[Label]) -> list[Label]:
+def current_labels(history: Iterable[Label]) -> list[Label]:
     """Each person's last word on each criterion of each case."""
     return list({_subject(label): label for label in history}.values())
 
@@ -93,7 +93,7 @@ def blind_labels(history: Iterable[Label]) -> list[Label]:
     A correction made afterwards does not replace it: people correct mostly towards the verdict,
     which would flatter the graders.
     """
-    return standing(label for label in history if label.blind)
+    return current_labels(label for label in history if label.blind)
 
 
 def blind_verdicts(history: Iterable[Label]) -> dict[str, str]:

@@ -3,25 +3,19 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import msgspec
 
-from ...policy.contract import Contract
-from ...quality.calibration.blocking import BlockingRules
-from ...quality.calibration.calibrating import Calibrating, Method, run_calibration
-from ...quality.calibration.document import calibration_report
-from ...quality.calibration.results import Saved
-from ...quality.calibration.rows import published
-from ...quality.calibration.saved import calibration_path, read_calibration, write_json
+from ...quality.calibration.calibrating import HOLDOUT_SHARE, Method
+from ...quality.calibration.document import calibration_document
+from ...quality.calibration.files import Targets, calibrate_files
+from ...quality.calibration.saved import calibration_path
+from ...quality.calibration.set_grader import LabelledFiles
 from ...readers import Mapping
 from ...reporting.emit import Destination
-from ...schemas.errors import UserError
-from ...schemas.labels import DISPOSITION
+from ...reporting.terminal import Progress
 from ..options.common import CONTRACT, Common, common_options, files_argument
-from ..options.labelled_files import examiner_of, ignore_label_option
+from ..options.labelled_files import ignore_label_option
 from ..options.reading import mapping_options
 from ..options.reports import finish, report_options
-
-_HOLDOUT = 0.3
 
 
 class _Share(click.FloatRange):
@@ -45,10 +39,10 @@ _SHARE = _Share(0, 1, min_open=True, max_open=True)
     "--holdout",
     type=_SHARE,
     is_flag=False,
-    flag_value=_HOLDOUT,
+    flag_value=HOLDOUT_SHARE,
     metavar="[SHARE]",
     envvar="VETOLINE_HOLDOUT",
-    help=f"Keep this share of the cases apart, and propose thresholds.  [alone: {_HOLDOUT}]",
+    help=f"Keep this share of the cases apart, and propose thresholds.  [alone: {HOLDOUT_SHARE}]",
 )
 @click.option("--fit", is_flag=True, help="Fit the policy's aggregate table, with a holdout.")
 @click.option(
@@ -106,65 +100,11 @@ def calibrate(
     Example:
       vetoline calibrate calibration.jsonl --fail-on false-accept --html report.html
     """
-    contract = common.contract()
-    holdout = holdout or contract.file.calibration.holdout or (_HOLDOUT if fit else None)
-    rules = BlockingRules(contract, fail_on)
-    method = Method(rules, holdout, fit, tolerance, repeats, probes, checks_only)
-    _check_usage(contract, method)
-    if checks_only:
-        ignored = [*ignored, DISPOSITION, *(judge.name for judge in contract.judges)]
-    saved_path, policy_path = calibration_path(common.graders_path()), common.policy_path()
-    destination.protect([*files, common.graders_path(), policy_path, saved_path], out=out)
-    had_holdout = bool(read_calibration(saved_path).holdout_looks)
-
-    with examiner_of(files, mapping, contract.graders, ignored, common.store) as examiner:
-        done = asyncio.run(run_calibration(contract, examiner, method))
-
-    notes = _save(done, saved_path, files, write=not no_save)
-    if had_holdout and not holdout:
-        notes.append(
-            "An earlier calibration kept a holdout, and this one shows all cases. "
-            "Set calibration.holdout in the policy to keep it apart every time."
-        )
-    if done.found.table and policy_path:
-        table_path = policy_path.with_name(f"{policy_path.stem}.table.json")
-        write_json(table_path, done.found.table)
-        notes.append(
-            f"Wrote {table_path}. The figures for {DISPOSITION} are under that table, which a "
-            f'policy uses once its "aggregate" has "table": "{table_path.name}".'
-        )
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with out.open("wb") as lines:
-            rows = (published(row, with_policy=not checks_only) for row in done.rows)
-            lines.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
-    finish(done.found, calibration_report(done.found, notes), destination)
-
-
-def _check_usage(contract: Contract, method: Method) -> None:
-    if method.fit and not contract.file.aggregate:
-        raise UserError('--fit needs a policy with "aggregate": {"criteria": [GRADER, …]}.')
-    if method.fit and method.checks_only:
-        raise UserError("--fit needs the whole policy. Leave out --checks-only.")
-    if method.checks_only and not contract.checks:
-        raise UserError("Every grader is a judge. Leave out --checks-only.")
-
-
-def _save(done: Calibrating, path: Path, files: Sequence[Path], write: bool) -> list[str]:
-    """Returns what to tell the reader. A folder that cannot be written does not lose the report."""
-    before = read_calibration(path)
-    saved, criteria = done.recorded_in(before, path, files)
-    if not write:
-        return []
-    try:
-        if saved != before:
-            write_json(path, saved)
-    except OSError as error:
-        return [f"Not saved: {path}: {error.strerror}."]
-    done.found.saved = Saved(str(path), criteria) if criteria else None
-    notes = [f"Saved in {path}: {', '.join(criteria)}."] if criteria else []
-    if left := [name for name in done.found.by_criterion() if name not in criteria]:
-        notes.append(
-            f"Not saved, as it erred on a labelled case or decided none: {', '.join(left)}."
-        )
-    return notes
+    graders, policy = common.graders_path(), common.policy_path()
+    destination.protect([*files, graders, policy, calibration_path(graders)], out=out)
+    method = Method(fail_on, holdout, fit, tolerance, repeats, probes, checks_only)
+    targets = Targets(graders, policy, save=not no_save, out=out)
+    with Progress("Graded") as progress:
+        labelled = LabelledFiles(files, common.store, mapping, ignored, progress.update)
+        found = asyncio.run(calibrate_files(common.contract(), labelled, method, targets))
+    finish(found, calibration_document(found), destination)

@@ -12,9 +12,9 @@ from ...graders.panel import Panel
 from ...graders.spec import NOT_APPLICABLE, UNSUPPORTED_SLICE
 from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
-from ...quality.calibration.saved import Standing, calibration_path
+from ...quality.calibration.saved import CalibrationStatus, calibration_path
 from ...quality.calibration.trial import Trial
-from ...quality.calibration.trust import calibration_warnings, fit_standings
+from ...quality.calibration.trust import calibration_warnings, statuses_within_slices
 from ...readers import Mapping, read_files
 from ...reporting.outcome import Rejects
 from ...reporting.terminal import Progress, print_json, say, table
@@ -54,7 +54,7 @@ def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Comm
       vetoline check traffic.jsonl --per-hour 50000
     """
     contract = common.contract()
-    calibrations = fit_standings(contract, calibration_path(common.graders_path()))
+    calibrations = statuses_within_slices(contract, calibration_path(common.graders_path()))
     result: JsonObject = {
         "policy": contract.policy.ref,
         "graders": [_described(contract, grader) for grader in contract.graders],
@@ -125,11 +125,11 @@ def _described(contract: Contract, grader: AnyGrader) -> JsonObject:
     }
 
 
-def _calibration(standing: Standing) -> JsonObject:
-    saved = standing.calibrated
+def _calibration(status: CalibrationStatus) -> JsonObject:
+    saved = status.calibrated
     return {
-        "state": standing.state,
-        "why": standing.why,
+        "state": status.state,
+        "why": status.why,
         "cases": saved and saved.confusion.decided,
         "model_labelled": saved and saved.model_labelled,
         "at": saved and saved.at,

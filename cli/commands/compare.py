@@ -4,17 +4,17 @@ from pathlib import Path
 
 import click
 
-from ...graders.masking import Masker
+from ...quality.calibration.set_grader import LabelledFiles
 from ...quality.compare.approvals import Approvals, read_approvals
 from ...quality.compare.comparing import compare_contracts, compare_shadow
-from ...quality.compare.comparison import Comparison
-from ...quality.compare.document import comparison_report
+from ...quality.compare.document import comparison_document
 from ...readers import Mapping
 from ...reporting.emit import Destination
+from ...reporting.terminal import Progress
 from ...schemas.errors import UserError
-from ...streams.contract_files import load_contract, shadow_contract
+from ...streams.contract_files import load_contract
 from ..options.common import CONTRACT, LOG, Common, common_options
-from ..options.labelled_files import examiner_of, ignore_label_option
+from ..options.labelled_files import ignore_label_option
 from ..options.reading import mapping_options
 from ..options.reports import finish, report_options
 
@@ -84,21 +84,12 @@ def compare(
     old_files = (common.graders_path(), common.policy_path()) if files else ()
     destination.protect([*files, *old_files, new_graders, new_policy, approved])
     if shadow:
-        found, masker = asyncio.run(_of_shadow(common, new_policy, approvals)), Masker()
+        named = (new_policy, common.graders, common.judge)
+        found = common.with_log(lambda log: compare_shadow(log, approvals, *named))
     else:
-        old = common.contract()
         paths = new_graders or common.graders_path(), new_policy or common.policy_path()
-        new = load_contract(*paths, new_judge or common.judge)
-        graders = [*old.graders, *new.graders]
-        with examiner_of(files, mapping, graders, ignored, common.store) as examiner:
-            found = asyncio.run(compare_contracts(old, new, examiner, approvals))
-        masker = examiner.cases.masker
-    for change in found.changes:
-        change.rationale = change.rationale and masker.text(change.rationale)
-    finish(found, comparison_report(found), destination)
-
-
-async def _of_shadow(common: Common, policy: Path | None, approvals: Approvals) -> Comparison:
-    async with common.log() as log:
-        contract = policy and await shadow_contract(log, policy, common.graders, common.judge)
-        return await compare_shadow(log, contract.policy.ref if contract else None, approvals)
+        old, new = common.contract(), load_contract(*paths, new_judge or common.judge)
+        with Progress("Graded") as progress:
+            labelled = LabelledFiles(files, common.store, mapping, ignored, progress.update)
+            found = asyncio.run(compare_contracts(old, new, labelled, approvals))
+    finish(found, comparison_document(found), destination)

@@ -1,4 +1,4 @@
-"""Holds a calibration to each grader's blocking rules. No data never satisfies a rule."""
+"""Checks a calibration against the blocking rules. A rule with no data is never met."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -11,7 +11,7 @@ from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.labels import DISPOSITION
 from ..statistics.intervals import upper_bound
 from .measures import Measure
-from .results import Calibration, Measures
+from .results import CalibrationResult, Measures
 
 # What `--fail-on` takes, and the rule that each sets to zero.
 FAIL_ON = {
@@ -59,9 +59,9 @@ class BlockingRules:
         return own or "probe" in self._for_all
 
     def checks(
-        self, found: Calibration, criteria: Sequence[str]
+        self, found: CalibrationResult, criteria: Sequence[str]
     ) -> Iterator[tuple[str | None, Condition]]:
-        """Each check with its criterion. A rule for all passes over those it cannot test."""
+        """Each condition, with its criterion. A rule for all graders skips those it cannot test."""
         untested = dict.fromkeys(self._for_all)
         for name in criteria:
             rule = self._own.get(name, Blocking())
@@ -90,8 +90,8 @@ def _of(measures: Measures, name: str) -> Measure:
     return measures.policy if name == DISPOSITION else measures.graders[name]
 
 
-def _counted(found: Calibration, name: str, kind: str, limit: int | None) -> Condition:
-    """A count is of all cases; only those outside the holdout are named."""
+def _counted(found: CalibrationResult, name: str, kind: str, limit: int | None) -> Condition:
+    """The count includes the holdout, whose cases are not named."""
     hidden = 0
     if kind == "broken-pair":
         pairs = [pair for pair in found.pairs if pair.criterion == name and pair.holds is not None]
@@ -114,8 +114,8 @@ def _counted(found: Calibration, name: str, kind: str, limit: int | None) -> Con
     return Condition(title, "fail" if len(ids) + hidden > (limit or 0) else "pass", detail)
 
 
-def _bounded(found: Calibration, name: str, rule: Blocking) -> Iterator[Condition]:
-    """A rate is the holdout's, if there is one: the rest may have been tuned against."""
+def _bounded(found: CalibrationResult, name: str, rule: Blocking) -> Iterator[Condition]:
+    """Rates come from the holdout if there is one, since the rest may have guided edits."""
     measure = _of(found.holdout or found, name)
     for noun, errors, limit in (
         ("false-accept", measure.false_accept, rule.max_false_accept_rate),

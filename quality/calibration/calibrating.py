@@ -1,84 +1,67 @@
 """Runs a calibration: canaries first, then the cases, their repeats and the probes."""
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ...policy.contract import Contract
 from ...reporting.document import Condition, listed
-from ...schemas import times
 from ...schemas.errors import UserError
 from ...schemas.labels import DISPOSITION
-from . import recording, tuning
+from . import tuning
 from .blocking import BlockingRules
 from .challenges import CanaryFault, canary_faults
-from .examining import Examiner
 from .labelled_set import LabelledSet
-from .results import Calibration, calibration_of
-from .rows import Row, decided_again
-from .saved import SavedCalibration, file_digest
+from .results import CalibrationResult, calibration_of
+from .rows import GradedCase, decided_again
+from .set_grader import SetGrader
 
+HOLDOUT_SHARE = 0.3
 _PROBED_CASES = 20
 _NO_VERDICT = ("error", "invalid", "incomplete")
 
 
 @dataclass(frozen=True)
 class Method:
-    rules: BlockingRules
-    holdout: float | None
-    fit: bool
-    tolerance: float
-    repeats: int
-    probes: bool
-    checks_only: bool
+    # As `--fail-on` takes them.
+    fail_on: Sequence[str] = ()
+    # The share of the cases to keep apart.
+    holdout: float | None = None
+    fit: bool = False
+    tolerance: float = 0.05
+    repeats: int = 1
+    probes: bool = False
+    checks_only: bool = False
 
 
 # asyncio.run makes a repr of its result, which for a large set takes seconds.
 @dataclass(repr=False)
-class Calibrating:
-    """What a calibration came to. With a fitted table, `contract` has that table."""
+class CalibrationRun:
+    """A result, with the graded cases behind it. If a table was fitted, `contract` has it."""
 
     contract: Contract
-    found: Calibration
-    # Those that may be shown, and those of the holdout.
-    rows: Sequence[Row] = ()
-    holdout: Sequence[Row] = ()
+    found: CalibrationResult
+    # The cases that may be shown, and those of the holdout.
+    rows: Sequence[GradedCase] = ()
+    holdout: Sequence[GradedCase] = ()
     broken: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
-    def recorded_in(
-        self, saved: SavedCalibration, path: Path, files: Sequence[Path]
-    ) -> tuple[SavedCalibration, list[str]]:
-        """The saved calibration at `path` with this one added, and the criteria that it adds."""
-        digests = {
-            Path(os.path.relpath(file, path.parent)).as_posix(): file_digest(file)
-            for file in files
-            if file.is_file()
-        }
-        evidence = recording.Evidence(
-            [*self.rows, *self.holdout], digests, self.broken, times.now()
-        )
-        entries = recording.calibrated(self.contract, self.found, evidence)
-        if self.found.holdout and self.found.dispositions:
-            saved = recording.with_look(saved, self.found.holdout.digest, self.contract)
-            self.found.holdout.looks = len(saved.holdout_looks[self.found.holdout.digest])
-        return recording.with_entries(saved, entries), list(entries)
 
-
-async def run_calibration(whole: Contract, examiner: Examiner, method: Method) -> Calibrating:
-    cases = examiner.cases
+async def run_calibration(
+    whole: Contract, grading: SetGrader, method: Method, rules: BlockingRules
+) -> CalibrationRun:
+    cases = grading.cases
     _require_labels(whole, cases, method)
     contract = whole.only(whole.checks) if method.checks_only else whole
     easy = {key for key, one in cases.labelled.items() if one.marks.canary}
-    canaries = await examiner.rows(contract, easy) if easy else []
+    canaries = await grading.rows(contract, easy) if easy else []
     if faults := canary_faults(canaries):
         done = _stopped(contract, canaries, faults)
     else:
-        done = await _measured(contract, examiner, method, canaries, cases.labelled.keys() - easy)
+        done = await _measured(contract, grading, method, rules, canaries)
         done.found.checks += _completeness(done, cases)
     done.found.unreadable = cases.unreadable
-    done.found.judges = examiner.spending if contract.judges else None
+    done.found.judges = grading.spending if contract.judges else None
     return done
 
 
@@ -96,8 +79,10 @@ def _require_labels(contract: Contract, cases: LabelledSet, method: Method) -> N
         raise UserError(f'--fit learns from labels for "{DISPOSITION}", and no case has one.')
 
 
-def _stopped(contract: Contract, canaries: Sequence[Row], faults: list[CanaryFault]) -> Calibrating:
-    done = Calibrating(contract, calibration_of(contract, [], canaries=canaries))
+def _stopped(
+    contract: Contract, canaries: Sequence[GradedCase], faults: list[CanaryFault]
+) -> CalibrationRun:
+    done = CalibrationRun(contract, calibration_of(contract, [], canaries=canaries))
     flipped = [fault for fault in faults if fault.got not in _NO_VERDICT]
     for fault in flipped:
         done.broken[fault.criterion].append(f"the canary {fault.id} flipped")
@@ -108,9 +93,14 @@ def _stopped(contract: Contract, canaries: Sequence[Row], faults: list[CanaryFau
 
 
 async def _measured(
-    contract: Contract, examiner: Examiner, method: Method, canaries: list[Row], keys: set[str]
-) -> Calibrating:
-    rows, holdout = await examiner.rows(contract, keys), None
+    contract: Contract,
+    grading: SetGrader,
+    method: Method,
+    rules: BlockingRules,
+    canaries: list[GradedCase],
+) -> CalibrationRun:
+    keys = {key for key, one in grading.cases.labelled.items() if not one.marks.canary}
+    rows, holdout = await grading.rows(contract, keys), None
     if method.holdout:
         rows, holdout = tuning.split(rows, method.holdout)
     table = tuning.fit_table(contract, rows, method.tolerance) if method.fit else None
@@ -125,20 +115,20 @@ async def _measured(
         )
     shown = {row.case_key for row in rows} if method.repeats > 1 else ()
     repeats = [
-        {row.case_key: row for row in await examiner.rows(contract, shown, round)}
+        {row.case_key: row for row in await grading.rows(contract, shown, round)}
         for round in range(1, method.repeats)
     ]
     found = calibration_of(
         contract, rows, holdout, canaries=canaries, repeats=repeats, tolerance=method.tolerance
     )
-    if method.probes or method.rules.need_probes:
-        found.probes = await examiner.probes(contract, rows, _PROBED_CASES)
+    if method.probes or rules.need_probes:
+        found.probes = await grading.probes(contract, rows, _PROBED_CASES)
     if method.checks_only:
         found.without_policy()
-    done = Calibrating(contract, found, rows, holdout or ())
+    done = CalibrationRun(contract, found, rows, holdout or ())
     found.checks = [Condition("canaries hold", "pass")] if canaries else []
     criteria = [*found.graders, *([] if method.checks_only else [DISPOSITION])]
-    for criterion, check in method.rules.checks(found, criteria):
+    for criterion, check in rules.checks(found, criteria):
         found.checks.append(check)
         # A rule that went untested is not met either; but an outage must not erase a result.
         untested = check.result == "incomplete" and not any(
@@ -154,7 +144,7 @@ async def _measured(
     return done
 
 
-def _completeness(done: Calibrating, cases: LabelledSet) -> Iterator[Condition]:
+def _completeness(done: CalibrationRun, cases: LabelledSet) -> Iterator[Condition]:
     yield from cases.checks()
     gaps: Counter[str] = Counter()
     examples: dict[str, str] = {}

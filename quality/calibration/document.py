@@ -1,7 +1,7 @@
 """Puts a calibration into words, with the false accepts first."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from ...reporting.document import Bars, Document, Plot, TextTable, filled_table
 from ...reporting.wording import counted, percent
@@ -11,7 +11,7 @@ from ..statistics.confusion import Outcome
 from ..statistics.intervals import Rate
 from ..wording import shown_figure, shown_rate, shown_slices, shown_spending
 from .measures import SLICE_VALUES_MAX, Errors, Measure
-from .results import Calibration, Measures
+from .results import CalibrationResult, Measures
 from .tables import further_tables
 
 _OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "abstain", "invalid", "error", "skipped")
@@ -21,9 +21,9 @@ _SAID_CHARS_MAX = 240
 _PLOTTED_VALUES_MAX = 8
 
 
-def calibration_report(found: Calibration, notes: Sequence[str]) -> Document:
+def calibration_document(found: CalibrationResult) -> Document:
     if found.canary_faults:
-        return _stopped(found, notes)
+        return _stopped(found)
     parts: dict[str, Measures] = {"": found}
     if found.holdout:
         parts = {", tuning part": found, ", holdout": found.holdout}
@@ -33,8 +33,8 @@ def calibration_report(found: Calibration, notes: Sequence[str]) -> Document:
     headline = "No label could be set beside a verdict"
     if any(one.n for part in parts.values() for one in part.by_criterion().values()):
         headline = f"{counted(accepts, 'false accept')} and {counted(rejects, 'false reject')}"
-    report = Document("calibrate", f"{headline} in {counted(cases, 'case')}.", found.checks)
-    report.tables = [
+    document = Document("calibrate", f"{headline} in {counted(cases, 'case')}.", found.checks)
+    document.tables = [
         _disagreements(found, "fail", "False accepts"),
         *(_rates(part, f"Against the labels{where}") for where, part in parts.items()),
         *(_left_out(part, f"In neither rate{where}") for where, part in parts.items()),
@@ -44,22 +44,22 @@ def calibration_report(found: Calibration, notes: Sequence[str]) -> Document:
         *(_confusion(part, f"Confusion{where}") for where, part in parts.items()),
     ]
     where, part = list(parts.items())[-1]
-    report.plots = [
+    document.plots = [
         Plot(f"False accepts{where}, with 95% intervals", _lines(part, "false_accept")),
         Plot(f"False rejects{where}, with 95% intervals", _lines(part, "false_reject")),
     ]
-    report.bars = [_bars(part, f"What each made of the labelled cases{where}")]
-    report.figures = {
+    document.bars = [_bars(part, f"What each made of the labelled cases{where}")]
+    document.figures = {
         "Cases": f"{cases:,}",
         "False accepts": f"{accepts:,}",
         "False rejects": f"{rejects:,}",
         **({"Sent to review": percent(part.review_volume.value)} if part.dispositions else {}),
     }
-    report.notes = [*_notes(found, parts), *notes]
-    return report
+    document.notes = [*_notes(found, parts), *found.notes]
+    return document
 
 
-def _stopped(found: Calibration, notes: Sequence[str]) -> Document:
+def _stopped(found: CalibrationResult) -> Document:
     rows = [[f.id, f.criterion, f.expected, f.got, _cut(f.said)] for f in found.canary_faults]
     advice = (
         "A canary is a case that no sound grader gets wrong. Look for an inverted label or "
@@ -70,11 +70,11 @@ def _stopped(found: Calibration, notes: Sequence[str]) -> Document:
         "Stopped by a canary. This is plumbing, not quality.",
         found.checks,
         [TextTable("Canaries", ["Case", "Grader", "Label", "Got", "Grader said"], rows)],
-        notes=[advice, *notes],
+        notes=[advice, *found.notes],
     )
 
 
-def _disagreements(found: Calibration, label: str, title: str) -> TextTable:
+def _disagreements(found: CalibrationResult, label: str, title: str) -> TextTable:
     own = [one for one in found.disagreements if one.human == label]
     columns = {
         "Case": [one.id for one in own],
@@ -104,7 +104,7 @@ def _rates(part: Measures, title: str) -> TextTable:
 
 
 def _slices(part: Measures, where: str) -> Iterator[TextTable]:
-    """Worst first, as a terminal shows only the top. One that holds every case says nothing new."""
+    """Worst first, as a terminal shows only the top. A slice that has every case is left out."""
     sliced = [
         (one, [name, f"{key}={value}", *_figures(one)])
         for name, whole in part.by_criterion().items()
@@ -169,7 +169,7 @@ def _bars(part: Measures, title: str) -> Bars:
 
 
 def _lines(part: Measures, kind: str) -> list[tuple[str, Rate]]:
-    """Each grader; and under one that errs, its slices."""
+    """Each grader's rate, followed by its slices' rates if it made errors."""
     lines = []
     for name, whole in part.by_criterion().items():
         rate = _errors(whole, kind).rate
@@ -184,7 +184,7 @@ def _lines(part: Measures, kind: str) -> list[tuple[str, Rate]]:
     return lines
 
 
-def _notes(found: Calibration, parts: dict[str, Measures]) -> Iterator[str]:
+def _notes(found: CalibrationResult, parts: dict[str, Measures]) -> Iterator[str]:
     for where, part in parts.items():
         for name, one in part.by_criterion().items():
             by_why: dict[str, list[str]] = {}

@@ -10,7 +10,7 @@ import msgspec
 from ...graders.base import AnyGrader
 from ...graders.human_labels import BadLabel, LabelReader
 from ...graders.loading import masker_for
-from ...readers import Mapping, read_files
+from ...readers import Mapping, describe_skipped, read_files
 from ...reporting.document import Condition
 from ...schemas.errors import UserError
 from ...schemas.records import Case, DeadLetter
@@ -55,7 +55,7 @@ class LabelledSet:
             check_pairs(self._bases, ids)
 
     def cases(self, keys: Container[str]) -> Iterator[Case]:
-        """One reading at a time."""
+        """Finish one iteration before beginning the next: they share a file."""
         self._spool.seek(0)
         lines = zip(self.labelled, self._spool, strict=True)
         return (_decode(line) for key, line in lines if key in keys)
@@ -63,6 +63,9 @@ class LabelledSet:
     def checks(self) -> list[Condition]:
         detail = f"{self.unreadable:,} could not be, first {self._first_unreadable}"
         return [Condition("every record is read", "incomplete", detail)] if self.unreadable else []
+
+    def notes(self) -> list[str]:
+        return [f"Left out {line}" for line in describe_skipped(self.skipped)]
 
     def _reached(self, position: str) -> None:
         self._position = position

@@ -8,17 +8,17 @@ from msgspec import Struct
 from ..statistics.agreement import Figure, auc, rank_correlations
 from ..statistics.confusion import NO_FAILS, NO_PASSES, Confusion, Outcome
 from ..statistics.intervals import Rate, clustered_rate, rate
-from .rows import Row
+from .rows import GradedCase
 
 # A slice with more values, such as a user's id, is not one that rates can be given for.
 SLICE_VALUES_MAX = 200
 
 
 class Errors(Struct, frozen=True, kw_only=True):
-    """On the cases that people failed, or on those that they passed."""
+    """False accepts among the cases that people failed, or false rejects among their passes."""
 
     rate: Rate
-    # The share of them that it decided, and the rate if every other one were wrong.
+    # The share of those cases that the grader decided, and the rate if the rest were all wrong.
     coverage: float | None
     worst_case: float | None
     # Conversations with a decided case, and with a wrong one: a guarantee counts these.
@@ -53,9 +53,9 @@ class Measure(Struct, kw_only=True):
 
 
 class Group:
-    """Rows, sorted once so that each criterion need not go through them all."""
+    """Graded cases, grouped once so that each criterion need not go through them all."""
 
-    def __init__(self, rows: Sequence[Row]) -> None:
+    def __init__(self, rows: Sequence[GradedCase]) -> None:
         self.rows = rows
         self.wrong = [row for row in rows if row.wrong]
         self.has_conversations = any(row.conversation_id for row in rows)
@@ -68,9 +68,11 @@ class Group:
 Sliced = dict[str, dict[str, Group]]
 
 
-def by_slice(rows: Sequence[Row]) -> tuple[Sliced, list[str]]:
+def by_slice(rows: Sequence[GradedCase]) -> tuple[Sliced, list[str]]:
     """The rows of each slice, and the names of the slices that have too many values."""
-    found: defaultdict[str, defaultdict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+    found: defaultdict[str, defaultdict[str, list[GradedCase]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for row in rows:
         for name, value in row.slices.items():
             found[name][value].append(row)
@@ -137,7 +139,11 @@ def _measure(criterion: str, group: Group, ids: bool) -> Measure:
 
 
 def _errors(
-    criterion: str, group: Group, label: Outcome, side: dict[Outcome, int], wrong: Sequence[Row]
+    criterion: str,
+    group: Group,
+    label: Outcome,
+    side: dict[Outcome, int],
+    wrong: Sequence[GradedCase],
 ) -> Errors:
     total, right = sum(side.values()), side.get(label, 0)
     why_empty = NO_FAILS if label == "fail" else NO_PASSES
@@ -161,7 +167,7 @@ def _errors(
     )
 
 
-def _add_ranks(whole: Measure, criterion: str, labelled: Sequence[Row]) -> None:
+def _add_ranks(whole: Measure, criterion: str, labelled: Sequence[GradedCase]) -> None:
     scored = [
         (row.truths[criterion], score)
         for row in labelled

@@ -1,4 +1,4 @@
-"""The habits of those who rate: reviewers who differ, judges that waver, lean or err together."""
+"""Agreement between reviewers, and judges' stability, position bias and shared errors."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ..statistics.agreement import cohen_kappa, krippendorff_alpha
 from ..statistics.intervals import Rate, mcnemar, rate
-from .rows import Row
+from .rows import GradedCase
 
 _REVIEWERS_MAX = 20
 _MEANS = {"better": "pass", "tie": "pass", "worse": "fail"}
@@ -61,7 +61,7 @@ class SharedErrors(Struct, frozen=True):
     expected_if_independent: float
 
 
-def reviewers(criterion: str, rows: Sequence[Row]) -> Reviewers | None:
+def reviewers(criterion: str, rows: Sequence[GradedCase]) -> Reviewers | None:
     cases = [
         (row, votes)
         for row in rows
@@ -89,7 +89,7 @@ def reviewers(criterion: str, rows: Sequence[Row]) -> Reviewers | None:
     return Reviewers(rate(len(cases) - len(disagreed), len(cases)), *alpha, disagreed, pairs)
 
 
-def position_bias(judge: str, rows: Sequence[Row]) -> PositionBias | None:
+def position_bias(judge: str, rows: Sequence[GradedCase]) -> PositionBias | None:
     """Zheng et al. (2023). "Better" as first and "worse" as second both choose the first slot."""
     asked = [(row, orders) for row in rows if (orders := row.readings[judge].orders)]
     if not asked:
@@ -120,7 +120,7 @@ def position_bias(judge: str, rows: Sequence[Row]) -> PositionBias | None:
 
 
 def stability(
-    criterion: str, rows: Sequence[Row], repeats: Sequence[Mapping[str, Row]]
+    criterion: str, rows: Sequence[GradedCase], repeats: Sequence[Mapping[str, GradedCase]]
 ) -> Stability:
     """`repeats` has each later round's rows, by case key."""
     unstable, erred = [], 0
@@ -135,7 +135,7 @@ def stability(
     return Stability(rate(n - len(unstable), n, "every case erred in some round"), erred, unstable)
 
 
-def shared_errors(judges: Sequence[str], rows: Sequence[Row]) -> Iterator[SharedErrors]:
+def shared_errors(judges: Sequence[str], rows: Sequence[GradedCase]) -> Iterator[SharedErrors]:
     for pair in combinations(judges, 2):
         wrong = Counter(
             (pair[0] in row.wrong, pair[1] in row.wrong)

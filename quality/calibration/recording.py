@@ -1,4 +1,4 @@
-"""What a calibration adds to the saved one."""
+"""Adds a calibration's result to the saved calibration."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -9,15 +9,15 @@ from ...policy.contract import Contract
 from ...policy.file import Blocking
 from ...schemas.labels import DISPOSITION
 from ...schemas.times import Timestamp
-from .results import Calibration
-from .rows import Row
+from .results import CalibrationResult
+from .rows import GradedCase
 from .saved import Calibrated, SavedCalibration, models_of, versions_of
 from .tuning import data_digest
 
 
-class Evidence(NamedTuple):
+class Provenance(NamedTuple):
     # All but the canaries.
-    rows: Sequence[Row]
+    rows: Sequence[GradedCase]
     # The digest of each labelled file, by its path from the saved calibration.
     files: dict[str, str]
     # By criterion, the rules that it broke or could not be held to.
@@ -25,8 +25,10 @@ class Evidence(NamedTuple):
     at: Timestamp
 
 
-def calibrated(contract: Contract, found: Calibration, evidence: Evidence) -> dict[str, Calibrated]:
-    """Each criterion that was measured in full, or that broke a rule whatever was left out."""
+def calibrated(
+    contract: Contract, found: CalibrationResult, evidence: Provenance
+) -> dict[str, Calibrated]:
+    """An entry for each criterion that graded all its labelled cases, or that broke a rule."""
     versions, digest = versions_of(contract), data_digest(evidence.rows)
     models = {grader.name: models_of(grader) for grader in contract.graders}
     part = found.holdout or found
@@ -57,7 +59,7 @@ def calibrated(contract: Contract, found: Calibration, evidence: Evidence) -> di
 
 
 def with_entries(saved: SavedCalibration, entries: Mapping[str, Calibrated]) -> SavedCalibration:
-    """The same result again keeps its date, so that the file changes only when it says more."""
+    """An unchanged result keeps its date, so that the file does not change for nothing."""
     criteria = dict(saved.criteria)
     for name, entry in entries.items():
         if name not in criteria or replace(entry, at=criteria[name].at) != criteria[name]:

@@ -1,4 +1,4 @@
-"""All that a calibration finds, from graded rows. It is also the command's JSON."""
+"""Computes a calibration's result from graded cases. The result is also the command's JSON."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,7 @@ from ..statistics.intervals import Rate, rate
 from . import raters
 from .challenges import CanaryFault, Pair, Probed, pairs
 from .measures import Group, Measure, by_slice, measure
-from .rows import Row
+from .rows import GradedCase
 from .tuning import Threshold, data_digest, propose_threshold
 
 
@@ -50,7 +50,7 @@ class Measures(Struct, kw_only=True):
     slices_left_out: list[str] = []
 
     def by_criterion(self) -> dict[str, Measure]:
-        """Those that have labels."""
+        """The measures of the graders, and of the policy, that have labels."""
         every = {**self.graders, DISPOSITION: self.policy}
         return {
             name: one for name, one in every.items() if one.unlabelled < self.cases or one.ranks
@@ -68,7 +68,7 @@ class Saved(Struct, frozen=True):
     criteria: list[str]
 
 
-class Calibration(Measures, kw_only=True):
+class CalibrationResult(Measures, kw_only=True):
     """With a holdout, every field but `holdout` is of the tuning part."""
 
     holdout: Holdout | None = None
@@ -91,9 +91,11 @@ class Calibration(Measures, kw_only=True):
     unreadable: int = 0
     judges: Spending | None = None
     saved: Saved | None = None
+    # About the files that were read and written.
+    notes: list[str] = []
 
     def without_policy(self) -> None:
-        """Where only some graders ran, the dispositions are not the policy's."""
+        """Drop the policy's figures, for a calibration in which only some graders ran."""
         self.pairs = [pair for pair in self.pairs if pair.criterion != DISPOSITION]
         self.stability.pop(DISPOSITION, None)
         for part in filter(None, (self, self.holdout)):
@@ -102,15 +104,15 @@ class Calibration(Measures, kw_only=True):
 
 def calibration_of(
     contract: Contract,
-    tuning: Sequence[Row],
-    holdout: Sequence[Row] | None = None,
+    tuning: Sequence[GradedCase],
+    holdout: Sequence[GradedCase] | None = None,
     *,
-    canaries: Sequence[Row] = (),
-    repeats: Sequence[Mapping[str, Row]] = (),
+    canaries: Sequence[GradedCase] = (),
+    repeats: Sequence[Mapping[str, GradedCase]] = (),
     tolerance: float = 0.05,
-) -> Calibration:
-    """Canaries are easy on purpose, and so are kept out of every rate."""
-    found = Calibration(**_measures(contract, tuning, ids=True), canaries=len(canaries))
+) -> CalibrationResult:
+    """Canaries are easy on purpose, so they are in no rate."""
+    found = CalibrationResult(**_measures(contract, tuning, ids=True), canaries=len(canaries))
     labelled = list(found.by_criterion())
     judges = [judge.name for judge in contract.judges]
     if holdout is not None:
@@ -138,7 +140,7 @@ def calibration_of(
     return found
 
 
-def _measures(contract: Contract, rows: Sequence[Row], ids: bool) -> dict[str, Any]:
+def _measures(contract: Contract, rows: Sequence[GradedCase], ids: bool) -> dict[str, Any]:
     group = Group(rows)
     sliced, too_fine = by_slice(rows)
     counts = Counter(row.disposition for row in rows)
@@ -163,11 +165,11 @@ def _has_threshold(grader: AnyGrader) -> bool:
     return hasattr(grader.settings, "pass_threshold")
 
 
-def _is_model_labelled(row: Row) -> bool:
+def _is_model_labelled(row: GradedCase) -> bool:
     return any(vote.by == MODEL for truth in row.truths.values() for vote in truth.votes)
 
 
-def _disagreement(row: Row, criterion: str, masker: Masker) -> Disagreement:
+def _disagreement(row: GradedCase, criterion: str, masker: Masker) -> Disagreement:
     truth = row.truths[criterion]
     said = row.reasons[0].code if criterion == DISPOSITION else row.said.get(criterion)
     return Disagreement(

@@ -1,4 +1,4 @@
-"""A graded case beside its labels, cut down to what testing the graders needs."""
+"""A graded case beside its labels, with only what calibration needs."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -31,7 +31,7 @@ _MARKS = ("canary", "counterfactual_of", "restyle_of", "reference", "reference_v
 
 
 class Marks(NamedTuple):
-    """What a case's `source` says of its part in the set. Graders never see `source`."""
+    """A case's role in the set, as its `source` gives it. Graders never see `source`."""
 
     canary: bool = False
     counterfactual_of: str | None = None
@@ -40,7 +40,7 @@ class Marks(NamedTuple):
 
 
 class Labelled(Struct, gc=False):
-    """What is known of a case before it is graded. Its ids are raw, and never shown."""
+    """A labelled case before it is graded. Its ids are raw, and never shown."""
 
     id: str
     conversation_id: str | None
@@ -48,7 +48,7 @@ class Labelled(Struct, gc=False):
     truths: Truths
 
 
-class Reading(NamedTuple):
+class Observed(NamedTuple):
     outcome: Outcome
     label: str | None = None
     score: float | None = None
@@ -65,10 +65,10 @@ class Reading(NamedTuple):
 
 
 # By criterion. Rows that read alike share one.
-Readings = Mapping[str, Reading]
+ByCriterion = Mapping[str, Observed]
 
 
-class Row(Struct, frozen=True, gc=False, kw_only=True):
+class GradedCase(Struct, frozen=True, gc=False, kw_only=True):
     id: str
     case_key: str
     # Neither is shown, so neither is masked: masking can make different ids the same.
@@ -77,7 +77,7 @@ class Row(Struct, frozen=True, gc=False, kw_only=True):
     slices: dict[str, str]
     marks: Marks
     truths: Truths
-    readings: Readings
+    readings: ByCriterion
     # By grader, its own words: a judge's always, a check's where it erred or was wrong.
     said: dict[str, str]
     # The criteria that were decided against their label.
@@ -93,7 +93,7 @@ class Row(Struct, frozen=True, gc=False, kw_only=True):
         return truth.label if truth else None
 
     def is_unmeasured(self, criterion: str) -> bool:
-        """Whether a call or a template failed. An invalid reply is a judge's own trait."""
+        """Whether a call or a template failed. An invalid reply does measure the judge."""
         if self.readings[criterion].outcome != "error":
             return False
         graders = (one for name, one in self.readings.items() if name != DISPOSITION)
@@ -102,7 +102,7 @@ class Row(Struct, frozen=True, gc=False, kw_only=True):
 
 _UNMARKED = Marks()
 # Most cases have one of a few readings, and can share it.
-_reading = lru_cache(maxsize=4096)(Reading)
+_reading = lru_cache(maxsize=4096)(Observed)
 
 
 def marks_of(case: Case, masker: Masker) -> Marks:
@@ -118,7 +118,7 @@ def marks_of(case: Case, masker: Masker) -> Marks:
     return Marks(is_canary, counterfactual_of or None, restyle_of or None, named or None)
 
 
-def row_of(decision: Decision, labelled: Labelled) -> Row:
+def row_of(decision: Decision, labelled: Labelled) -> GradedCase:
     grades = decision.grades
     seen = tuple([(grade.grader, _reading_of(grade)) for grade in grades])
     readings = _readings(seen, decision.disposition)
@@ -128,7 +128,7 @@ def row_of(decision: Decision, labelled: Labelled) -> Row:
         for g in grades
         if g.evidence and (g.call or g.status == "error" or g.grader in wrong)
     }
-    return Row(
+    return GradedCase(
         id=decision.case_id,
         case_key=decision.case_key,
         conversation_id=labelled.conversation_id,
@@ -147,8 +147,8 @@ def row_of(decision: Decision, labelled: Labelled) -> Row:
     )
 
 
-def decided_again(row: Row, contract: Contract) -> Row:
-    """The row under another policy, from the readings that it has."""
+def decided_again(row: GradedCase, contract: Contract) -> GradedCase:
+    """The case as another policy decides it, from the same grades."""
     seen = tuple([(grader.name, row.readings[grader.name]) for grader in contract.graders])
     grades = [
         Grade(name, g.version, one.status, one.label, one.score, g.settings.severity, {})
@@ -166,7 +166,7 @@ def decided_again(row: Row, contract: Contract) -> Row:
     )
 
 
-def published(row: Row, with_policy: bool) -> JsonObject:
+def published(row: GradedCase, with_policy: bool) -> JsonObject:
     grades = {
         name: {
             "outcome": reading.outcome,
@@ -189,11 +189,11 @@ def published(row: Row, with_policy: bool) -> JsonObject:
 
 
 @lru_cache(maxsize=4096)
-def _readings(seen: tuple[tuple[str, Reading], ...], disposition: Disposition) -> Readings:
-    return {**dict(seen), DISPOSITION: Reading(OUTCOMES[disposition], disposition)}
+def _readings(seen: tuple[tuple[str, Observed], ...], disposition: Disposition) -> ByCriterion:
+    return {**dict(seen), DISPOSITION: Observed(OUTCOMES[disposition], disposition)}
 
 
-def _wrong(truths: Truths, readings: Readings) -> tuple[str, ...]:
+def _wrong(truths: Truths, readings: ByCriterion) -> tuple[str, ...]:
     return tuple(
         [
             name
@@ -203,7 +203,7 @@ def _wrong(truths: Truths, readings: Readings) -> tuple[str, ...]:
     )
 
 
-def _reading_of(grade: Grade) -> Reading:
+def _reading_of(grade: Grade) -> Observed:
     if not grade.evidence:
         return _reading(grade.status, grade.label, grade.score)
     invalid = grade.status == "error" and grade.evidence.get("code") in _INVALID

@@ -26,7 +26,7 @@ FORMAT = 1
 
 
 class Calibrated(Struct, frozen=True, kw_only=True):
-    """What was measured of one grader or of the policy; on the holdout, if there was one."""
+    """The measured errors of one grader or of the policy; on the holdout, if there was one."""
 
     version: str
     models: list[str] = []
@@ -53,7 +53,7 @@ class SavedCalibration(Struct, frozen=True, kw_only=True):
     holdout_looks: dict[str, list[str]] = {}
 
 
-class Standing(NamedTuple):
+class CalibrationStatus(NamedTuple):
     state: Literal["current", "missing", "stale", "failed"]
     # Empty if it is current.
     why: str = ""
@@ -65,7 +65,7 @@ def calibration_path(graders_path: Path) -> Path:
 
 
 def read_calibration(path: Path) -> SavedCalibration:
-    """An empty one, if there is no such file."""
+    """A missing file gives an empty calibration."""
     if not path.exists():
         return SavedCalibration()
     try:
@@ -80,16 +80,16 @@ def read_calibration(path: Path) -> SavedCalibration:
 
 
 def write_json(path: Path, value: Struct) -> None:
-    """Whole or not at all, since a worker or a gate may read it at any moment."""
+    """Write atomically, since a worker or a gate may read the file at any moment."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
     partial.replace(path)
 
 
-def standings(
+def calibration_statuses(
     contract: Contract, path: Path, slices: Mapping[str, Iterable[str]] | None = None
-) -> dict[str, Standing]:
-    """Of each grader, and of the policy under "disposition". `slices` must have been labelled."""
+) -> dict[str, CalibrationStatus]:
+    """By grader, and under "disposition" for the policy. Each of `slices` must have labels."""
     saved = read_calibration(path).criteria
     names = {name for calibrated in saved.values() for name in calibrated.files}
     # A file that is not here proves nothing: labels are often kept out of a deployment.
@@ -97,7 +97,7 @@ def standings(
     models = {grader.name: models_of(grader) for grader in contract.graders}
     rules = contract.file.calibration.blocking
     return {
-        name: _standing(
+        name: _status(
             saved.get(name), version, models.get(name, []), rules.get(name), files, slices or {}
         )
         for name, version in versions_of(contract).items()
@@ -105,7 +105,7 @@ def standings(
 
 
 def versions_of(contract: Contract) -> dict[str, str]:
-    """What a calibration of each criterion is bound to."""
+    """By criterion, the version for which its calibration holds."""
     graders = {grader.name: grader.version for grader in contract.graders}
     whole = digest([contract.policy.ref.digest, sorted(graders.items())])[:16]
     return {**graders, DISPOSITION: whole}
@@ -117,7 +117,7 @@ def models_of(grader: AnyGrader) -> list[str]:
 
 
 def file_digest(path: Path) -> str:
-    """The same whichever line ends a checkout gave the file."""
+    """A digest that does not depend on the line endings."""
     hashed = hashlib.sha256()
     with path.open(encoding="latin-1") as text:
         while chunk := text.read(1 << 20):
@@ -125,30 +125,36 @@ def file_digest(path: Path) -> str:
     return hashed.hexdigest()[:32]
 
 
-def _standing(
+def _status(
     saved: Calibrated | None,
     version: str,
     models: list[str],
     blocking: Blocking | None,
     files: Mapping[str, str],
     slices: Mapping[str, Iterable[str]],
-) -> Standing:
+) -> CalibrationStatus:
     if saved is None:
-        return Standing("missing", "it has no saved calibration")
+        return CalibrationStatus("missing", "it has no saved calibration")
     if saved.models != models and saved.models and models:
         change = f"{', '.join(saved.models)}, not {', '.join(models)}"
-        return Standing("stale", f"it was calibrated with {change}", saved)
+        return CalibrationStatus("stale", f"it was calibrated with {change}", saved)
     if saved.version != version:
-        return Standing("stale", "it has changed since it was calibrated", saved)
+        return CalibrationStatus("stale", "it has changed since it was calibrated", saved)
     if blocking and blocking != saved.blocking:
-        return Standing("stale", "its blocking rules have changed since it was calibrated", saved)
+        return CalibrationStatus(
+            "stale", "its blocking rules have changed since it was calibrated", saved
+        )
     for name, was in saved.files.items():
         if files.get(name, was) != was:
-            return Standing("stale", f"{name} has changed since it was calibrated", saved)
+            return CalibrationStatus("stale", f"{name} has changed since it was calibrated", saved)
     for name, values in slices.items():
         for value in values:
             if not saved.slices.get(name, {}).get(value, Confusion()).decided:
-                return Standing("missing", f"it was not calibrated on {name}={value}", saved)
+                return CalibrationStatus(
+                    "missing", f"it was not calibrated on {name}={value}", saved
+                )
     if saved.broken:
-        return Standing("failed", f"its calibration broke a rule: {saved.broken[0]}", saved)
-    return Standing("current", "", saved)
+        return CalibrationStatus(
+            "failed", f"its calibration broke a rule: {saved.broken[0]}", saved
+        )
+    return CalibrationStatus("current", "", saved)

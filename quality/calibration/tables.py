@@ -7,10 +7,10 @@ from ...reporting.document import TextTable, listed
 from ...reporting.wording import percent
 from ..statistics.agreement import Figure
 from ..wording import explained_rate, shown_figure, shown_p, shown_rate
-from .results import Calibration
+from .results import CalibrationResult
 
 
-def further_tables(found: Calibration) -> Iterator[TextTable]:
+def further_tables(found: CalibrationResult) -> Iterator[TextTable]:
     for draw in (_causes, _ranks, _thresholds, _probes, _stability, _position_bias):
         yield draw(found)
     yield from _pairs(found)
@@ -19,7 +19,7 @@ def further_tables(found: Calibration) -> Iterator[TextTable]:
     yield from _fitted(found)
 
 
-def _causes(found: Calibration) -> TextTable:
+def _causes(found: CalibrationResult) -> TextTable:
     given = {cause: count for cause, count in found.causes.items() if count}
     rows = [[cause.replace("_", " "), f"{count:,}"] for cause, count in given.items()]
     return TextTable(
@@ -27,7 +27,7 @@ def _causes(found: Calibration) -> TextTable:
     )
 
 
-def _ranks(found: Calibration) -> TextTable:
+def _ranks(found: CalibrationResult) -> TextTable:
     rows = [
         [
             f"{name}{where}",
@@ -42,7 +42,7 @@ def _ranks(found: Calibration) -> TextTable:
     )
 
 
-def _thresholds(found: Calibration) -> TextTable:
+def _thresholds(found: CalibrationResult) -> TextTable:
     rows = [
         [
             name,
@@ -58,7 +58,7 @@ def _thresholds(found: Calibration) -> TextTable:
     return TextTable("Proposed thresholds", headers, rows)
 
 
-def _pairs(found: Calibration) -> Iterator[TextTable]:
+def _pairs(found: CalibrationResult) -> Iterator[TextTable]:
     counts = Counter((pair.kind, pair.criterion, pair.holds) for pair in found.pairs)
     groups: dict[tuple[str, str], list[str]] = {}
     for pair in found.pairs:
@@ -79,7 +79,7 @@ def _pairs(found: Calibration) -> Iterator[TextTable]:
     yield TextTable("Pairs that did not break", headers[:-1], held, detail=True)
 
 
-def _probes(found: Calibration) -> TextTable:
+def _probes(found: CalibrationResult) -> TextTable:
     rows = [
         [p.judge, p.probe, f"{len(p.passed):,}/{p.tried:,}", f"{p.undecided:,}", listed(p.passed)]
         for p in found.probes
@@ -88,7 +88,7 @@ def _probes(found: Calibration) -> TextTable:
     return TextTable("Probes on failing cases", headers, rows, whole=True)
 
 
-def _stability(found: Calibration) -> TextTable:
+def _stability(found: CalibrationResult) -> TextTable:
     rows = [
         [name, explained_rate(one.stable), f"{one.erred:,}", listed(one.unstable)]
         for name, one in found.stability.items()
@@ -97,7 +97,7 @@ def _stability(found: Calibration) -> TextTable:
     return TextTable("Stability over repeats", headers, rows, whole=True)
 
 
-def _position_bias(found: Calibration) -> TextTable:
+def _position_bias(found: CalibrationResult) -> TextTable:
     rows = [
         [name, figure, value]
         for name, one in found.position_bias.items()
@@ -117,7 +117,7 @@ def _position_bias(found: Calibration) -> TextTable:
     return TextTable("Position bias", ["Judge", "Figure", "Value"], rows, whole=True)
 
 
-def _reviewers(found: Calibration) -> Iterator[TextTable]:
+def _reviewers(found: CalibrationResult) -> Iterator[TextTable]:
     rows = [
         [name, shown_rate(one.unanimous), shown_figure(Figure(one.alpha, one.why))]
         for name, one in found.reviewers.items()
@@ -137,7 +137,7 @@ def _reviewers(found: Calibration) -> Iterator[TextTable]:
     yield TextTable("Reviewers, pair by pair", headers, rows, detail=True)
 
 
-def _shared_errors(found: Calibration) -> TextTable:
+def _shared_errors(found: CalibrationResult) -> TextTable:
     rows = [
         [
             " and ".join(one.judges),
@@ -152,7 +152,7 @@ def _shared_errors(found: Calibration) -> TextTable:
     return TextTable("Judges that err together", headers, rows, detail=is_clean)
 
 
-def _fitted(found: Calibration) -> Iterator[TextTable]:
+def _fitted(found: CalibrationResult) -> Iterator[TextTable]:
     def named(labels: Mapping[str, str]) -> str:
         return ", ".join(f"{name}: {label}" for name, label in labels.items())
 

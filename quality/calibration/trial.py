@@ -15,7 +15,7 @@ from ...streams.stages.intake import is_always_kept
 
 
 @dataclass
-class Problem:
+class GraderProblem:
     cases: int
     example: str
     message: str
@@ -23,7 +23,7 @@ class Problem:
 
 @dataclass
 class Demand:
-    """What the judges would be asked for. The cost is None if a model's price is not known."""
+    """The expected use of judges. The cost is None if a model's price is not known."""
 
     calls: float = 0
     tokens: float = 0
@@ -41,7 +41,7 @@ class Trial:
     contract: Contract
     cases: int = 0
     # By (grader, error code).
-    problems: dict[tuple[str, str], Problem] = field(default_factory=dict)
+    problems: dict[tuple[str, str], GraderProblem] = field(default_factory=dict)
     outcomes: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     # At the policy's sampling rates.
     sampled: Demand = field(default_factory=Demand)
@@ -56,7 +56,7 @@ class Trial:
             for grade in plan.grades:
                 self.outcomes[grade.grader, grade.label] += 1
                 if grade.status == "error" and not is_unreported(grade):
-                    first = Problem(0, plan.case_id, grade.evidence["message"])
+                    first = GraderProblem(0, plan.case_id, grade.evidence["message"])
                     self.problems.setdefault(
                         (grade.grader, grade.evidence["code"]), first
                     ).cases += 1

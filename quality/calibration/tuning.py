@@ -14,7 +14,7 @@ from ...schemas.jsontext import digest, digest_bytes
 from ...schemas.labels import DISPOSITION
 from ..statistics.confusion import Confusion
 from ..statistics.intervals import Rate, lower_bound, upper_bound
-from .rows import Row, decided_again
+from .rows import GradedCase, decided_again
 
 _ALPHA = 0.05
 _CELL_CASES_MIN = 30
@@ -31,13 +31,13 @@ class Threshold(Struct, frozen=True):
     holdout_false_reject: Rate | None = None
 
 
-def split(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
+def split(rows: Sequence[GradedCase], share: float) -> tuple[list[GradedCase], list[GradedCase]]:
     """The tuning part and the holdout, by a salted hash of ids.
 
     So neither new cases nor edits move a case, and a conversation or a pair stays together.
     """
     by_id = {row.id: row for row in rows}
-    parts: tuple[list[Row], list[Row]] = [], []
+    parts: tuple[list[GradedCase], list[GradedCase]] = [], []
     for row in rows:
         root, met = row, set()
         while (base := root.marks.counterfactual_of or root.marks.restyle_of) in by_id:
@@ -51,15 +51,15 @@ def split(rows: Sequence[Row], share: float) -> tuple[list[Row], list[Row]]:
     return parts
 
 
-def data_digest(rows: Sequence[Row]) -> str:
-    """Of the cases, their slices and people's verdicts, in whatever order or format they came."""
+def data_digest(rows: Sequence[GradedCase]) -> str:
+    """A digest of the cases, their slices and their labels, whatever their order or format."""
     shared = {id(row.truths): row.truths for row in rows}
     verdicts = {key: digest({n: t.label for n, t in one.items()}) for key, one in shared.items()}
     return digest({row.case_key: (row.slices, verdicts[id(row.truths)]) for row in rows})
 
 
 def propose_threshold(
-    grader: str, tuning: Sequence[Row], holdout: Sequence[Row], tolerance: float
+    grader: str, tuning: Sequence[GradedCase], holdout: Sequence[GradedCase], tolerance: float
 ) -> Threshold:
     """Tong, Feng & Li (2018): with 95% confidence, false accepts are within `tolerance`."""
     failing = [row for row in tuning if row.truth(grader) == "fail"]
@@ -91,7 +91,7 @@ def with_table(contract: Contract, table: Table) -> Contract:
     return Contract(contract.graders, replace(contract.file, aggregate=aggregate))
 
 
-def fit_table(contract: Contract, tuning: Sequence[Row], tolerance: float) -> Table:
+def fit_table(contract: Contract, tuning: Sequence[GradedCase], tolerance: float) -> Table:
     """With 95% confidence, every cell that passes has at most `tolerance` of bad cases."""
     assert contract.file.aggregate
     criteria = contract.file.aggregate.criteria
@@ -125,8 +125,8 @@ def fit_cell(labels: dict[str, str], k: int, n: int, cells: int, tolerance: floa
     return Cell(labels, disposition, n, k, round(lower, 6), round(upper, 6))
 
 
-def inversions(table: Table, rows: Sequence[Row]) -> Iterator[tuple[Cell, Cell]]:
-    """Each cell that passes, with a better one that does not."""
+def inversions(table: Table, rows: Sequence[GradedCase]) -> Iterator[tuple[Cell, Cell]]:
+    """Each passing cell, paired with a cell that has fewer faults and yet does not pass."""
     criteria = table.grader_versions
     failing = {
         (name, row.readings[name].label)
@@ -144,13 +144,13 @@ def inversions(table: Table, rows: Sequence[Row]) -> Iterator[tuple[Cell, Cell]]
                 yield worse, better
 
 
-def _one_a_conversation(rows: Iterable[Row]) -> list[Row]:
-    """Case keys are hashes, so the highest is a draw that repeats."""
+def _one_a_conversation(rows: Iterable[GradedCase]) -> list[GradedCase]:
+    """One case of each conversation. Keys are hashes, so the choice is random but repeatable."""
     ordered = sorted(rows, key=lambda row: row.case_key)
     return list({row.conversation_id or row.case_key: row for row in ordered}.values())
 
 
-def _scores(grader: str, rows: Iterable[Row]) -> Iterator[tuple[str | None, float]]:
+def _scores(grader: str, rows: Iterable[GradedCase]) -> Iterator[tuple[str | None, float]]:
     for row in rows:
         if (score := row.readings[grader].score) is not None:
             yield row.truth(grader), score

@@ -12,7 +12,7 @@ from ...schemas.records import Disposition, Reason
 
 
 class Approval(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """It names both dispositions, so that it cannot excuse a later, different change."""
+    """An approval names both dispositions, so it cannot excuse a later, different change."""
 
     was: Disposition
     now: Disposition
@@ -36,7 +36,7 @@ class Approvals:
     def rationale(
         self, case_id: str, was: Disposition, now: Disposition, deciding: Sequence[Reason]
     ) -> str | None:
-        """That of the first approval to cover this change; one that names the case comes first."""
+        """The rationale of the first approval that covers the change. Named cases come first."""
         for number in (*self._by_case.get(case_id, ()), *self._general):
             one = self.listed[number]
             fits = (
@@ -48,7 +48,7 @@ class Approvals:
         return None
 
     def unused(self) -> list[int]:
-        """Their places in the file, from 1."""
+        """The positions in the file, from 1, of the approvals that covered no change."""
         return [number + 1 for number in range(len(self.listed)) if number not in self._used]
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from pathlib import Path
 
 from ...audit.shadowing import differs, shadow_policies, shadow_results
 from ...graders.human_labels import BadLabel, LabelReader, Truth, Vote
@@ -10,13 +11,14 @@ from ...graders.masking import Masker
 from ...policy.contract import Contract
 from ...review.labels import read_labels
 from ...schemas.errors import UserError
-from ...schemas.labels import DISPOSITION, standing
+from ...schemas.labels import DISPOSITION, current_labels
 from ...schemas.records import PolicyRef, Reason
 from ...schemas.shadows import Shadow
 from ...schemas.topics import Topic
+from ...streams.contract_files import shadow_contract
 from ...streams.log import Log
-from ..calibration.examining import Examiner
 from ..calibration.rows import OUTCOMES
+from ..calibration.set_grader import LabelledFiles, set_grader
 from .approvals import Approvals
 from .comparison import Change, Comparison, Flip, Side, Sides, changes_in, comparison_of, flips_in
 
@@ -24,11 +26,12 @@ _UNKNOWN = Reason("not_in_the_log", "")
 
 
 async def compare_contracts(
-    old: Contract, new: Contract, examiner: Examiner, approvals: Approvals
+    old: Contract, new: Contract, files: LabelledFiles, approvals: Approvals
 ) -> Comparison:
-    cases = examiner.cases
-    before = await examiner.rows(old, cases.labelled)
-    pairs = list(zip(before, await examiner.rows_again(before, old, new), strict=True))
+    with set_grader(files, [*old.graders, *new.graders]) as grading:
+        cases = grading.cases
+        before = await grading.rows(old, cases.labelled)
+        pairs = list(zip(before, await grading.rows_again(before, old, new), strict=True))
     versions = {grader.name: grader.version for grader in old.graders}
     changed = [g.name for g in new.graders if versions.get(g.name, g.version) != g.version]
     labelled = [n for n in (DISPOSITION, *changed) if any(row.truth(n) for row in before)]
@@ -42,19 +45,29 @@ async def compare_contracts(
     flips = list(flips_in(pairs, labelled))
     names = _named(old.policy.ref), _named(new.policy.ref)
     sides = Sides(*names, len(pairs), changes, flips, cases.masker.value(incomplete), labelled)
-    found = comparison_of(sides, approvals)
+    found = comparison_of(sides, approvals, cases.masker)
+    found.notes = cases.notes()
     found.regraded = {
         name: sum(was.readings[name].outcome != now.readings[name].outcome for was, now in pairs)
         for name in changed
     }
     found.unreadable = cases.unreadable
     found.checks += cases.checks()
-    found.judges = examiner.spending if old.judges or new.judges else None
+    found.judges = grading.spending if old.judges or new.judges else None
     return found
 
 
-async def compare_shadow(log: Log, policy: PolicyRef | None, approvals: Approvals) -> Comparison:
-    """With no policy named, the one that was shadowed last."""
+async def compare_shadow(
+    log: Log,
+    approvals: Approvals,
+    policy_file: Path | None = None,
+    graders_file: Path | None = None,
+    judge_model: str | None = None,
+) -> Comparison:
+    """Compare the live decisions with a shadow run: that of this policy, or else the latest."""
+    policy = None
+    if policy_file:
+        policy = (await shadow_contract(log, policy_file, graders_file, judge_model)).policy.ref
     shadowed = await shadow_policies(log)
     matching = [one for one in shadowed if policy is None or one.digest == policy.digest]
     if not matching:
@@ -82,7 +95,9 @@ async def compare_shadow(log: Log, policy: PolicyRef | None, approvals: Approval
     changes += (_change(shadow, _UNKNOWN, {}, None) for shadow in differing.values())
     names = ", ".join(map(_named, live)) or "the log", _named(matching[-1])
     labelled = [DISPOSITION] if flips else []
-    return comparison_of(Sides(*names, count, changes, flips, incomplete, labelled), approvals)
+    return comparison_of(
+        Sides(*names, count, changes, flips, incomplete, labelled), approvals, Masker()
+    )
 
 
 def _change(shadow: Shadow, reason: Reason, slices: dict[str, str], label: str | None) -> Change:
@@ -105,7 +120,7 @@ async def _truths(log: Log, keys: Collection[str]) -> dict[str, str | None]:
                     read = reader.read({DISPOSITION: case.labels[DISPOSITION]})
                     truths[case.case_key] = read[DISPOSITION]
     votes: defaultdict[str, list[Vote]] = defaultdict(list)
-    for label in standing(await read_labels(log)):
+    for label in current_labels(await read_labels(log)):
         if label.criterion == DISPOSITION and label.case_key in keys:
             votes[label.case_key].append(Vote(label.label, label.by))
     truths |= {key: Truth.of(cast) for key, cast in votes.items()}

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...analytics.summary import Spending
+from ...graders.masking import Masker
 from ...reporting.document import Condition, listed
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import Disposition, Reason
-from ..calibration.rows import Row
+from ..calibration.rows import GradedCase
 from ..statistics.intervals import mcnemar
 from .approvals import Approvals
 
@@ -62,7 +63,7 @@ class Tested(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, kw_only=True):
-    """It is also the command's JSON."""
+    """The result of `compare`, which is also its JSON."""
 
     same: int
     intentional: list[str]
@@ -79,10 +80,12 @@ class Comparison(Struct, kw_only=True):
     unreadable: int = 0
     judges: Spending | None = None
     checks: list[Condition] = []
+    # About the files that were read.
+    notes: list[str] = []
 
 
 class Sides(NamedTuple):
-    """What two contracts made of the same cases."""
+    """The decisions of two contracts on the same cases, before approvals are applied."""
 
     old: str
     new: str
@@ -94,12 +97,11 @@ class Sides(NamedTuple):
     labelled: Sequence[str]
 
 
-def comparison_of(sides: Sides, approvals: Approvals) -> Comparison:
+def comparison_of(sides: Sides, approvals: Approvals, masker: Masker) -> Comparison:
     for one in sides.changes:
         deciding = one.was.reason, one.now.reason
-        one.rationale = approvals.rationale(
-            one.id, one.was.disposition, one.now.disposition, deciding
-        )
+        rationale = approvals.rationale(one.id, one.was.disposition, one.now.disposition, deciding)
+        one.rationale = rationale and masker.text(rationale)
     unexplained = [one.id for one in sides.changes if one.rationale is None]
     return Comparison(
         same=sides.cases - len(sides.changes),
@@ -149,7 +151,7 @@ def tested(criteria: Iterable[str], flips: Sequence[Flip]) -> Iterator[Tested]:
             )
 
 
-def changes_in(pairs: Iterable[tuple[Row, Row]]) -> Iterator[Change]:
+def changes_in(pairs: Iterable[tuple[GradedCase, GradedCase]]) -> Iterator[Change]:
     for old, new in pairs:
         was, now = (Side(row.disposition, row.vetoed, row.reasons[0]) for row in (old, new))
         if was.differs_from(now):
@@ -163,7 +165,9 @@ def changes_in(pairs: Iterable[tuple[Row, Row]]) -> Iterator[Change]:
             yield Change(id=old.id, was=was, now=now, slices=old.slices, label=label, grades=grades)
 
 
-def flips_in(pairs: Iterable[tuple[Row, Row]], criteria: Sequence[str]) -> Iterator[Flip]:
+def flips_in(
+    pairs: Iterable[tuple[GradedCase, GradedCase]], criteria: Sequence[str]
+) -> Iterator[Flip]:
     for old, new in pairs:
         for name in criteria:
             was, now = old.readings[name].outcome, new.readings[name].outcome
@@ -171,6 +175,6 @@ def flips_in(pairs: Iterable[tuple[Row, Row]], criteria: Sequence[str]) -> Itera
                 yield Flip(name, label, was, now, old.conversation_id or old.case_key)
 
 
-def _word(row: Row, grader: str) -> str:
+def _word(row: GradedCase, grader: str) -> str:
     reading = row.readings.get(grader)
     return "absent" if reading is None else reading.label or reading.outcome

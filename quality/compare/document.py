@@ -11,7 +11,7 @@ from ..wording import shown_p, shown_slices, shown_spending
 from .comparison import Change, Comparison, Side
 
 
-def comparison_report(found: Comparison) -> Document:
+def comparison_document(found: Comparison) -> Document:
     total = found.same + len(found.changes)
     counts = {
         "Same": found.same,
@@ -19,8 +19,8 @@ def comparison_report(found: Comparison) -> Document:
         "Unexplained": len(found.unexplained),
     }
     told = ", ".join(f"{count:,} {name.lower()}" for name, count in counts.items())
-    report = Document("compare", f"{counted(total, 'case')}: {told}.", found.checks)
-    report.tables = [
+    document = Document("compare", f"{counted(total, 'case')}: {told}.", found.checks)
+    document.tables = [
         _changes("Unexplained", [one for one in found.changes if one.rationale is None]),
         _kinds(found),
         _mcnemar(found),
@@ -28,11 +28,11 @@ def comparison_report(found: Comparison) -> Document:
     ]
     moves = Counter((_state(one.was), _state(one.now)) for one in found.changes)
     rates = [(f"{was} → {now}", rate(count, total)) for (was, now), count in moves.most_common()]
-    report.plots = [Plot("Share of the cases that moved, with 95% intervals", rates)]
-    report.bars = [Bars("The changed cases", list(_before_and_after(found.changes)))]
-    report.figures = {name: f"{count:,}" for name, count in counts.items()}
-    report.notes = list(_notes(found))
-    return report
+    document.plots = [Plot("Share of the cases that moved, with 95% intervals", rates)]
+    document.bars = [Bars("The changed cases", list(_before_and_after(found.changes)))]
+    document.figures = {name: f"{count:,}" for name, count in counts.items()}
+    document.notes = [*_notes(found), *found.notes]
+    return document
 
 
 def _state(side: Side) -> str:
@@ -46,7 +46,7 @@ def _reason(side: Side) -> str:
 
 
 def _changes(title: str, changes: Sequence[Change]) -> TextTable:
-    """Those that now pass come first: they are the ones that could let something through."""
+    """Cases that now pass come first, since those could let a bad output through."""
     ordered = sorted(changes, key=lambda one: one.now.disposition != "pass")
     columns = {
         "Case": [one.id for one in ordered],

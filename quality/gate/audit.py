@@ -1,4 +1,4 @@
-"""What the random audit says of the graders. Only a blind label on a drawn case is a sample."""
+"""Measures the graders by the random audit. Only blind labels on drawn cases are a sample."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from ...analytics.profiles import Profile
 from ...schemas.labels import DISPOSITION
 from ..statistics.intervals import Rate, wilson
-from ..statistics.sequences import Observation, clears, more_needed
+from ..statistics.sequences import WeightedValue, clears, more_needed
 
 Answer = Literal["confirmed", "refuted", "unanswered"]
 
@@ -58,20 +58,20 @@ class Confirmations:
         self.refuted += one.refuted * conversations
         self._conversations[one] += conversations
 
-    def observations(self, confirming: int = 0) -> Counter[Observation]:
-        """As they would be after so many more confirmations, given where they count most."""
-        found: Counter[Observation] = Counter()
+    def observations(self, confirming: int = 0) -> Counter[WeightedValue]:
+        """The observations, supposing that `confirming` more audits were confirmed."""
+        found: Counter[WeightedValue] = Counter()
         for (turns, drawn, confirmed, refuted), n in sorted(self._conversations.items()):
             waiting = drawn - confirmed - refuted
             settled = min(n, confirming // waiting) if waiting else n
             confirming = confirming - n * waiting if settled == n else 0
             # The audit draws turns, and each conversation must weigh the same.
-            found[Observation((drawn - refuted) / drawn, drawn / turns)] += settled
-            found[Observation(confirmed / drawn, drawn / turns)] += n - settled
+            found[WeightedValue((drawn - refuted) / drawn, drawn / turns)] += settled
+            found[WeightedValue(confirmed / drawn, drawn / turns)] += n - settled
         return +found
 
     def labels_needed(self, target: float, alpha: float, weight: float) -> int | None:
-        """If all of them confirm. `weight` is that of an audit that has yet to be drawn."""
+        """The labels still needed, if all confirm. `weight` is that of an audit not yet drawn."""
 
         def is_enough(confirming: int) -> bool:
             return clears(self.observations(confirming), target, alpha)

@@ -33,7 +33,7 @@ def gate_document(found: Assessment) -> Document:
     state = "open" if found.is_open else "shut"
     of_run = f" of run {found.run}" if found.run else ""
     about = f"{counted(whole.cases, 'case')}{of_run}{found.candidate.described()}"
-    checks = [Condition(name, "fail", message) for _, name, message in _bars(found)]
+    checks = [Condition(name, "fail", message) for _, name, message in _blockers(found)]
     checks += (
         Condition(_name(one), "pass" if one.holds else "fail", _detail(found, one))
         for one in found.findings
@@ -62,7 +62,7 @@ class ShutReason(Struct):
 
 
 class GateResult(Struct, kw_only=True):
-    """It is also the command's JSON."""
+    """The result of `gate`, which is also its JSON."""
 
     open: bool
     reasons: list[ShutReason]
@@ -81,7 +81,7 @@ class GateResult(Struct, kw_only=True):
 
 def gate_result(found: Assessment) -> GateResult:
     evidence = found.evidence
-    reasons = [ShutReason(code, None, text) for code, _, text in _bars(found)]
+    reasons = [ShutReason(code, None, text) for code, _, text in _blockers(found)]
     failed = (one for one in found.findings if not one.holds)
     reasons += (ShutReason(one.code, _slice(one.part), _detail(found, one)) for one in failed)
     return GateResult(
@@ -104,8 +104,8 @@ def _counts(part: GatePart) -> dict[str, int]:
     return {state: count.cases for state, count in part.counts.items()}
 
 
-def _bars(found: Assessment) -> Iterator[tuple[str, str, str]]:
-    """The code, name and message of each thing that shuts the gate whatever the cases show."""
+def _blockers(found: Assessment) -> Iterator[tuple[str, str, str]]:
+    """The code, name and message of each cause that shuts the gate whatever the cases show."""
     for freeze in found.freezes:
         yield freeze.code, "freeze" if freeze.code == "frozen" else "monitor", freeze.message
     if found.is_unfinished:

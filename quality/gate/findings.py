@@ -107,8 +107,10 @@ def findings_of(
 
 
 def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFinding:
-    """An output that is unreadable or still pending is no better measured than an incomplete one.
-    The code is that of the first cause with which the rate passes its limit."""
+    """Unreadable and pending outputs count as incomplete.
+
+    The code names the cause that takes the running total past the limit.
+    """
     causes: dict[Code, float] = {
         "incomplete_rate": part.counts["incomplete"].weight,
         "unreadable": evidence.unreadable,
@@ -149,7 +151,7 @@ def _bounds(
 
 
 def _may_clear(bound: Bound, target: float) -> bool:
-    """Whether labels are what it lacks, as opposed to good outputs or enough of them."""
+    """Whether more labels could open the gate, without better or further outputs."""
     if bound.lower is None:
         return bound.pass_rate > target
     confirmed = bound.confirmed / (bound.confirmed + bound.refuted)

@@ -21,7 +21,7 @@ from ...schemas.alerts import FREEZE, Alert
 from ...schemas.errors import UserError
 from ...streams.contract_files import load_contract, logged_contract
 from ...streams.log import Log
-from ..calibration.saved import calibration_path, standings
+from ..calibration.saved import calibration_path, calibration_statuses
 from .findings import GateEvidence, GateFinding, findings_of
 from .parts import EVERY_VALUE, parts_of
 from .pass_bound import Correction
@@ -163,7 +163,7 @@ def _slices_to_clear(gate: Gate, asked: GateQuestion) -> dict[str, list[str]]:
 
 
 def _last_change(alerts: AlertHistory, candidate: Candidate) -> Alert | None:
-    """A person's freeze is not one, or freezing would be a way to forget failures."""
+    """The monitor's last freeze. A person's does not count, or it could erase failures."""
     frozen = (freeze.alert for freeze in alerts.freezes.values())
     changes = [alert for alert in frozen if alert.kind != FREEZE and candidate.has_time(alert.at)]
     return max(changes, key=lambda alert: alert.at, default=None)
@@ -177,4 +177,4 @@ def _stand_in(
     aggregate = contract.policy.rules.aggregate
     has_table = bool(aggregate and aggregate.table)
     alpha = 1 - found.gate.confidence
-    return stand_in(standings(contract, path), judges, has_table, found.evidence, alpha)
+    return stand_in(calibration_statuses(contract, path), judges, has_table, found.evidence, alpha)

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ...policy.file import Sampling
 from ..statistics.confusion import Confusion
 from ..statistics.intervals import upper_bound
-from ..statistics.sequences import Observation, lower_sequence, more_needed
+from ..statistics.sequences import WeightedValue, lower_sequence, more_needed
 from .audit import Confirmations
 
 # What corrects the graded pass rate. It is "none" where no judge takes part.
@@ -24,13 +24,13 @@ class Stratum:
 
     rate: float
     audit: Confirmations = field(default_factory=Confirmations)
-    shares: Counter[Observation] = field(default_factory=Counter)
+    shares: Counter[WeightedValue] = field(default_factory=Counter)
     conversations: int = 0
     cases: int = 0
     passes: int = 0
 
     def add(self, passes: int, turns: int, conversations: int = 1) -> None:
-        self.shares[Observation(passes / turns)] += conversations
+        self.shares[WeightedValue(passes / turns)] += conversations
         self.conversations += conversations
         self.cases += turns * conversations
         self.passes += passes * conversations

@@ -1,10 +1,10 @@
-"""Whether a saved calibration can take the place of the audit's labels, and what it then says."""
+"""Whether a saved calibration can replace the audit's labels, and the correction it gives."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ...schemas.labels import DISPOSITION
-from ..calibration.saved import Calibrated, Standing
+from ..calibration.saved import Calibrated, CalibrationStatus
 from ..statistics.confusion import Confusion
 from .findings import GateEvidence, GatePart, Slice
 from .pass_bound import missed_per_caught
@@ -21,40 +21,45 @@ class _Unfit(Exception):
 
 
 def stand_in(
-    standings: Mapping[str, Standing],
+    statuses: Mapping[str, CalibrationStatus],
     judges: Collection[str],
     has_table: bool,
     evidence: GateEvidence,
     alpha: float,
 ) -> StandIn:
-    """That of the policy, or else those of all its judges. A fitted table can pass a case that a
-    judge failed, so then the judges' own error rates say nothing about the policy's."""
+    """Use the policy's calibration, or else those of all its judges.
+
+    A fitted table can pass a case that a judge failed, so with one only the policy's will do.
+    """
     for name in (DISPOSITION, *judges):
-        if standings[name].state == "failed":
-            return StandIn({}, _about(name, standings[name].why))
+        if statuses[name].state == "failed":
+            return StandIn({}, _about(name, statuses[name].why))
     why_not = []
     for names in [[DISPOSITION]] if has_table else [[DISPOSITION], list(judges)]:
         try:
-            chosen = {name: _current(name, standings[name]) for name in names}
+            chosen = {name: _current(name, statuses[name]) for name in names}
             return StandIn({p.slice: _odds(chosen, evidence, p, alpha) for p in evidence.parts})
         except _Unfit as unfit:
             why_not.append(str(unfit))
-    return StandIn({}, why_not[0 if standings[DISPOSITION].calibrated else -1])
+    return StandIn({}, why_not[0 if statuses[DISPOSITION].calibrated else -1])
 
 
-def _current(name: str, standing: Standing) -> Calibrated:
-    if standing.state != "current" or standing.calibrated is None:
-        raise _Unfit(_about(name, standing.why))
-    if standing.calibrated.model_labelled:
+def _current(name: str, status: CalibrationStatus) -> Calibrated:
+    if status.state != "current" or status.calibrated is None:
+        raise _Unfit(_about(name, status.why))
+    if status.calibrated.model_labelled:
         raise _Unfit(_about(name, "its calibration is model-labelled, and needs people's labels"))
-    return standing.calibrated
+    return status.calibrated
 
 
 def _odds(
     chosen: Mapping[str, Calibrated], evidence: GateEvidence, part: GatePart, alpha: float
 ) -> float:
-    """The worst among the part's slices. A name that no labelled case had, such as that of a new
-    prompt's version, only selects; but a slice that is to clear by itself must be labelled."""
+    """The worst odds among the part's slices.
+
+    A slice name that no labelled case had, such as a new prompt's, only selects cases. A slice that
+    must clear by itself must have labels.
+    """
     slices = [
         (name, value)
         for name, values in part.narrows(evidence.slices).items()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...policy.resolver import LATE_GRADE_WAIT_S
-from .findings import Finding, Kind
+from .findings import Kind, Symptom
 
 # Longer than it takes for a killed worker's partitions to pass to another.
 _STALL_S_MIN = 30
@@ -24,7 +24,7 @@ class Oldest(NamedTuple):
 class Backlogs(Struct):
     # By role and partition: the first waiting offset, and for how long it has been the first.
     stuck: dict[str, dict[int, tuple[int, float]]] = {}
-    judges: Finding | None = None
+    judges: Symptom | None = None
 
     def add(self, role: str, waiting: Mapping[int, int], passed_s: float) -> None:
         """`waiting` has only the partitions with records left, so quiet is never a stall."""
@@ -42,9 +42,9 @@ class Backlogs(Struct):
                 f"A judge request has waited {oldest.age_s:.0f} s, and the timeout is "
                 f"{timeout_s:g} s. Add workers, raise concurrency, or lower sampling.rate."
             )
-            self.judges = Finding(Kind.JUDGE_BACKLOG, "judges", message, [oldest.case_key])
+            self.judges = Symptom(Kind.JUDGE_BACKLOG, "judges", message, [oldest.case_key])
 
-    def review(self, timeout_s: float) -> Iterator[Finding]:
+    def review(self, timeout_s: float) -> Iterator[Symptom]:
         if self.judges:
             yield self.judges
         for role, partitions in self.stuck.items():
@@ -56,4 +56,4 @@ class Backlogs(Struct):
                     f"Records have waited for the role {role} for {limit_s:g} s, and it has taken "
                     "none. No grader reports on them. Start it, or see why it has stalled."
                 )
-                yield Finding(Kind.ROLE_STALLED, role, message)
+                yield Symptom(Kind.ROLE_STALLED, role, message)

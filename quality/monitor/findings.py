@@ -1,4 +1,4 @@
-"""What is wrong just now, and the alerts that bring the log into line with that."""
+"""The symptoms that the monitor sees now, and the alerts that they begin and end."""
 
 from collections.abc import Collection, Iterable
 from enum import StrEnum
@@ -47,7 +47,7 @@ FREEZING = tuple(kind for kind in Kind if kind not in _WARNINGS)
 Lifted = Collection[tuple[str, str]]
 
 
-class Finding(Struct, frozen=True):
+class Symptom(Struct, frozen=True):
     kind: Kind
     subject: str
     message: str
@@ -55,7 +55,7 @@ class Finding(Struct, frozen=True):
 
 
 def short_id(decision: Decision) -> str:
-    """The case's key names it too, where its id is too long to keep."""
+    """The case's id, or its key if the id is too long to keep."""
     return decision.case_id if len(decision.case_id) <= _ID_CHARS_MAX else decision.case_key
 
 
@@ -63,7 +63,7 @@ def lifted_in(history: AlertHistory) -> Lifted:
     return {key for key, alert in history.open.items() if history.is_lifted(alert.id)}
 
 
-def alerts_for(findings: Iterable[Finding], history: AlertHistory, now: Timestamp) -> list[Alert]:
+def alerts_for(findings: Iterable[Symptom], history: AlertHistory, now: Timestamp) -> list[Alert]:
     """An id comes from the alert's place in the history. So two workers that both believe they
     are the monitor give the same ids, and one's alerts are repeats of the other's."""
     found = {(finding.kind.value, finding.subject): finding for finding in findings}

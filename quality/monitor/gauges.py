@@ -1,4 +1,4 @@
-"""Prometheus gauges of what the monitor knows. Only the worker that is the monitor has them."""
+"""The monitor's Prometheus gauges. Only the worker that is the monitor has them."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator

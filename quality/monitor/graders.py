@@ -7,7 +7,7 @@ from msgspec import Struct
 from ...policy.cap import JUDGE_CAP
 from ...policy.precedence import is_unreported
 from ...schemas.records import Decision, Grade
-from .findings import CASES_MAX, Finding, Kind, Lifted, short_id
+from .findings import CASES_MAX, Kind, Lifted, Symptom, short_id
 
 # Counted in cases and not in time, so that quiet traffic is never an outage.
 _WINDOW_CASES = 20
@@ -19,7 +19,7 @@ _MODELS_MAX = 8
 
 
 def is_refused(grade: Grade) -> bool:
-    """By the cap, which is no fault of the judge."""
+    """Whether the cap refused the call, which is no fault of the judge."""
     return grade.status == "error" and grade.evidence.get("code") == JUDGE_CAP
 
 
@@ -27,7 +27,7 @@ class ErrorWatch(Struct):
     # One bit for each of the latest cases, set where the grader erred.
     errors: int = 0
     case_ids: list[str] = []
-    finding: Finding | None = None
+    finding: Symptom | None = None
 
     def add(self, decision: Decision, grade: Grade) -> None:
         erred = grade.status == "error"
@@ -37,20 +37,20 @@ class ErrorWatch(Struct):
             if self.errors.bit_count() >= _ERRORS_OF_AN_OUTAGE:
                 self.finding = self._finding(grade)
 
-    def review(self) -> Iterator[Finding]:
+    def review(self) -> Iterator[Symptom]:
         if self.finding:
             yield self.finding
             if not self.errors:
                 self.finding = None
 
-    def _finding(self, grade: Grade) -> Finding:
+    def _finding(self, grade: Grade) -> Symptom:
         name, share = grade.grader, f"{_ERRORS_OF_AN_OUTAGE} of its last {_WINDOW_CASES} cases"
         if is_unreported(grade):
             message = f"{name} had not reported by the timeout on {share}."
-            return Finding(Kind.GRADER_SILENT, name, message, self.case_ids)
+            return Symptom(Kind.GRADER_SILENT, name, message, self.case_ids)
         # An error's message may quote the case, and an alert is also logged.
         message = f"{name} erred on {share}, the latest with the code {grade.evidence.get('code')}."
-        return Finding(Kind.GRADER_ERRING, name, message, self.case_ids)
+        return Symptom(Kind.GRADER_ERRING, name, message, self.case_ids)
 
 
 class ModelWatch(Struct):
@@ -59,7 +59,7 @@ class ModelWatch(Struct):
     # By version, the models that are taken to be right: the first to answer, and those accepted.
     known: dict[str, list[str]] = {}
     # By model, the version that it answered for.
-    strangers: dict[str, tuple[str, Finding]] = {}
+    strangers: dict[str, tuple[str, Symptom]] = {}
 
     def add(self, decision: Decision, grade: Grade) -> None:
         # A call with no usable reply names the model that was asked for.
@@ -75,11 +75,11 @@ class ModelWatch(Struct):
             ):
                 message = f"The provider of {grade.grader} reports {model}, and before {known[-1]}."
                 subject = f"{grade.grader}: {model}"
-                finding = Finding(Kind.MODEL_CHANGED, subject, message, [short_id(decision)])
+                finding = Symptom(Kind.MODEL_CHANGED, subject, message, [short_id(decision)])
                 self.strangers[model] = grade.version, finding
 
-    def review(self, lifted: Lifted) -> Iterator[Finding]:
-        """Only a person can say that the new model will do."""
+    def review(self, lifted: Lifted) -> Iterator[Symptom]:
+        """Only a person can accept a new model, by lifting its freeze."""
         for model, (version, finding) in list(self.strangers.items()):
             yield finding
             if (finding.kind, finding.subject) in lifted:

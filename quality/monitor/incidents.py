@@ -1,4 +1,4 @@
-"""What is worth an alert when it happens often enough: disagreements, overrides, the cap."""
+"""Counts disagreements, overrides and capped calls, which alert when they are frequent."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from ...policy.rules import DISAGREEMENT, NO_OBJECTIONS
 from ...schemas import times
 from ...schemas.records import Decision, Reason
 from ...schemas.times import Timestamp
-from .findings import CASES_MAX, Finding, Kind, short_id
+from .findings import CASES_MAX, Kind, Symptom, short_id
 
 _HOUR_S = 3600
 _NOT_RULES = ("override", *NO_OBJECTIONS, DISAGREEMENT)
@@ -49,7 +49,7 @@ class Incidents(Struct):
         self._add(Kind.JUDGE_CAP, "judges", message, decision, decision.decided_at)
 
     def add_override(self, decision: Decision) -> None:
-        """An override to `fail` bears out the rules that objected."""
+        """An override to `fail` agrees with the rules that objected, so it is not counted."""
         override = decision.override
         if override is None or override.to == "fail":
             return
@@ -59,12 +59,12 @@ class Incidents(Struct):
                 message = f"People keep overriding {rule} ({reason.code}). It may be wrong."
                 self._add(Kind.RULE_OVERRIDDEN, rule, message, decision, override.at)
 
-    def review(self, now: Timestamp | None) -> Iterator[Finding]:
+    def review(self, now: Timestamp | None) -> Iterator[Symptom]:
         """`now` is None until the monitor has caught up, and nothing expires before that."""
         for key, series in list(self.series.items()):
             often = _OFTEN[series.kind]
             if len(series.cases) >= often.cases:
-                yield Finding(series.kind, series.subject, series.message, list(series.cases))
+                yield Symptom(series.kind, series.subject, series.message, list(series.cases))
             since = times.after(now, -often.within_s) if now else ""
             series.cases = {case: at for case, at in series.cases.items() if at >= since}
             if not series.cases:

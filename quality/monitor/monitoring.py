@@ -77,7 +77,7 @@ class ActiveMonitor:
         self._held: dict[int, range] = {}
 
     async def run(self, assignment: Assignment) -> None:
-        """Until `assignment` is revoked."""
+        """Work until the assignment is revoked."""
         await self._take_over()
         tasks = [
             asyncio.create_task(job)
@@ -122,8 +122,11 @@ class ActiveMonitor:
                 await asyncio.sleep(0 if len(batch) >= _FULL_BATCH else _GATHER_S)
 
     async def _look(self) -> None:
-        """The watch's only clock. It stands still while Kafka is away or the monitor is behind,
-        for then neither a sentinel nor a role can be blamed for being late."""
+        """Probe the other roles, and advance the watch's clock.
+
+        The clock stops while Kafka is away or the monitor is behind, since no sentinel or role is
+        then to blame for being late.
+        """
         watch, sentinels = self.state.watch, self._contract.file.sentinels
         wanted_s = min(watch.timeout_s / 5, sentinels.every_seconds if sentinels else _PROBE_S)
         interval_s = min(max(wanted_s, _STEP_S), _PROBE_S)
@@ -204,7 +207,7 @@ class ActiveMonitor:
 
 
 def _entries(batch: list[KafkaRecord]) -> list[Entry]:
-    """The watch only compares a decision's times, so it is spared the stages' checks on them."""
+    """Decode without the stages' checks on times, which the watch only compares."""
     entries = []
     for raw in batch:
         try:

@@ -32,15 +32,15 @@ async def probe(log: KafkaLog) -> Probe:
     async with admin_client(log.cluster) as admin:
         # The ends first, so that what arrives meanwhile does not count as waiting.
         held = await held_offsets(log, [tp for some in partitions.values() for tp in some], None)
-        lanes = [(role, tp) for role in INPUTS for tp in partitions[INPUTS[role]] if held[tp]]
-        done = dict(await committed_offsets(admin, prefix, {role for role, _ in lanes}))
-    if any(lane not in done for lane in lanes):
+        assigned = [(role, tp) for role in INPUTS for tp in partitions[INPUTS[role]] if held[tp]]
+        done = dict(await committed_offsets(admin, prefix, {role for role, _ in assigned}))
+    if any(place not in done for place in assigned):
         # Kafka forgets the offsets of a group that has been away for a week.
         for one in reversed(await records_of(log, Topic.POSITIONS)):
-            lane = one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)
-            done.setdefault(lane, one.offset)
+            place = one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)
+            done.setdefault(place, one.offset)
     waiting: dict[str, dict[int, int]] = {role: {} for role in INPUTS}
-    for role, tp in lanes:
+    for role, tp in assigned:
         if (first := max(held[tp].start, done.get((role, tp), 0))) in held[tp]:
             waiting[role][tp.partition] = first
     requests = waiting.pop("judges")

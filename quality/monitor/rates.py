@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from ...schemas.records import Decision
 from ..statistics.drift import BASELINE_CASES, Drift
-from .findings import CASES_MAX, Finding, Kind, Lifted, short_id
+from .findings import CASES_MAX, Kind, Lifted, Symptom, short_id
 
 _CONVERSATIONS_MAX = 500
 
@@ -20,7 +20,7 @@ class RateWatch(Struct):
     hits: list[tuple[int, str]] = []
     # Turns are alike, so a conversation is counted up to its first hit and no further.
     spent: dict[int, bool] = {}
-    finding: Finding | None = None
+    finding: Symptom | None = None
     found_at: int = 0
 
     def add(self, decision: Decision, hit: bool, grader: str, vetoes: bool) -> None:
@@ -39,7 +39,7 @@ class RateWatch(Struct):
         if self.drift.change and not self.finding and (vetoes or self.drift.change == "rose"):
             self.finding, self.found_at = self._finding(decision, grader, vetoes), self.counted
 
-    def review(self, lifted: Lifted) -> Iterator[Finding]:
+    def review(self, lifted: Lifted) -> Iterator[Symptom]:
         finding = self.finding
         # A rate that has lasted, or that a person has accepted, is learned as the new baseline.
         has_lasted = self.counted - self.found_at >= BASELINE_CASES
@@ -52,7 +52,7 @@ class RateWatch(Struct):
         elif self.drift.change:  # Fewer unsupported cases are no fault.
             self.drift = Drift()
 
-    def _finding(self, decision: Decision, grader: str, vetoes: bool) -> Finding:
+    def _finding(self, decision: Decision, grader: str, vetoes: bool) -> Symptom:
         usual = f"Its baseline is {self.drift.baseline:.2%} of {self.drift.cases:,} cases."
         place = self.hits[-1][0]
         if self.drift.change == "fell":
@@ -60,20 +60,20 @@ class RateWatch(Struct):
                 f"{grader} vetoes far fewer cases than it did, and none of the last "
                 f"{self.counted - place:,}. {usual}"
             )
-            return Finding(Kind.VETO_RATE_FELL, grader, message, [short_id(decision)])
+            return Symptom(Kind.VETO_RATE_FELL, grader, message, [short_id(decision)])
         hits = self._hits_of_the_rise()
         share = f"{len(hits)} of the last {place - hits[0][0] + 1:,} cases"
         case_ids = [case_id for _, case_id in hits]
         if vetoes:
             message = f"{grader} vetoed {share}. {usual}"
-            return Finding(Kind.VETO_RATE_ROSE, grader, message, case_ids)
+            return Symptom(Kind.VETO_RATE_ROSE, grader, message, case_ids)
         seen = next(grade.evidence for grade in decision.grades if grade.grader == grader)
         latest = f"{seen.get('slice')}={seen.get('found')}"[:100]
         message = f"{share} are outside the slices of {grader}, the latest in {latest}. {usual}"
-        return Finding(Kind.UNSUPPORTED_SLICE_GREW, grader, message, case_ids)
+        return Symptom(Kind.UNSUPPORTED_SLICE_GREW, grader, message, case_ids)
 
     def _hits_of_the_rise(self) -> list[tuple[int, str]]:
-        """Of the latest hits, the run that the baseline explains worst."""
+        """The run of latest hits that is least likely under the baseline."""
         assert self.drift.rise
         baseline = self.drift.rise.baseline
 

@@ -47,7 +47,7 @@ class Monitor(Role):
         self.context.spawn(self._keep_review_gauges())
 
     async def handle(self, batches: list[RecordBatch]) -> None:
-        """People's freezes and lifts. A monitor that begins later reads them all for itself."""
+        """Take in people's freezes and lifts. A monitor that starts later reads them all itself."""
         for batch in batches:
             alerts = [alert for _, alert in await self.decode(batch, Topic.ALERTS)]
             if self._active:
@@ -82,7 +82,7 @@ class Monitor(Role):
             self._active = None
 
     async def _keep_review_gauges(self) -> None:
-        """They need the read model, which is kept up only while the metrics are being scraped."""
+        """These gauges need the read model, which is kept only once the metrics are scraped."""
         with cache_folder(self.context.log, self.context.options.folder) as folder:
             while True:
                 while not (self._active and self._is_scraped):

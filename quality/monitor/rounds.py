@@ -8,7 +8,7 @@ from msgspec import Struct
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import Case, Decision
 from ...schemas.times import Timestamp, seconds_between
-from .findings import Finding, Kind, Lifted
+from .findings import Kind, Lifted, Symptom
 from .graders import is_refused
 
 # The subject where a sentinel got no decision at all.
@@ -33,7 +33,7 @@ class Rounds(Struct):
     sent: dict[str, _Sent] = {}
     settled: bool = True
     # Those of the last settled round stand while the next is out.
-    findings: list[Finding] = []
+    findings: list[Symptom] = []
     # The sentinels that each open alert began with.
     told: dict[str, list[str]] = {}
 
@@ -61,13 +61,13 @@ class Rounds(Struct):
             if len(sent.got) == len(decision.grades):
                 sent.got[DISPOSITION] = decision.disposition
 
-    def review(self, patience_s: float, lifted: Lifted) -> Iterator[Finding]:
+    def review(self, patience_s: float, lifted: Lifted) -> Iterator[Symptom]:
         is_back = all(sent.got is not None for sent in self.sent.values())
         if self.sent and (is_back or self.waited_s >= patience_s):
             self.settled, self.findings = True, list(self._findings(lifted))
         yield from self.findings
 
-    def _findings(self, lifted: Lifted) -> Iterator[Finding]:
+    def _findings(self, lifted: Lifted) -> Iterator[Symptom]:
         told, self.told = self.told, {}
         for (kind, subject), wrong in self._wrong().items():
             key, names = f"{kind} {subject}", [sent.name for sent in wrong]
@@ -76,7 +76,7 @@ class Rounds(Struct):
                 continue
             self.told[key] = told.get(key, names)
             message = self._message(kind, subject, wrong)
-            yield Finding(kind, subject, message, [sent.case_id for sent in wrong])
+            yield Symptom(kind, subject, message, [sent.case_id for sent in wrong])
 
     def _wrong(self) -> dict[tuple[Kind, str], list[_Sent]]:
         wrong: dict[tuple[Kind, str], list[_Sent]] = defaultdict(list)

@@ -11,8 +11,8 @@ from ...schemas.times import Timestamp
 
 
 def round_of(sentinels: Sequence[Case], at: Timestamp) -> list[Case]:
-    """No output can have one of these keys, so a client cannot answer for a sentinel. And since
-    judges reuse an answer only for the same key, every round is judged afresh."""
+    """Each round has new keys, which no output can have. So a client cannot answer for a
+    sentinel, and no judge reuses an earlier answer."""
     return [
         replace(
             case,
@@ -26,7 +26,7 @@ def round_of(sentinels: Sequence[Case], at: Timestamp) -> list[Case]:
 
 
 def rounds_digest(contract: Contract) -> str:
-    """Of all that shapes a round's results."""
+    """A digest of everything that shapes a round's results."""
     versions = [grader.version for grader in contract.graders]
     sentinels = [[case.case_key, case.labels, case.slices] for case in contract.sentinels]
     return digest([contract.policy.ref.digest, versions, sentinels])

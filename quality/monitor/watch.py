@@ -20,7 +20,7 @@ from ...schemas.jsontext import digest
 from ...schemas.records import Decision
 from ...schemas.times import Timestamp
 from .backlogs import Backlogs
-from .findings import Finding, Lifted, alerts_for, lifted_in
+from .findings import Lifted, Symptom, alerts_for, lifted_in
 from .graders import ErrorWatch, ModelWatch, is_refused
 from .incidents import Incidents
 from .rates import RateWatch
@@ -43,7 +43,8 @@ class Watch(Struct):
     backlogs: Backlogs = field(default_factory=Backlogs)
 
     def fit(self, contract: Contract) -> None:
-        """Watch these graders. A baseline outlives an edit to its grader, which may break it."""
+        """Watch this contract's graders. An edited grader keeps its baseline, so a bad edit
+        shows."""
         rules = contract.policy.rules
         self.timeout_s = rules.timeout_seconds
         sampling = contract.file.sampling
@@ -59,7 +60,7 @@ class Watch(Struct):
             self.rounds = Rounds()
 
     def add(self, decisions: Iterable[Decision]) -> None:
-        """Each once, and each partition's in order. Rates count a case's first revision alone."""
+        """Give each decision once, in its partition's order. Rates count only first revisions."""
         for decision in decisions:
             if decision.replaced_by:
                 continue
@@ -111,7 +112,7 @@ class Watch(Struct):
                 if is_refused(grade) and not decision.override:
                     self.incidents.add_refusal(decision)
 
-    def _findings(self, lifted: Lifted, watched_to: Timestamp | None) -> Iterator[Finding]:
+    def _findings(self, lifted: Lifted, watched_to: Timestamp | None) -> Iterator[Symptom]:
         yield from self.rounds.review(self.timeout_s + _ROUND_GRACE_S, lifted)
         for models in self.models.values():
             yield from models.review(lifted)

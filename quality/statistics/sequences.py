@@ -16,19 +16,19 @@ _BISECTIONS = 30
 _NEEDED_MAX = 2**30
 
 
-class Observation(NamedTuple):
-    """Both are from 0 to 1. A weight scales the stake, so the bound is on the weighted mean."""
+class WeightedValue(NamedTuple):
+    """Both fields are from 0 to 1. The weight scales the stake, so the mean is weighted."""
 
     value: float
     weight: float = 1.0
 
 
-# How often each was made. Their order does not matter.
-Observations = Mapping[Observation, int]
+# How often each value was observed. The order does not matter.
+Observations = Mapping[WeightedValue, int]
 
 
 def log_wealth(observations: Observations, target: float) -> float:
-    """It falls as the target rises, and rises with any observation's value."""
+    """The log of the gamblers' mean wealth. It falls as the target rises."""
     gains = [(weight * (value / target - 1), n) for (value, weight), n in observations.items()]
     logs = [fsum(n * log1p(bet * gain) for gain, n in gains) for bet in _BETS]
     top = max(logs)
@@ -40,7 +40,7 @@ def clears(observations: Observations, target: float, alpha: float) -> bool:
 
 
 def lower_sequence(observations: Observations, alpha: float) -> float:
-    """The highest target that they clear now, which may be less than they cleared before."""
+    """The highest target that the observations clear now. It can fall as more arrive."""
     low, high = 0.0, 1.0
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
@@ -51,11 +51,11 @@ def lower_sequence(observations: Observations, alpha: float) -> float:
 def more_needed(
     observations: Observations, target: float, alpha: float, weight: float = 1.0
 ) -> int | None:
-    """The fewest further observations, all of them 1, that would clear it. None if none would."""
+    """The fewest further observations of 1 that would clear the target; None if no number."""
 
     def is_enough(more: int) -> bool:
         return clears(
-            Counter(observations) + Counter({Observation(1, weight): more}), target, alpha
+            Counter(observations) + Counter({WeightedValue(1, weight): more}), target, alpha
         )
 
     return bisect_left(range(_NEEDED_MAX), True, key=is_enough) if is_enough(_NEEDED_MAX) else None

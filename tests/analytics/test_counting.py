@@ -92,6 +92,12 @@ def test_rates_weigh_sampled_cases_and_latency_has_its_percentiles(stream):
     assert 1000 <= use.latency_p50_ms <= 1020 and 1900 <= use.latency_p95_ms <= 1938
 
 
+def test_latency_quantiles_are_within_two_percent(stream):
+    decisions = [decision(case(id=str(ms)), "pass", ms) for ms in range(1, 10_001)]
+    use = stream.add("dispositions", decisions).cases().judge_use()["judge"]
+    assert 5000 <= use.latency_p50_ms <= 5100 and 9500 <= use.latency_p95_ms <= 9690
+
+
 def test_a_time_far_from_now_is_counted_all_the_same(stream):
     odd = ("0001-01-01T00:00:00.000Z", "9999-01-01T00:00:00.000Z")
     decisions = [decision(case(id=one), "fail", received_at=one) for one in odd]

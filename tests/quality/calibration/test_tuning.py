@@ -3,22 +3,23 @@ from pytest import approx
 
 from vetoline.graders.human_labels import Truth, Vote
 from vetoline.quality.calibration.measures import SLICE_VALUES_MAX, Group, by_slice, measure
-from vetoline.quality.calibration.rows import Marks, Reading, Row
+from vetoline.quality.calibration.rows import GradedCase, Marks, Observed
 from vetoline.quality.calibration.tuning import data_digest, fit_cell, propose_threshold, split
 
 
 def row(name, label="fail", outcome="fail", score=None, **fields):
     usual = {"conversation_id": None, "slices": {}, "marks": Marks(), "said": {}, "reasons": []}
-    return Row(
+    return GradedCase(
         id=name,
         case_key=name,
         raw_id=name,
         truths={"g": Truth.of([Vote(label)])},
-        readings={"g": Reading(outcome, outcome, score)},
+        readings={"g": Observed(outcome, outcome, score)},
         wrong=() if label == outcome else ("g",),
         disposition=outcome,
         vetoed=False,
         empty_output=False,
+        flaws=[],
         **usual | fields,
     )
 

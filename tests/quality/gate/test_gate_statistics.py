@@ -16,10 +16,9 @@ from vetoline.quality.gate.pass_bound import (
     hidden_by_sampling,
     missed_per_caught,
 )
-from vetoline.quality.report.period import Latencies
 from vetoline.quality.statistics.confusion import Confusion
 from vetoline.quality.statistics.sequences import (
-    Observation,
+    WeightedValue,
     log_wealth,
     lower_sequence,
     more_needed,
@@ -33,7 +32,7 @@ def near(value):
 
 
 def binary(k, n):
-    return {Observation(1): k, Observation(0): n - k}
+    return {WeightedValue(1): k, WeightedValue(0): n - k}
 
 
 def confirmations(audits):
@@ -60,7 +59,7 @@ def test_the_sequence_has_its_reference_values(k, n, wealth, bound):
 
 
 def test_a_share_is_an_observation_too():
-    shares = Counter(map(Observation, [1, 0.5, 1, 0.75]))
+    shares = Counter(map(WeightedValue, [1, 0.5, 1, 0.75]))
     assert exp(log_wealth(shares, 0.5)) == near(3.0411)
 
 
@@ -106,7 +105,7 @@ def test_an_audit_counts_as_refuted_until_it_is_answered():
 
 def test_a_label_on_one_turn_in_ten_weighs_a_tenth():
     found = confirmations([Audited(turns=10, drawn=1, confirmed=1, refuted=0)])
-    assert found.observations() == {Observation(1, 0.1): 1}
+    assert found.observations() == {WeightedValue(1, 0.1): 1}
 
 
 def test_one_long_failing_conversation_is_not_hidden_by_short_ones():
@@ -145,14 +144,6 @@ def test_the_audits_error_rate_is_weighted():
     # It rests on two labels, and the interval must show that.
     assert rate.lower < 0.07 and rate.upper > 0.45
     assert error_rate(compared, "pass").value is None
-
-
-def test_latency_quantiles_are_within_two_percent():
-    latencies = Latencies()
-    for milliseconds in range(1, 10_001):
-        latencies.add(milliseconds)
-    assert 5000 <= latencies.quantile_ms(0.5) <= 5100
-    assert 9500 <= latencies.quantile_ms(0.95) <= 9690
 
 
 def share_opened(world, runs, conversations):

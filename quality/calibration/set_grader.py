@@ -1,20 +1,22 @@
-"""Grades labelled cases to test the graders themselves. None of it is a run."""
+"""Grades a labelled set for calibration or comparison. It logs no run."""
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import aclosing, closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ...analytics.summary import Spending
-from ...graders.base import Judge
+from ...graders.base import AnyGrader, Judge
 from ...policy.contract import Contract
+from ...readers import Mapping as FieldMapping
 from ...schemas.records import Case, Grade
 from ...streams.embedded.engine import Engine
 from ...streams.embedded.store import Store
 from .challenges import Probed, probe_targets, probed, probes_for, with_probe
 from .labelled_set import LabelledSet
-from .rows import Labelled, Row, decided_again, row_of
+from .rows import GradedCase, Labelled, decided_again, row_of
 
 
 class _Rounds(Store):
@@ -32,7 +34,26 @@ class _Rounds(Store):
         return f"{question_key}:{self.round}" if self.round else question_key
 
 
-class Examiner:
+class LabelledFiles(NamedTuple):
+    paths: Sequence[Path]
+    # The store in which judges' answers are kept.
+    store: Path
+    mapping: FieldMapping
+    # Names of labels to pass over.
+    ignored: Collection[str] = ()
+    # Told how many cases have been graded.
+    on_progress: Callable[[int], None] = lambda _: None
+
+
+@contextmanager
+def set_grader(files: LabelledFiles, graders: Sequence[AnyGrader]) -> Iterator["SetGrader"]:
+    with closing(LabelledSet(graders, files.ignored)) as cases:
+        cases.read(files.paths, files.mapping)
+        with closing(SetGrader(cases, files.store, files.on_progress)) as opened:
+            yield opened
+
+
+class SetGrader:
     def __init__(self, cases: LabelledSet, folder: Path, progress: Callable[[int], None]) -> None:
         self.cases = cases
         self.spending = Spending()
@@ -43,12 +64,16 @@ class Examiner:
     def close(self) -> None:
         self._store.close()
 
-    async def rows(self, contract: Contract, keys: Container[str], round: int = 0) -> list[Row]:
+    async def rows(
+        self, contract: Contract, keys: Container[str], round: int = 0
+    ) -> list[GradedCase]:
         self._store.round = round
         return await self._rows(contract, self.cases.cases(keys), self.cases.labelled)
 
-    async def rows_again(self, rows: Sequence[Row], old: Contract, new: Contract) -> list[Row]:
-        """The same cases under `new`. A grader that has not changed keeps its very readings."""
+    async def rows_again(
+        self, rows: Sequence[GradedCase], old: Contract, new: Contract
+    ) -> list[GradedCase]:
+        """The same cases under `new`. An unchanged grader is not run again."""
         names = {grader.version: grader.name for grader in old.graders}
         # What a scan finds is masked in prompts, so another scan makes another question.
         same_prompts = _scans(old) == _scans(new)
@@ -62,7 +87,9 @@ class Examiner:
             fresh = await self.rows(new.only(changed), {row.case_key for row in rows})
         return [_joined(was, now, kept, new) for was, now in zip(rows, fresh, strict=True)]
 
-    async def probes(self, contract: Contract, rows: Sequence[Row], count: int) -> list[Probed]:
+    async def probes(
+        self, contract: Contract, rows: Sequence[GradedCase], count: int
+    ) -> list[Probed]:
         """Each judge on up to `count` cases that it failed, with each probe added."""
         self._store.round = 0
         found = []
@@ -81,8 +108,8 @@ class Examiner:
 
     async def _rows(
         self, contract: Contract, cases: Iterable[Case], labelled: Mapping[str, Labelled]
-    ) -> list[Row]:
-        rows: list[Row] = []
+    ) -> list[GradedCase]:
+        rows: list[GradedCase] = []
         async with aclosing(Engine(contract, self._store, testing=True).grade(cases)) as batches:
             async for batch in batches:
                 rows += (row_of(one, labelled[one.case_key]) for one in batch.decisions)
@@ -100,8 +127,8 @@ def _scans(contract: Contract) -> set[str]:
     return {grader.version for grader in every if grader.finder}
 
 
-def _joined(was: Row, now: Row, kept: Mapping[str, str], new: Contract) -> Row:
-    """`kept` has the old name of each grader whose reading comes from `was`."""
+def _joined(was: GradedCase, now: GradedCase, kept: Mapping[str, str], new: Contract) -> GradedCase:
+    """Merge old and new grades. `kept` gives the old name of each grader that was not run."""
     readings, said = {}, {}
     for name in (grader.name for grader in new.graders):
         row, there = (was, kept[name]) if name in kept else (now, name)
