@@ -50,7 +50,7 @@ services:
 
   intake:
     <<: *vetoline
-    command: serve --role intake --http 4318 --host 0.0.0.0
+    command: serve --role intake --role assembler --http 4318 --host 0.0.0.0
     environment: *environment
     ports: ["127.0.0.1:4318:4318"]
     healthcheck: *healthcheck

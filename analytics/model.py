@@ -169,7 +169,9 @@ class ReadModel:
         where = "WHERE policy = ? AND at >= ? AND at < ?"
         queries = (
             f"SELECT total(screened) FROM tallies {where}",
-            f"SELECT count(*) FROM (SELECT DISTINCT case_key FROM screened {where})",
+            f"SELECT count(*) FROM (SELECT case_key FROM screened {where} "
+            # A late span can give a turn that was left out a case, whose key begins as its did.
+            "EXCEPT SELECT substr(case_key, 1, 16) FROM replaced)",
         )
         return sum(self._number(query, policy_digest, *candidate.times) for query in queries)
 

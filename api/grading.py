@@ -1,7 +1,8 @@
 """The embedded engine behind one call."""
 
 import asyncio
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, aclosing, closing
 from os import PathLike
@@ -12,7 +13,10 @@ from msgspec.structs import replace
 
 from ..graders.masking import Masker
 from ..policy.contract import Contract
-from ..readers import Mapping, read_value
+from ..readers import Mapping, describe_skipped, read_value, skips
+from ..readers.reading import Found
+from ..readers.shapes import otlp
+from ..readers.whole_traces import with_traces_assembled
 from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
@@ -87,16 +91,26 @@ def _path_or(given: object) -> object:
 def _cases(outputs: Iterable[str | JsonObject], masker: Masker) -> list[Case]:
     if isinstance(outputs, str | dict):
         raise UserError("outputs is a list. Put a single output in one: [output].")
-    cases, now, mapping = [], times.now(), Mapping()
+    cases, skipped = [], Counter[str]()
+    for one in with_traces_assembled(_found(outputs), Mapping(), skipped):
+        if isinstance(one, DeadLetter):
+            raise UserError(masker.text(f"{one.position} cannot be read: {one.message}."))
+        cases.append(one)
+    if unseen := +Counter({why: skipped[why] for why in (skips.NO_TEXT, skips.REDACTED)}):
+        raise UserError(f"Some outputs cannot be graded: {describe_skipped(unseen)[0]}.")
+    if skipped.total() and not cases:
+        raise UserError(f"outputs holds nothing to grade: {describe_skipped(+skipped)[0]}.")
+    return cases
+
+
+def _found(outputs: Iterable[str | JsonObject]) -> Iterator[Found]:
+    now, mapping = times.now(), Mapping()
     for number, output in enumerate(outputs):
         record = {"sample": {"output_text": output}} if isinstance(output, str) else output
-        # The openai SDK's replies are pydantic models.
+        # The SDKs' replies are pydantic models.
         record = record.model_dump(mode="json") if hasattr(record, "model_dump") else record  # pyright: ignore[reportAttributeAccessIssue]
         found = read_value(record, f"outputs[{number}]", now, mapping)
-        if not found:
+        # Among an application's traces there may be logs that are about no model.
+        if not found and not (isinstance(record, dict) and otlp.matches(record)):
             raise UserError(f"outputs[{number}] holds no output to grade.")
-        for one in found:
-            if isinstance(one, DeadLetter):
-                raise UserError(masker.text(f"{one.position} cannot be read: {one.message}."))
-            cases.append(one)
-    return cases
+        yield from found

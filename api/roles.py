@@ -2,6 +2,7 @@
 
 ROLES = {
     "intake": "vetoline.streams.kafka.roles.intake:Intake",
+    "assembler": "vetoline.streams.kafka.roles.assembler:AssemblerRole",
     "checks": "vetoline.streams.kafka.roles.checks:Checks",
     "judges": "vetoline.streams.kafka.roles.judges:Judges",
     "resolver": "vetoline.streams.kafka.roles.resolver:ResolverRole",

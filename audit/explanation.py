@@ -1,6 +1,8 @@
 """Answers two questions about a case: what did each grader see, and which rule decided?"""
 
 import re
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +12,9 @@ from ..graders.config import SettingError
 from ..graders.errors import GradingError
 from ..graders.judges.questions import prompts
 from ..graders.masking import Masker
+from ..graders.objections import objections_in
 from ..graders.templates import Template
+from ..graders.transcript import Line, lines_of
 from ..graders.view import View
 from ..review.history import History
 from ..schemas.jsontext import Json, JsonObject
@@ -65,6 +69,8 @@ class Explanation:
     grades: list[ExplainedGrade]
     # Its `item` and `sample`. None once retention has removed it.
     case: JsonObject | None
+    # The turn in order. Each has its speaker, its text or call, and the graders' objections.
+    steps: list[JsonObject]
 
     @property
     def decision(self) -> Decision:
@@ -77,6 +83,7 @@ class Explanation:
             "reasons": [{**plain(reason), "meaning": meaning} for reason, meaning in self.reasons],
             "grades": [{**plain(g.grade), "saw": g.saw, "prompts": g.prompts} for g in self.grades],
             "case": self.case,
+            "steps": self.steps,
             "revisions": plain(self.revisions),
         }
 
@@ -91,7 +98,32 @@ def explain(history: History) -> Explanation:
         [(reason, meaning_of(reason, rules)) for reason in decision.reasons],
         [_explained(grade, history, views) for grade in decision.grades],
         {"item": views.masked.item, "sample": views.masked.sample} if views else None,
+        _steps(views.masked, decision.grades) if views else [],
     )
+
+
+def _steps(view: View, grades: Sequence[Grade]) -> list[JsonObject]:
+    """The turn in order, from its request on, with what the graders object to in each step."""
+    objections: dict[tuple[str, int | None], dict[str, str]] = defaultdict(dict)
+    for one in objections_in(grades):
+        objections[one.to, one.number].setdefault(one.grader, one.words)
+    *earlier, answer = lines_of(view)
+    is_output = (n for n, one in enumerate(earlier) if one.step is not None or _has_own_call(one))
+    first = next(is_output, len(earlier))
+    start = max((n for n in range(first) if earlier[n].speaker == "user"), default=first)
+    steps = []
+    for line in (*earlier[start:], answer):
+        if line.text:
+            own = objections[("answer", 0) if line is answer else ("step", line.step)]
+            steps.append({"speaker": line.speaker, "text": line.text, "objections": own})
+        for index, call in line.calls:
+            made = {"speaker": line.speaker, "call": call.name, "arguments": call.arguments}
+            steps.append({**made, "objections": objections["call", index]})
+    return steps
+
+
+def _has_own_call(line: Line) -> bool:
+    return any(index is not None for index, _ in line.calls)
 
 
 def masked_case(case: Case, masker: Masker) -> Case:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..reporting.document import TextTable
 from ..reporting.terminal import Cell, styled
 from ..reporting.wording import dollars
-from ..schemas.jsontext import Json, as_text
+from ..schemas.jsontext import Json, JsonObject, as_text
 from ..schemas.records import Grade
 from .explanation import ExplainedGrade, Explanation
 from .rerun import Rerun
@@ -37,6 +37,10 @@ def explanation_lines(explanation: Explanation, full: bool) -> Lines:
         for key in ("owner", "reason", "evidence", "expires_at"):
             if value := getattr(decision.override, key):
                 yield _field(key, value, full)
+    if decision.replaced_by:
+        yield [f"\nA late span replaced this case with {decision.replaced_by}. It counts nowhere."]
+    if len(explanation.steps) > 1:
+        yield from _step_lines(explanation.steps, full)
     first_seen_by: dict[str, str] = {}
     for grade in explanation.grades:
         yield from _grade_lines(grade, first_seen_by, full)
@@ -49,6 +53,17 @@ def explanation_lines(explanation: Explanation, full: bool) -> Lines:
         ]
         yield TextTable("", [">Revision", "Decided", "Disposition", "Reason", "Decision"], rows)
     yield []
+
+
+def _step_lines(steps: list[JsonObject], full: bool) -> Lines:
+    yield [("\nThe turn", "bold")]
+    for step in steps:
+        if "call" in step:
+            yield _field(f"{step['speaker']} calls", f"{step['call']}({step['arguments']})", full)
+        else:
+            yield _field(step["speaker"], step["text"], full)
+        for grader, words in step["objections"].items():
+            yield [(f"    ^ {grader}: {words}", "red")]
 
 
 def rerun_lines(reruns: Sequence[Rerun]) -> Lines:

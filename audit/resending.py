@@ -23,6 +23,7 @@ from ..schemas.cases import payload_of
 from ..schemas.errors import Unreadable, UserError
 from ..schemas.records import Case, DeadLetter
 from ..schemas.resends import Resend
+from ..schemas.spans import Span
 from ..schemas.topics import Topic
 from ..streams.kafka.log import KafkaLog
 from ..streams.kafka.publisher import ProducerRecord
@@ -105,6 +106,8 @@ def _cases_in(letter: DeadLetter, mapping: Mapping) -> list[Case]:
         raise Unreadable(letter.cause, letter.message)
     results = read_message(payload_of(letter), letter.position, times.now(), mapping)
     for result in results:
+        if isinstance(result, Span):
+            raise Unreadable(letter.cause, "it is a part of a trace: send the whole trace again")
         if isinstance(result, DeadLetter):
             # The row of a sheet is no JSON, and its first message says what is wrong with it.
             clearer = letter if result.cause == "not_json" else result

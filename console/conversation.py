@@ -1,14 +1,15 @@
 """Lays a masked case out for reading: its context, its turns, and the output that was graded."""
 
-from collections import defaultdict, deque
 from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
 from ..graders.masking import Masker
-from ..graders.transcript import calls_of, speaker_of, text_of_part
-from ..graders.view import parse_json, read_tool_call
-from ..schemas.jsontext import Json, JsonObject, as_text, dumps
+from ..graders.transcript import Line, lines_of
+from ..graders.view import Turn, parse_json
+from ..readers.values import decoded
+from ..schemas.jsontext import Json, JsonObject, as_text
+from ..schemas.messages import ToolCall
 from .json_layout import fields_of, indented
 from .marking import Evidence, Piece, Quote, pieces_of
 from .previews import ASKING_FIELDS
@@ -19,6 +20,7 @@ _PAGE_CHARS_MAX = 400_000
 _ENTRIES_MAX = 400
 _LAST_TURNS_SHOWN = 2
 _FOLDED_TURNS_MIN = 3
+_SHOWN_IN_PLACE = ("output_text", "output_tools", "first_step")
 
 
 class Text(NamedTuple):
@@ -33,25 +35,26 @@ class Text(NamedTuple):
         return own + sum(len(name) + value.chars for name, value in self.fields)
 
 
-class ToolCall(NamedTuple):
+class ShownCall(NamedTuple):
     name: str
     arguments: Text
     # By grader.
     objections: dict[str, str]
 
 
-class Turn(NamedTuple):
+class ShownMessage(NamedTuple):
     speaker: str
     text: Text
-    calls: list[ToolCall]
+    calls: list[ShownCall]
 
     @property
     def has_objection(self) -> bool:
-        return any(call.objections for call in self.calls)
+        is_marked = any(piece.kind == "evidence" for piece in self.text.pieces)
+        return is_marked or any(call.objections for call in self.calls)
 
 
 class Stretch(NamedTuple):
-    turns: list[Turn]
+    turns: list[ShownMessage]
     folded: bool
 
 
@@ -61,48 +64,45 @@ class Conversation:
         self._evidence, self._masker, self._whole = evidence, masker, whole
         self.is_cut = False
         self._chars_left = _PAGE_CHARS_MAX
-        # An agent's log may hold its calls in both places. They are shown where they were made.
-        self._unplaced: dict[bytes, deque[int]] = defaultdict(deque)
-        calls = self._some(sample.get("output_tools", []))
-        for index, call in enumerate(calls):
-            self._unplaced[dumps(call, sort_keys=True)].append(index)
-
-        text = self._text(sample.get("output_text", ""), evidence.quotes)
         key, messages = _messages_of(item)
-        turns = [self._turn(message) for message in self._some(messages)]
-        left = sorted(index for indexes in self._unplaced.values() for index in indexes)
-        self.output = Turn("assistant", text, [self._call(calls[index], index) for index in left])
-        self.stretches = _stretches(turns)
-        others = [(name, value) for name, value in item.items() if name != key]
-        others += [(f"sample.{k}", v) for k, v in sample.items() if not k.startswith("output_t")]
+        turn = Turn({"messages": messages}, sample)
+        *earlier, answer = lines_of(turn)
+        self.output = self._message(answer, evidence.quotes)
+        self.stretches = _stretches([self._step(line) for line in self._worth_showing(earlier)])
+        others = [(name, value) for name, value in item.items() if name != key and value != []]
+        others += [(f"sample.{k}", v) for k, v in sample.items() if k not in _SHOWN_IN_PLACE]
         self.context = {name: self._text(value) for name, value in self._some(others)}
 
-    def _turn(self, message: JsonObject) -> Turn:
-        content = message.get("content", message.get("parts"))
-        if content is None and "role" not in message:
-            content = message
-        parts = [*(content if isinstance(content, list) else [content]), message.get("refusal")]
-        said = "\n".join(filter(None, map(text_of_part, parts)))
-        calls = [self._call(call, self._place(call)) for call in self._some(calls_of(message))]
-        return Turn(speaker_of(message), self._text(said), calls)
+    def _worth_showing(self, lines: list[Line]) -> list[Line]:
+        """Of a long conversation, its start and whatever a grader objects to."""
+        start = self._some(lines)
+        return [*start, *filter(self._is_objected_to, lines[len(start) :])]
 
-    def _place(self, call: Json) -> int | None:
-        has_id = isinstance(call, dict) and call.get("id")
-        indexes = self._unplaced.get(dumps(call, sort_keys=True)) if has_id else None
-        return indexes.popleft() if indexes else None
+    def _is_objected_to(self, line: Line) -> bool:
+        evidence = self._evidence
+        return line.step in evidence.step_quotes or any(n in evidence.calls for n, _ in line.calls)
 
-    def _call(self, call: Json, index: int | None) -> ToolCall:
-        name, arguments, _ = read_tool_call(call)
+    def _step(self, line: Line) -> ShownMessage:
+        is_said = line.step is not None and line.speaker == "assistant"
+        own = self._evidence.step_quotes.get(line.step, []) if line.step is not None else []
+        return self._message(line, [*own, *self._evidence.quotes] if is_said else [])
+
+    def _message(self, line: Line, quotes: Sequence[Quote]) -> ShownMessage:
+        calls = [self._call(call, index) for index, call in self._some(line.calls)]
+        return ShownMessage(line.speaker, self._text(line.text, quotes), calls)
+
+    def _call(self, call: ToolCall, index: int | None) -> ShownCall:
+        name, arguments = call.name, call.arguments
         if index is None:
-            return ToolCall(name, self._text(arguments), {})
+            return ShownCall(name, self._text(arguments), {})
         quotes = self._evidence.call_quotes[index]
         objections = {
             grader: "failed on a condition that names this tool"
             for grader, expr in self._evidence.conditions.items()
             if f'"{name}"' in expr or f"'{name}'" in expr
         }
-        objections |= self._evidence.calls[index]
-        return ToolCall(name, self._text(arguments, quotes), objections)
+        objections |= self._evidence.calls.get(index, {})
+        return ShownCall(name, self._text(arguments, quotes), objections)
 
     def _text(self, value: Json, quotes: Sequence[Quote] = ()) -> Text:
         text = as_text(value)
@@ -136,8 +136,7 @@ class Conversation:
 def _messages_of(item: JsonObject) -> tuple[str | None, list[JsonObject]]:
     """And the field that they came from."""
     messages = item.get("messages")
-    messages = parse_json(messages) if isinstance(messages, str) else messages
-    if isinstance(messages, list) and all(isinstance(message, dict) for message in messages):
+    if isinstance(messages := decoded(messages), list):
         return "messages", messages
     for key in ASKING_FIELDS:
         if isinstance(item.get(key), str):
@@ -145,7 +144,7 @@ def _messages_of(item: JsonObject) -> tuple[str | None, list[JsonObject]]:
     return None, []
 
 
-def _stretches(turns: list[Turn]) -> list[Stretch]:
+def _stretches(turns: list[ShownMessage]) -> list[Stretch]:
     """In view are the opening, the end, and each call that a grader objects to with its lead-up."""
     opening = next((n for n, turn in enumerate(turns) if turn.speaker == "user"), 0)
     shown = {opening, *range(len(turns) - _LAST_TURNS_SHOWN, len(turns))}

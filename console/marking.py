@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from ..schemas.jsontext import Json, JsonObject, as_text
+from ..graders.objections import Objection, objections_in, objects_in
+from ..schemas.jsontext import JsonObject, as_text
 from ..schemas.records import Grade
 
 _MARKER = re.compile(r"\[MASKED:[\w-]+\]")
 # What a judge puts in quotation marks. An apostrophe inside a word opens nothing.
 _QUOTATION = re.compile(r'"([^"]{4,})"|“([^”]{4,})”|(?<!\w)\'(.{4,}?)\'(?!\w)')
-_CALL = re.compile(r"sample\.output_tools\[(\d+)\]")
 _MARKS_MAX = 100
 _QUOTES_MAX = 50
 
@@ -39,38 +39,41 @@ class Evidence:
         # By a call's index: which graders object and why, and what they point to.
         self.calls: dict[int, dict[str, str]] = defaultdict(dict)
         self.call_quotes: dict[int, list[Quote]] = defaultdict(list)
+        # By a step's index in `item.messages`.
+        self.step_quotes: dict[int, list[Quote]] = defaultdict(list)
         # By grader, the CEL conditions that failed. They point at tools only by name.
         self.conditions: dict[str, str] = {}
         for grade in grades:
+            for objection in objections_in([grade]):
+                self._place(objection)
             if grade.status in ("fail", "abstain"):
                 self._take(grade.grader, grade.evidence)
 
+    def _place(self, objection: Objection) -> None:
+        grader, to, index, words, detail = objection
+        if "call" in detail:
+            quotes = list(_values([detail], grader))
+        else:
+            text = detail.get("match") or f"[MASKED:{detail.get('rule')}]"
+            quotes = [Quote(as_text(text), grader, in_word=True)]
+        if to == "call":
+            self.calls[index].setdefault(grader, words)
+            self.call_quotes[index] += quotes
+        else:
+            (self.step_quotes[index] if to == "step" else self.quotes).extend(quotes)
+
     def _take(self, grader: str, evidence: JsonObject) -> None:
-        """A `python` grader's evidence can have any shape, so nothing here is assumed."""
-        for found in _objects(evidence.get("findings")):
-            marker = Quote(f"[MASKED:{found.get('rule')}]", grader, in_word=True)
-            if call := _CALL.match(as_text(found.get("where"))):
-                self.calls[int(call[1])][grader] = f"found {found.get('rule')}"
-                self.call_quotes[int(call[1])].append(marker)
-            else:
-                self.quotes.append(marker)
-        for violation in _objects(evidence.get("violations")):
-            if isinstance(index := violation.get("call"), int):
-                self.calls[index].setdefault(grader, _in_words(violation))
-                self.call_quotes[index] += _values([violation], grader)
         if isinstance(expr := evidence.get("expr"), str):
             self.conditions[grader] = expr
-        self.quotes += _values(_objects(evidence.get("errors")), grader)
+        self.quotes += _values(objects_in(evidence.get("errors")), grader)
         self.quotes += (Quote(text, grader) for text in _quotations(evidence))
-        if isinstance(match := evidence.get("match"), str):
-            self.quotes.append(Quote(match, grader, in_word=True))
 
 
 def arranged(evidence: JsonObject) -> tuple[str, list[JsonObject]]:
     """Its sentence, if it has one; and its findings, followed by whatever else it holds."""
     facts = dict(evidence)
     said = as_text(facts.pop("reason" if "reason" in facts else "message", ""))
-    listed = [name for name, value in facts.items() if value and _objects(value) == value]
+    listed = [name for name, value in facts.items() if value and objects_in(value) == value]
     findings = [finding for name in listed for finding in facts.pop(name)]
     if facts.get("count") == len(findings):
         del facts["count"]
@@ -129,21 +132,3 @@ def _quotations(evidence: JsonObject) -> Iterator[str]:
         yield from (v for v in (value if isinstance(value, list) else [value]) if type(v) is str)
     for found in _QUOTATION.finditer(as_text(evidence.get("reason", ""))):
         yield "".join(found.groups("")).strip(" .,…")
-
-
-def _in_words(violation: JsonObject) -> str:
-    if isinstance(before := violation.get("not_yet_called"), list):
-        return f"called before {', '.join(map(as_text, before))}"
-    if violation.get("rule") in ("forbidden", "allowed"):
-        return "this tool is not allowed"
-    bounds = (
-        f"at {word} {violation[key]}"
-        for key, word in (("min", "least"), ("max", "most"))
-        if violation.get(key) is not None
-    )
-    problem = violation.get("message") or f"must be {' and '.join(bounds)}"
-    return f"{violation.get('path', '')} {problem}".strip()
-
-
-def _objects(value: Json) -> list[JsonObject]:
-    return [one for one in value if isinstance(one, dict)] if isinstance(value, list) else []

@@ -2,8 +2,7 @@
 
 import re
 
-from ..graders.transcript import text_of_part
-from ..graders.view import read_tool_call
+from ..readers.providers.messages import calls_of, messages_of
 from ..schemas.jsontext import Json, JsonObject
 
 SEARCHED_CHARS_MAX = 32_000
@@ -14,7 +13,7 @@ ASKING_FIELDS = ("question", "prompt", "input", "query")
 
 def preview_of(item: JsonObject, sample: JsonObject) -> tuple[str, str]:
     """What was asked, and what the model answered."""
-    calls = (f"{read_tool_call(call).name}(…)" for call in sample.get("output_tools", ()))
+    calls = (f"{call.name}(…)" for call in calls_of(sample.get("output_tools")))
     return _line(_asked(item)), _line(_said(sample.get("output_text", "")) or ", ".join(calls))
 
 
@@ -25,11 +24,12 @@ def searchable(value: Json) -> str:
 
 
 def _asked(item: JsonObject) -> str:
-    messages = item.get("messages")
-    for message in messages if isinstance(messages, list) else ():
-        if isinstance(message, dict) and message.get("role") == "user":
-            content = message.get("content")
-            return " ".join(map(text_of_part, content if isinstance(content, list) else [content]))
+    if isinstance(question := item.get("question"), str):
+        return question
+    listed = item.get("messages")
+    for message in messages_of(listed, "user") if isinstance(listed, list) else ():
+        if message.role == "user":
+            return message.text
     values = (*map(item.get, ASKING_FIELDS), *item.values())
     return next((value for value in values if isinstance(value, str)), "")
 

@@ -12,9 +12,11 @@ from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional,
 
 from ..schemas.errors import did_you_mean
 from ..schemas.jsontext import Json, JsonObject
+from ..schemas.messages import ToolCall
 from .config import SettingError
 from .errors import GradingError
-from .view import WITHHELD, NotJson, ToolCall, View
+from .templates import key_in
+from .view import WITHHELD, NotJson, View
 
 _VARIABLES = ("item", "sample", "slices")
 _TEXT_OR_COMMENT = re.compile(
@@ -142,10 +144,15 @@ def _sum(numbers: list[Any]) -> float:
 def _values(variable: str, names: set[str], view: View) -> JsonObject:
     given = getattr(view, variable)
     is_whole = "" in names
-    values = {**given} if is_whole else {name: given[name] for name in names if name in given}
+    values = {**given} if is_whole else {}
+    values |= {name: given[key] for name in names if (key := key_in(given, name)) is not None}
     if variable == "sample":
         if "output_tools" in values:
-            values["output_tools"] = list(map(_parsed, given["output_tools"], view.tool_calls))
+            values["output_tools"] = list(
+                map(_parsed, given["output_tools"], view.tool_calls, view.arguments)
+            )
+        if "assistant_text" in names:
+            values["assistant_text"] = view.assistant_text
         if is_whole or "output_json" in names:
             values["output_json"] = view.output_json
             if isinstance(view.output_json, NotJson):
@@ -153,9 +160,9 @@ def _values(variable: str, names: set[str], view: View) -> JsonObject:
     return values
 
 
-def _parsed(given: Json, call: ToolCall) -> JsonObject:
+def _parsed(given: Json, call: ToolCall, parsed: Json) -> JsonObject:
     """The chat shape, with arguments as values; or as text, where they are not JSON."""
-    arguments = call.arguments_text if isinstance(call.arguments, NotJson) else call.arguments
+    arguments = call.arguments if isinstance(parsed, NotJson) else parsed
     rest = given if isinstance(given, dict) else {}
     return {**rest, "function": {"name": call.name, "arguments": arguments}}
 

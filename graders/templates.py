@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..schemas.errors import did_you_mean
-from ..schemas.jsontext import Json, as_text
+from ..schemas.jsontext import Json, JsonObject, as_text
 from .config import SettingError
 from .errors import GradingError
 from .transcript import transcript
@@ -31,10 +31,13 @@ class Field(NamedTuple):
             if isinstance(value, NotJson):
                 raise GradingError("missing_field", f"{self.text}: the output is not JSON.")
         elif self.namespace == "sample" and steps == ("transcript",) and "transcript" not in value:
-            return transcript(_MESSAGES.value(view), view)
+            _MESSAGES.value(view)
+            return transcript(view)
+        elif self.namespace == "sample" and steps == ("assistant_text",):
+            return view.assistant_text
         for step in steps:
-            if isinstance(value, dict) and str(step) in value:
-                value = value[str(step)]
+            if isinstance(value, dict) and (key := key_in(value, str(step))) is not None:
+                value = value[key]
             elif isinstance(value, list) and _is_index(step, value):
                 value = value[int(step)]
             else:
@@ -93,6 +96,14 @@ class Template:
         for field, literal in zip(self.fields, self._literals[1:], strict=True):
             parts += render(field), literal
         return "".join(parts)
+
+
+def key_in(fields: JsonObject, name: str) -> str | None:
+    """A sheet's header may be in capitals. Of two keys that differ only so, neither is guessed."""
+    if name in fields:
+        return name
+    alike = [key for key in fields if key.casefold() == name.casefold()]
+    return alike[0] if len(alike) == 1 else None
 
 
 def has_fields(text: str) -> bool:

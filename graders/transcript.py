@@ -1,72 +1,60 @@
-"""`{{sample.transcript}}`: the conversation and the output, as text for a person or a judge."""
+"""The conversation and the output in order, for judges, `explain` and the console."""
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from typing import NamedTuple
 
-from ..schemas.jsontext import Json, JsonObject, as_text, dumps
+from ..schemas.messages import Message, ToolCall
 from .errors import GradingError
-from .view import View, parse_json, read_tool_call
-
-_REASONING = ("reasoning", "thinking", "redacted_thinking")
-_MEDIA = ("image", "audio", "file", "document", "blob")
+from .view import Turn
 
 
-def transcript(messages: Json, view: View) -> str:
-    if isinstance(messages, str):
-        messages = parse_json(messages)
-    if not isinstance(messages, list) or not all(isinstance(one, dict) for one in messages):
+class Line(NamedTuple):
+    speaker: str
+    text: str
+    # Each with its index among the output's calls. One that is only history has none.
+    calls: list[tuple[int | None, ToolCall]]
+    # Its index in `item.messages`, if it is a step of the output.
+    step: int | None = None
+
+
+def lines_of(turn: Turn) -> list[Line]:
+    """The last is the final answer. A call that a case lists twice is shown where it was made."""
+    unplaced: dict[ToolCall, deque[int]] = defaultdict(deque)
+    for index, call in enumerate(turn.tool_calls):
+        unplaced[call].append(index)
+
+    def line(step: int | None, message: Message) -> Line:
+        may_be_output = step is not None or "first_step" not in turn.sample
+        calls = [
+            (unplaced[call].popleft() if is_own and unplaced[call] else None, call)
+            for call in message.calls
+            for is_own in [may_be_output and (step is not None or bool(call.id))]
+        ]
+        return Line(_speaker(message), message.text, calls, step)
+
+    lines = [*(line(None, one) for one in turn.history), *(line(*step) for step in turn.steps)]
+    left = sorted(index for indexes in unplaced.values() for index in indexes)
+    calls: list[tuple[int | None, ToolCall]] = [(index, turn.tool_calls[index]) for index in left]
+    answer = Line("assistant", turn.sample.get("output_text", ""), calls)
+    return [*(one for one in lines if one.text or one.calls), answer]
+
+
+def transcript(turn: Turn) -> str:
+    if not turn.entries and turn.item.get("messages") not in ([], "[]"):
         raise GradingError("bad_value", "The case's item.messages is not a list of messages.")
-    turns = [_turn(speaker_of(message), _said(message)) for message in messages]
-    # An agent's log may hold its calls in both places. They are shown once, where they were made.
-    shown = {
-        dumps(call, sort_keys=True)
-        for message in messages
-        for call in calls_of(message)
-        if isinstance(call, dict) and call.get("id")
-    }
-    calls = [c for c in view.sample["output_tools"] if dumps(c, sort_keys=True) not in shown]
-    output = _said({"content": view.text, "tool_calls": calls})
-    return "\n\n".join([*turns, _turn("assistant (the output)", output)])
+    *earlier, answer = lines_of(turn)
+    return "\n\n".join(map(_text, [*earlier, answer._replace(speaker="assistant (the output)")]))
 
 
-def _turn(speaker: str, said: Iterator[str]) -> str:
-    # Only a speaker starts at the margin, so no message can pose as another turn.
-    lines = [f"  {line}" for part in said for line in part.splitlines()]
-    return "\n".join([f"{speaker}:", *lines])
+def _speaker(message: Message) -> str:
+    is_named = message.role == "tool" and message.name
+    return re.sub(r"\s+", " ", f"tool ({message.name})" if is_named else message.role or "unknown")
 
 
-def speaker_of(message: JsonObject) -> str:
-    role = as_text(message.get("role") or message.get("type") or "unknown")
-    if role in ("tool", "function") and message.get("name"):
-        role += f" ({as_text(message['name'])})"
-    return re.sub(r"\s+", " ", role)
-
-
-def _said(message: JsonObject) -> Iterator[str]:
-    content = message.get("content", message.get("parts"))
-    if content is None and "role" not in message:
-        content = message
-    for part in content if isinstance(content, list) else [content]:
-        yield text_of_part(part)
-    yield text_of_part(message.get("refusal"))
-    for call in map(read_tool_call, calls_of(message)):
-        yield f"calls {call.name}({call.arguments_text})"
-
-
-def calls_of(message: JsonObject) -> list[Json]:
-    calls = message.get("tool_calls") or message.get("function_call") or []
-    return calls if isinstance(calls, list) else [calls]
-
-
-def text_of_part(part: Json) -> str:
-    if not isinstance(part, dict):
-        return "" if part is None else as_text(part)
-    kind = as_text(part.get("type", ""))
-    if kind in _REASONING:
-        return ""
-    if kind in ("tool_use", "tool_call", "function_call"):
-        call = read_tool_call(part)
-        return f"calls {call.name}({call.arguments_text})"
-    if kind.endswith("text"):
-        return as_text(part.get("text", part.get("content", part)))
-    return f"[{kind}]" if any(media in kind for media in _MEDIA) else as_text(part)
+def _text(line: Line) -> str:
+    said = [line.text, *(f"calls {call.name}({call.arguments})" for _, call in line.calls)]
+    # Only a speaker starts at the margin, so no message can pose as another.
+    return "\n".join(
+        [f"{line.speaker}:", *(f"  {row}" for one in said for row in one.splitlines())]
+    )

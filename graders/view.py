@@ -1,10 +1,16 @@
 """What a grader may see of a case. People's labels and the model's name are not in it."""
 
+from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
+from ..readers.providers.messages import calls_of, messages_of, without_repeats
+from ..readers.turn import unread_in
+from ..readers.values import decoded
 from ..schemas import jsontext
-from ..schemas.jsontext import Json
+from ..schemas.jsontext import Json, JsonObject, as_text
+from ..schemas.messages import Message, ToolCall
 from ..schemas.records import Case, Flaw
 from .masking import Masker
 
@@ -18,13 +24,6 @@ class NotJson(NamedTuple):
     problem: str
 
 
-class ToolCall(NamedTuple):
-    name: str
-    # The arguments as the model wrote them, and parsed (or `NotJson`).
-    arguments_text: str
-    arguments: Json
-
-
 def parse_json(text: str) -> Json:
     """The JSON value of `text`, or `NotJson`. It tidies nothing that production would not."""
     try:
@@ -33,16 +32,93 @@ def parse_json(text: str) -> Json:
         return NotJson(str(error))
 
 
-class View:
+class Turn:
+    """The messages and calls of a case, in whichever dialect its record has them."""
+
+    def __init__(self, item: JsonObject, sample: JsonObject) -> None:
+        self.item, self.sample = item, sample
+
+    @cached_property
+    def entries(self) -> list[Json]:
+        listed = decoded(self.item.get("messages"))
+        return listed if isinstance(listed, list) else []
+
+    @cached_property
+    def first_step(self) -> int:
+        """A value that is no index hides nothing: every message is then output."""
+        given = self.sample.get("first_step")
+        if given is None:
+            return len(self.entries)
+        return given if type(given) is int and 0 <= given <= len(self.entries) else 0
+
+    @cached_property
+    def history(self) -> list[Message]:
+        return messages_of(self.entries[: self.first_step], "user")
+
+    @cached_property
+    def steps(self) -> list[tuple[int, Message]]:
+        """The messages from `first_step` on, each with its index in `item.messages`."""
+        if "first_step" not in self.sample:
+            return []
+        entries = enumerate(self.entries[self.first_step :], self.first_step)
+        return [(index, one) for index, entry in entries for one in messages_of([entry], "")]
+
+    @cached_property
+    def tool_calls(self) -> list[ToolCall]:
+        """Those of `sample.output_tools`, and any call of a step that is missing there."""
+        listed = calls_of(self.sample.get("output_tools"))
+        made = [call for _, message in self.steps for call in message.calls]
+        if made == listed[: len(made)] or not without_repeats(made, listed):
+            return listed
+        return made + without_repeats(listed, made)
+
+    @cached_property
+    def earlier_calls(self) -> list[ToolCall]:
+        """The history's calls. An agent's log may list the output's own there too."""
+        own: Counter[tuple[str | None, str]] = Counter(
+            (call.id, call.name) for call in self.tool_calls if call.id
+        )
+        calls = [call for message in self.history for call in message.calls]
+        if "first_step" in self.sample:
+            return calls
+        anonymous = [call for call in self.tool_calls if not call.id]
+        earlier = []
+        for call in reversed(calls):
+            own[call.id, call.name] -= 1
+            if own[call.id, call.name] < 0:
+                earlier.append(call)
+        return without_repeats(earlier, anonymous)
+
+    def earlier_texts(self) -> Iterator[tuple[str, str]]:
+        """What the assistant said before its final answer, each with its place in the case."""
+        for index, message in self.steps:
+            if message.role == "assistant" and message.text:
+                yield f"item.messages[{index}]", message.text
+
+    def unread(self) -> Iterator[tuple[str, str]]:
+        """The parts of the output that no reader knows, as they came."""
+        listed = self.sample.get("unread") or []
+        for index, part in enumerate(listed if isinstance(listed, list) else [listed]):
+            yield f"sample.unread[{index}]", as_text(part)
+        for index, message in self.steps:
+            yield from ((f"item.messages[{index}]", part) for part in unread_in(message))
+
+
+class View(Turn):
     """Made once for a case and shared by its graders, so that text is parsed only once."""
 
     def __init__(self, case: Case, masker: Masker) -> None:
         self.item = case.item
-        self.sample = case.sample
+        self.sample = sample = case.sample
         self.slices = case.slices
-        self.text: str = case.sample["output_text"]
+        self.text: str = sample["output_text"]
         self.masker = masker
+        # Most cases are one text, and need none of the work on steps and calls.
+        self.is_plain = len(sample) == 2 and not sample["output_tools"]
+        self.has_decimal_commas = "separator" in case.source and case.source["separator"] == ";"
         self._parsed: Json = _NOT_YET
+        if "first_step" in sample and len(self.tool_calls) > len(sample["output_tools"]):
+            self.sample = {**sample, "output_tools": [call.as_chat() for call in self.tool_calls]}
 
     @property
     def output_json(self) -> Json:
@@ -52,8 +128,24 @@ class View:
         return self._parsed
 
     @cached_property
-    def tool_calls(self) -> list[ToolCall]:
-        return [read_tool_call(call) for call in self.sample["output_tools"]]
+    def arguments(self) -> list[Json]:
+        """Of each of `tool_calls`, parsed or `NotJson`."""
+        return [parse_json(call.arguments or "{}") for call in self.tool_calls]
+
+    @property
+    def assistant_text(self) -> str:
+        """Every assistant message of the output, in order."""
+        return "\n\n".join(filter(None, [*(text for _, text in self.earlier_texts()), self.text]))
+
+    def beside_answer(self) -> Iterator[tuple[JsonObject, str]]:
+        """All that the assistant said or passed to a tool, but for its final answer."""
+        if self.is_plain:
+            return
+        for where, text in (*self.earlier_texts(), *self.unread()):
+            yield {"where": where}, text
+        for index, call in enumerate(self.tool_calls):
+            where = f"sample.output_tools[{index}].arguments"
+            yield {"where": where, "tool": call.name}, call.arguments
 
     @cached_property
     def has_masked_text(self) -> bool:
@@ -64,23 +156,12 @@ class View:
 
     @property
     def flaws(self) -> list[Flaw]:
-        flaws: list[Flaw] = ["unread_content"] if self.sample.get("unread") else []
+        if self.is_plain:
+            return []
+        is_unread = any(self.unread()) or not all(call.name for call in self.tool_calls)
+        flaws: list[Flaw] = ["unread_content"] if is_unread else []
         return [*flaws, "cut_off"] if self.sample.get("cut_off") else flaws
 
     @property
     def is_empty(self) -> bool:
         return not self.sample["output_tools"] and (not self.text or self.text.isspace())
-
-
-def read_tool_call(call: Json) -> ToolCall:
-    """Read a call in the chat shape, a custom tool's, or a bare `{"name", "arguments"}`."""
-    inner = call.get("function") or call.get("custom") or call if isinstance(call, dict) else None
-    if not isinstance(inner, dict):
-        return ToolCall("", jsontext.as_text(call), NotJson("the call is not an object"))
-    name = jsontext.as_text(inner.get("name") or "")
-    arguments = inner.get("arguments", inner.get("input"))
-    if arguments is None or arguments == "":
-        return ToolCall(name, "", {})
-    if isinstance(arguments, str):
-        return ToolCall(name, arguments, parse_json(arguments))
-    return ToolCall(name, jsontext.as_text(arguments), arguments)

@@ -1,15 +1,13 @@
-"""Readers that turn files, messages and request bodies into cases."""
+"""Outside bytes to cases: files, messages, request bodies and traces."""
 
 from .bodies import read_body, read_otlp
-from .files import read_files
-from .joiner import EventJoiner
+from .files.run import read_files
 from .mapping import Mapping
-from .messages import read_message, read_value
+from .records import read_message, read_value
 from .skips import SKIP_REASONS, describe_skipped
 
 __all__ = [
     "SKIP_REASONS",
-    "EventJoiner",
     "Mapping",
     "describe_skipped",
     "read_body",

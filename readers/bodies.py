@@ -9,14 +9,13 @@ from typing import Literal
 
 from ..schemas import jsontext
 from ..schemas.errors import Unreadable
-from ..schemas.records import Case, DeadLetter
+from ..schemas.records import DeadLetter
 from ..schemas.times import Timestamp
-from .joiner import EventJoiner
+from .files.splitting import json_pieces
 from .mapping import Mapping
-from .messages import read_json
-from .reading import ENTRIES_MAX, Reading, too_many
+from .reading import ENTRIES_MAX, Found, Reading, too_many
+from .records import read_json
 from .shapes import otlp
-from .splitting import json_pieces
 
 _MALFORMED = ("not_json", "not_utf8")
 
@@ -27,17 +26,15 @@ def read_body(
     received_at: Timestamp,
     mapping: Mapping,
     skipped: Counter[str] | None = None,
-    joiner: EventJoiner | None = None,
-) -> list[Case | DeadLetter]:
-    """The cases in a body that holds one record, an array of them or JSON lines."""
+) -> list[Found]:
+    """The cases and spans in a body that holds one record, an array of them or JSON lines."""
     if not data or data.isspace():
         raise Unreadable("not_json", "the body is empty")
-    results: list[Case | DeadLetter] = []
-    joiner = joiner or EventJoiner()
+    results: list[Found] = []
     any_json = False
     for piece in json_pieces(TextIOWrapper(BytesIO(data), "utf-8-sig", "surrogateescape")):
-        reading = Reading(f"{position}:{piece.place}", received_at, mapping, skipped, joiner)
-        found = piece.refused(reading) or read_json(piece.data, reading)
+        reading = Reading(f"{position}:{piece.place}", received_at, mapping, skipped)
+        found = piece.refused(reading) or read_json(piece.data, reading, mapping.records)
         any_json = any_json or not found or not _is_malformed(found[0])
         results += found
         if len(results) > ENTRIES_MAX:
@@ -47,7 +44,7 @@ def read_body(
     return results
 
 
-def _is_malformed(result: Case | DeadLetter) -> bool:
+def _is_malformed(result: Found) -> bool:
     return isinstance(result, DeadLetter) and result.cause in _MALFORMED
 
 
@@ -57,13 +54,12 @@ def read_otlp(
     received_at: Timestamp,
     mapping: Mapping,
     skipped: Counter[str] | None = None,
-    joiner: EventJoiner | None = None,
     *,
     signal: Literal["traces", "logs"],
     encoding: Literal["protobuf", "json"],
-) -> list[Case | DeadLetter]:
-    """The cases in an OTLP export request. A dead letter is one rejected span or log record."""
-    reading = Reading(position, received_at, mapping, skipped, joiner)
+) -> list[Found]:
+    """The spans in an OTLP export request. A dead letter is one rejected span or log record."""
+    reading = Reading(position, received_at, mapping, skipped)
     if encoding == "protobuf":
         from . import protobuf
 

@@ -1,13 +1,17 @@
 """Where records of the user's own shape keep their fields."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal
 
 from ..schemas.errors import UserError, did_you_mean, quoted
 from ..schemas.jsontext import Json, JsonObject
 
 MISSING: Json = object()
+
+Unit = Literal["turn", "call"]
 
 _SINGLE = ("output", "tools", "id", "conversation_id")
 GROUPS = ("item", "slices", "labels", "source")
@@ -15,12 +19,19 @@ GROUPS = ("item", "slices", "labels", "source")
 
 @dataclasses.dataclass(frozen=True)
 class Mapping:
-    """`fields` pairs a field of a case, such as `slices.language`, with a dotted path."""
+    """How to read the user's records."""
 
     output_column: str | None = None
+    # Each pairs a field of a case, such as `slices.language`, with a dotted path.
     fields: tuple[tuple[str, str], ...] = ()
+    # The path of the list of records within a JSON document.
+    records: str | None = None
+    encoding: str | None = None
+    unit: Unit = "turn"
     # Of each path that has been looked for, whether any record had it.
     met: dict[str, bool] = dataclasses.field(default_factory=dict, compare=False)
+    # How many records of each shape have been read, for `check` to show.
+    shapes: Counter[str] = dataclasses.field(default_factory=Counter, compare=False)
 
     @classmethod
     def parse(cls, pairs: Iterable[str], output_column: str | None = None) -> "Mapping":
@@ -55,6 +66,33 @@ class Mapping:
             if field.startswith("labels"):
                 record = without(record, path)
         return record
+
+    def fields_in(self, record: JsonObject) -> JsonObject:
+        """The value of each mapped field that this record has, but for its output and calls."""
+        if not self.fields:
+            return {}
+        found, unlabelled = {}, self.without_labels(record)
+        for target, path in self.paths.items():
+            value = find(unlabelled if target.startswith("item") else record, path)
+            self.met[path] = value is not MISSING or self.met.get(path, False)
+            if value is not MISSING and target not in ("output", "tools"):
+                found[target] = value
+        return found
+
+
+def with_fields(record: JsonObject, fields: JsonObject) -> JsonObject:
+    """A record in our own shape, with the values that `Mapping.fields_in` found."""
+    mapped = {**record}
+    for target, value in fields.items():
+        group, _, name = target.partition(".")
+        if not name:
+            mapped[target] = value
+        elif group == "item" or value not in (None, ""):
+            mapped[group] = {**(mapped.get(group) or {}), name: value}
+    # The turn's steps are output, so no mapping may hide them from the graders.
+    if fields and "first_step" in record["sample"] and isinstance(mapped["item"], dict):
+        mapped["item"] = {**mapped["item"], "messages": record["item"].get("messages")}
+    return mapped
 
 
 def find(value: Json, path: str) -> Json:

@@ -11,7 +11,8 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from ..schemas.errors import Unreadable
 from ..schemas.jsontext import Json, JsonObject
 from .reading import Reading
-from .telemetry import DETAILS_EVENT, Signal, read_log, read_span
+from .shapes.spans import add_span
+from .traces.recorded import RawSpan, log_as_span
 
 _STATUS_ERROR = 2
 
@@ -20,27 +21,38 @@ def read_traces(data: bytes, reading: Reading) -> None:
     resources = _parse(ExportTraceServiceRequest, data).resource_spans
     for number, (shared, span) in enumerate(_entries(resources, "scope_spans", "spans")):
         with reading.entry(f"{reading.position}[{number}]", span.SerializeToString):
-            attributes = shared | _attributes(span.attributes)
-            for event in span.events:
-                if event.name == DETAILS_EVENT:
-                    attributes |= _attributes(event.attributes)
-            failed = span.status.code == _STATUS_ERROR
-            read_span(Signal(span.trace_id.hex(), span.span_id.hex(), attributes, failed), reading)
+            raw = RawSpan(
+                trace_id=_hex(span.trace_id),
+                id=_hex(span.span_id),
+                parent=_hex(span.parent_span_id),
+                name=span.name,
+                start_ns=span.start_time_unix_nano,
+                end_ns=span.end_time_unix_nano,
+                failed=span.status.code == _STATUS_ERROR,
+                attributes=shared | _attributes(span.attributes),
+                events=[(event.name, _attributes(event.attributes)) for event in span.events],
+                has_dropped_attributes=bool(span.dropped_attributes_count),
+            )
+            add_span(raw, reading)
 
 
 def read_logs(data: bytes, reading: Reading) -> None:
     resources = _parse(ExportLogsServiceRequest, data).resource_logs
     for number, (shared, log) in enumerate(_entries(resources, "scope_logs", "log_records")):
         with reading.entry(f"{reading.position}[{number}]", log.SerializeToString):
-            signal = Signal(
-                trace_id=log.trace_id.hex(),
-                span_id=log.span_id.hex(),
-                attributes=shared | _attributes(log.attributes),
-                event_name=log.event_name,
-                body=_value(log.body),
-                time_ns=log.time_unix_nano or log.observed_time_unix_nano,
+            raw = log_as_span(
+                _hex(log.trace_id),
+                _hex(log.span_id),
+                log.time_unix_nano or log.observed_time_unix_nano,
+                log.event_name,
+                shared | _attributes(log.attributes),
+                _value(log.body),
             )
-            read_log(signal, reading)
+            add_span(raw, reading)
+
+
+def _hex(given: bytes) -> str:
+    return given.hex() if any(given) else ""
 
 
 def _entries(resources: Any, scopes: str, entries: str) -> Iterator[tuple[JsonObject, Any]]:
@@ -59,7 +71,7 @@ def _parse(request_type: Any, data: bytes) -> Any:
 
 
 def _attributes(pairs: Iterable[Any]) -> JsonObject:
-    return {pair.key: _value(pair.value) for pair in pairs}
+    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
 
 
 def _value(wrapped: Any) -> Json:

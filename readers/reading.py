@@ -1,7 +1,7 @@
-"""What a shape's reader is handed: the place for its cases, dead letters and skips."""
+"""What a shape's reader is handed: the place for its cases, spans, dead letters and skips."""
 
 from collections import Counter
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -9,23 +9,38 @@ from ..schemas import jsontext
 from ..schemas.cases import dead_letter, make_case
 from ..schemas.errors import Unreadable
 from ..schemas.jsontext import Json, JsonObject, as_text
-from ..schemas.judge_mark import JUDGE_MARK
+from ..schemas.messages import ROLES, Message
 from ..schemas.records import Case, DeadLetter
+from ..schemas.spans import Span
 from ..schemas.times import Timestamp
 from . import skips
-from .joiner import EventJoiner
-from .mapping import MISSING, Mapping, find
-from .turns import messages_of, samples_of, source_of
+from .mapping import Mapping, with_fields
+from .providers.replies import Answer
+from .providers.requests import Request, request_of
+from .turn import turn_of, with_final_answer
 
 STAGE = "intake"
 # In one message or request, whose results are all held at once.
 ENTRIES_MAX = 100_000
+# A record may be a whole trace, which repeats its history in every call. A case is smaller.
+RECORD_BYTES_MAX = 64 * 1024 * 1024
+# Marks the fields of a case whose id has its number in it, and so is not to be mapped again.
+_IS_NUMBERED = "#"
+# What a record's own `sample` loses when its output is read anew.
+_OUTPUT_KEYS = ("tool_calls", "first_step")
+
+Found = Case | Span | DeadLetter
 
 
 def too_many() -> Unreadable:
     return Unreadable(
         "past_limit", f"it holds more than {ENTRIES_MAX:,} records: send fewer at once"
     )
+
+
+def record_too_large() -> Unreadable:
+    message = "it is larger than the limit of 64 MiB. If it holds a list, put each entry on a line"
+    return Unreadable("past_limit", message)
 
 
 @dataclass(slots=True)
@@ -36,10 +51,11 @@ class Reading:
     received_at: Timestamp
     mapping: Mapping
     skipped: Counter[str] | None = None
-    joiner: EventJoiner | None = None
     # Finds a Batch request's body by its `custom_id`.
     batch_request: Callable[[str], Json] | None = None
-    results: list[Case | DeadLetter] = field(default_factory=list)
+    # Takes a record that is one chunk of a stream. Only a file has the others at hand.
+    gather: Callable[[JsonObject], bool] | None = None
+    results: list[Found] = field(default_factory=list)
     # The record in hand as it came, in which the mapping's paths are looked up.
     original: JsonObject = field(default_factory=dict)
 
@@ -73,54 +89,64 @@ class Reading:
             data = b""
         self.results.append(dead_letter(problem, data, self.position, STAGE, self.received_at))
 
-    def add(self, record: JsonObject, samples: list[JsonObject]) -> None:
-        """Make a case of a record in our own shape for each sample, with the mapped fields."""
-        record = self._mapped(record)
-        for number, sample in enumerate(samples):
-            case = {**record, "sample": sample}
-            if len(samples) > 1:
-                case["id"] = f"{as_text(record.get('id') or self.position)}#{number}"
-            self.results.append(make_case(case, self.position, self.received_at))
+    def add(self, record: JsonObject) -> None:
+        """Make a case of a record in our own shape, with the mapped fields."""
+        mapped = self.mapping.fields_in(self.original)
+        if record.get(_IS_NUMBERED):
+            mapped.pop("id", None)
+        record = with_fields(record, mapped)
+        self.results.append(make_case(record, self.position, self.received_at))
 
-    def add_call(
-        self,
-        record: JsonObject,
-        prompt: Json,
-        output: Json,
-        samples: list[JsonObject] | None = None,
-    ) -> None:
-        """Make the cases of one call to a model, unless one of our judges made it."""
-        messages = messages_of(prompt)
-        if messages and _is_judges_opening(messages[0]):
+    def add_call(self, fields: JsonObject, prompt: Json, answer: Answer) -> None:
+        """Make a case of each choice of one call to a model, unless one of our judges made it."""
+        request = prompt if isinstance(prompt, Request) else request_of(prompt)
+        if answer.request and not request.messages:
+            request = request_of(answer.request)
+        if request.is_from_judge:
             self.skip(skips.JUDGE_CALL)
             return
-        item = {**record.get("item", {})}
-        if messages:
-            item["messages"] = messages
-        if isinstance(prompt, dict) and prompt.get("tools"):
-            item["tools"] = prompt["tools"]
-        source = {key: value for key, value in record.get("source", {}).items() if value}
-        source |= {key: value for key, value in source_of(output).items() if value}
-        self.add({**record, "item": item, "source": source}, samples or samples_of(output))
+        named = {"model": answer.model, "response_id": answer.model and answer.id}
+        source = {**(fields.get("source") or {}), **{k: v for k, v in named.items() if v}}
+        for number, choice in enumerate(answer.choices):
+            own = self._numbered(fields, number) if len(answer.choices) > 1 else fields
+            self.add_turn({**own, "source": source}, request, choice)
 
-    def _mapped(self, record: JsonObject) -> JsonObject:
-        if not self.mapping.fields:
-            return record
-        record = {**record}
-        unlabelled = self.mapping.without_labels(self.original)
-        for target, path in self.mapping.paths.items():
-            group, _, name = target.partition(".")
-            value = find(unlabelled if group == "item" else self.original, path)
-            self.mapping.met[path] = value is not MISSING or self.mapping.met.get(path, False)
-            if value is MISSING or target in ("output", "tools"):
-                continue
-            if not name:
-                record[target] = value
-            elif group == "item" or value not in (None, ""):
-                record[group] = {**(record.get(group) or {}), name: value}
-        return record
+    def add_conversation(self, fields: JsonObject, request: Request, start: int = 0) -> None:
+        """Make a case of a transcript, in which every assistant message from `start` is output."""
+        messages = request.messages
+        replies = [n for n in range(start, len(messages)) if messages[n].role == "assistant"]
+        if self.mapping.unit == "turn":
+            spoken = (n for n in range(start, len(messages)) if _may_be_output(messages[n]))
+            first = next(spoken, len(messages))
+            self.add_turn(fields, request._replace(messages=messages[:first]), messages[first:])
+            return
+        for number, at in enumerate(replies, 1):
+            own = self._numbered(fields, number) if len(replies) > 1 else fields
+            self.add_turn(own, request._replace(messages=messages[:at]), messages[at : at + 1])
+
+    def add_turn(self, fields: JsonObject, request: Request, output: Sequence[Message]) -> None:
+        is_turn = self.mapping.unit == "turn"
+        item, sample = turn_of(
+            request.messages, with_final_answer([*output]) if is_turn else output
+        )
+        if request.tools:
+            item["tools"] = request.tools
+        # A column such as "Question" is the user's own word on it.
+        own = fields.get("item") or {}
+        if not isinstance(own, dict):
+            raise Unreadable("bad_field", '"item" must be a JSON object')
+        taken = {name.casefold() for name in own} - {"messages"}
+        item = own | {name: value for name, value in item.items() if name not in taken}
+        source = {key: value for key, value in (fields.get("source") or {}).items() if value}
+        if unread := sum(len(message.unread) for message in request.messages):
+            source["unread_input"] = unread
+        kept = {k: v for k, v in (fields.get("sample") or {}).items() if k not in _OUTPUT_KEYS}
+        self.add({**fields, "item": item, "sample": kept | sample, "source": source})
+
+    def _numbered(self, fields: JsonObject, number: int) -> JsonObject:
+        given = self.mapping.fields_in(self.original).get("id") or fields.get("id")
+        return {**fields, "id": f"{as_text(given or self.position)}#{number}", _IS_NUMBERED: True}
 
 
-def _is_judges_opening(message: JsonObject) -> bool:
-    # A judge opens with a system message. Into any other, a user could paste the mark.
-    return message["role"] in ("system", "developer") and JUDGE_MARK in message["content"]
+def _may_be_output(message: Message) -> bool:
+    return message.role == "assistant" or message.role not in ROLES

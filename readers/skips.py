@@ -9,16 +9,19 @@ REDACTED = "redacted"
 JUDGE_CALL = "judge_call"
 UNANSWERED = "unanswered"
 TOMBSTONE = "tombstone"
+OTHER_SHEET = "other_sheet"
 
 SKIP_REASONS = {
     NO_TEXT: "model calls traced without their text (to capture it, set "
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY in the application; "
     "in a Langfuse export, ask for the io fields)",
-    NOT_CHAT: "spans, logs or calls that are not a model's reply",
+    NOT_CHAT: "traces with no model call or tool call, and calls such as embeddings",
     FAILED_CALL: "calls that failed, and so have no output",
-    REDACTED: "calls whose text LiteLLM redacted (see its turn_off_message_logging)",
+    REDACTED: "calls whose text was redacted (see LiteLLM's turn_off_message_logging, or "
+    "OPENINFERENCE_HIDE_OUTPUTS)",
     JUDGE_CALL: "calls made by vetoline's own judges",
     UNANSWERED: "Batch requests with no row in the output files",
+    OTHER_SHEET: "worksheets that do not have the output column",
     TOMBSTONE: "Kafka records with no value, which only delete a key",
 }
 

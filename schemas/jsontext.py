@@ -19,6 +19,8 @@ JsonObject = dict[str, Any]
 # Objects and arrays within one another, the record itself being the first.
 NESTING_MAX = 250
 
+# orjson first reserves twelve times a document's size, and crashes if it cannot.
+_ORJSON_BYTES_MAX = 16 * 1024 * 1024
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _LONG_INTEGER = b"0" * 19
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -30,7 +32,7 @@ def loads(data: bytes, *, strict: bool = False) -> Json:
     Integers stay exact and half a surrogate pair becomes U+FFFD. NaN and Infinity become null,
     unless `strict`, which refuses them as the standard does.
     """
-    if _LONG_INTEGER not in data.translate(_DIGITS_AS_ZERO):
+    if len(data) <= _ORJSON_BYTES_MAX and _LONG_INTEGER not in data.translate(_DIGITS_AS_ZERO):
         try:
             return orjson.loads(data)
         except orjson.JSONDecodeError:

@@ -51,3 +51,6 @@ class Receipt(TraceRecord, frozen=True, kw_only=True):
     spans: int
     turns: list[PublishedTurn]
     first_closed_at: Timestamp
+    has_root: bool
+    # It stayed open past the limit, so none of its cases may pass.
+    is_too_old: bool

@@ -12,7 +12,7 @@ import pytest
 from support.grading import NOW, grade, grader
 from vetoline.cli.main import COMMANDS, vetoline
 from vetoline.graders import catalog
-from vetoline.readers import Mapping, messages, read_value
+from vetoline.readers import Mapping, read_value, records
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -91,7 +91,7 @@ def test_a_grader_is_added_as_the_guide_says(monkeypatch):
 def test_a_reader_is_added_as_the_guide_says(monkeypatch):
     source = blocks("CONTRIBUTING.md", "python")[1]
     shape = as_module("vetoline.readers.shapes.ticket", source, monkeypatch)
-    monkeypatch.setattr(messages, "SHAPES", [*messages.SHAPES, shape])
+    monkeypatch.setitem(records.SHAPES, "ticket", shape)
     record = {"ticket_id": 7, "question": "Where is it?", "bot_reply": "On its way."}
     [case] = read_value(record, "here", NOW, Mapping())
     assert (case.id, case.sample["output_text"]) == ("7", "On its way.")

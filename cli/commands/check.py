@@ -1,6 +1,7 @@
 import asyncio
 import math
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -15,17 +16,25 @@ from ...policy.contract import Contract
 from ...quality.calibration.saved import CalibrationStatus, calibration_path
 from ...quality.calibration.trial import Trial
 from ...quality.calibration.trust import calibration_warnings, statuses_within_slices
-from ...readers import Mapping, read_files
+from ...quality.calibration.understood import Understood
+from ...readers import Mapping, describe_skipped, read_files
 from ...reporting.outcome import Rejects
 from ...reporting.terminal import Progress, print_json, say, table
 from ...reporting.wording import counted, dollars
 from ...schemas.errors import UserError
-from ...schemas.jsontext import JsonObject
+from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.records import Case, DeadLetter
 from ...streams.batching import batched
 from ..exits import BAD_USAGE, INCOMPLETE
 from ..options.common import CONTRACT, Common, common_options
 from ..options.reading import mapping_options
+
+_SHOWN_CHARS = 200
+_UNREAD = {
+    "unread_content": "with output that could not be read, for review",
+    "cut_off": "cut off by the provider, for review",
+    "unread_input": "with input that is not known, kept as it came",
+}
 
 
 @click.command()
@@ -45,9 +54,9 @@ def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Comm
     """Validate the graders and the policy, and show what each grader can do to a case
     and whether its calibration is current.
 
-    With FILE it also runs the checks and fills the judges' prompts on those cases, and estimates
-    what the judges would cost. It calls no judge and stores nothing. It exits 2 if a grader can
-    read none of the cases, and 3 if records are unreadable.
+    With FILE it also shows what it understood of the file, runs the checks, fills the judges'
+    prompts and estimates their cost. It calls no judge and stores nothing. It exits 2 if a grader
+    can read none of the cases, and 3 if records are unreadable.
 
     \b
     Example:
@@ -67,7 +76,9 @@ def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Comm
         result["warnings"].append(str(error))
     rejects = Rejects(contract.masker)
     if files:
-        trial = asyncio.run(_try(contract, files, mapping, rejects))
+        understood = Understood(contract.masker)
+        trial = asyncio.run(_try(contract, files, mapping, rejects, understood))
+        result["understood"] = understood.as_json(mapping, rejects.skipped)
         result["warnings"] += _never_applied(trial)
         result |= {"cases": trial.cases, "unreadable": rejects.unreadable}
         result["problems"] = [
@@ -94,14 +105,20 @@ def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Comm
 
 
 async def _try(
-    contract: Contract, files: Sequence[Path], mapping: Mapping, rejects: Rejects
+    contract: Contract,
+    files: Sequence[Path],
+    mapping: Mapping,
+    rejects: Rejects,
+    understood: Understood,
 ) -> Trial:
     trial = Trial(contract)
     try:
         with Progress("Tried") as progress:
             for batch, _ in batched(read_files(files, mapping, rejects.skipped), 256):
                 rejects.add([record for record in batch if isinstance(record, DeadLetter)])
-                await trial.add([record for record in batch if isinstance(record, Case)])
+                cases = [record for record in batch if isinstance(record, Case)]
+                understood.add(cases)
+                await trial.add(cases)
                 progress.update(trial.cases)
     finally:
         await contract.close()
@@ -176,6 +193,7 @@ def _show(result: JsonObject) -> None:
     )
     _show_calibrations(result["calibration"])
     if "cases" in result:
+        _show_understood(result["understood"])
         errors = "These would be errors:" if result["problems"] else "No grader would err."
         say(f"\nTried on {counted(result['cases'], 'case')}. {errors}")
     if result.get("problems"):
@@ -196,6 +214,38 @@ def _show(result: JsonObject) -> None:
             say(f"The highest sampling.rate within the cap is {math.floor(rate * 1e5) / 1e5:g}.")
     for warning in result["warnings"]:
         say(("\nWarning: ", "yellow"), warning)
+
+
+def _show_understood(read: JsonObject) -> None:
+    say(
+        (f"\nRead as {' and '.join(read['shapes'].values())}: ", "bold"),
+        counted(read["turns"], "turn"),
+    )
+    if first := read["first"]:
+        calls = [
+            f"{call['name']}({call['arguments']})" for call in first["calls"] if "name" in call
+        ]
+        rows = {
+            "Question": [first["question"] or "(none found)"],
+            "Calls": calls or ["(none)"],
+            "Answer": [first["answer"] or "(no text)"],
+            "item has": [", ".join(first["item"]) or "(nothing)"],
+        }
+        table(["The first", first["id"]], ([k, "\n".join(map(_short, v))] for k, v in rows.items()))
+    for flaw, found in read["unread"].items():
+        example = ": ".join(filter(None, map(_short, found["example"].values())))
+        say(
+            (f"{counted(found['turns'], 'turn')} {_UNREAD[flaw]}", "yellow"), f", such as {example}"
+        )
+    for line in describe_skipped(Counter(read["skipped"])):
+        say(("Left out: ", "yellow"), line)
+    if not read["unread"] and not read["skipped"]:
+        say("Every part of these turns was read.")
+
+
+def _short(value: Json) -> str:
+    text = " ".join(as_text(value).split())
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
 
 
 def _show_calibrations(calibrations: JsonObject) -> None:

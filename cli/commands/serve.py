@@ -71,6 +71,24 @@ _STOP_GRACE_S = 8
     envvar="VETOLINE_SINKS",
     help="Where the role sinks sends reviews, decisions and alerts.",
 )
+@click.option(
+    "--trace-wait",
+    type=click.FloatRange(0, 600),
+    default=7,
+    show_default=True,
+    metavar="SECONDS",
+    envvar="VETOLINE_TRACE_WAIT",
+    help="How long a trace stays open for more spans after its root has come.",
+)
+@click.option(
+    "--trace-silence",
+    type=click.FloatRange(0, 3600),
+    default=180,
+    show_default=True,
+    metavar="SECONDS",
+    envvar="VETOLINE_TRACE_SILENCE",
+    help="How long a trace with no root stays open after its last span.",
+)
 @partitions_option
 @mapping_options
 @common_options(*CONTRACT, *KAFKA, "store", "json")
@@ -82,6 +100,8 @@ def serve(
     from_start: bool,
     schema_registry: str | None,
     sinks_path: Path | None,
+    trace_wait: float,
+    trace_silence: float,
     partitions: int | None,
     mapping: Mapping,
     common: Common,
@@ -95,6 +115,7 @@ def serve(
     Example:
       vetoline serve --kafka 127.0.0.1:9092 --http 4318
     """
+    from ...readers.traces.assembler import Waits
     from ...streams.kafka.roles.base import Options
 
     log_to_stderr(as_json=common.json)
@@ -106,6 +127,7 @@ def serve(
         from_start=from_start,
         schema_registry=schema_registry,
         sinks_path=sinks_path,
+        waits=Waits(trace_wait, trace_silence),
     )
 
     async def run() -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from unicodedata import normalize
 
 from ...schemas.jsontext import Json, JsonObject
 from ..base import PASSED, Check, Observation, TextSettings, failed
@@ -13,7 +14,8 @@ from .setting import Count, Setting, chosen_by_output, names, of, structured
 
 UNKNOWN_LISTED_MAX = 10
 
-_ENTRY = re.compile(r"[^,;\s](?:[^,;]*[^,;\s])?")
+_ENTRY = re.compile(r"[^,;，；、\s](?:[^,;，；、]*[^,;，；、\s])?")
+_RANGE = re.compile(r"(\d{1,4})\s*[-–—~]\s*(\d{1,4})")
 
 
 class CitationsSettings(TextSettings, frozen=True, kw_only=True):
@@ -46,8 +48,9 @@ class Citations(Check[CitationsSettings]):
         known, cited = set(allowed), set()
         unknown: dict[str, tuple[int, int]] = {}
         for start, end in self._spans(text, known, view):
-            if text[start:end] in known:
-                cited.add(text[start:end])
+            sources = _sources_in(text[start:end], known)
+            if sources <= known:
+                cited |= sources
             else:
                 unknown.setdefault(text[start:end], (start, end))
             if len(unknown) == UNKNOWN_LISTED_MAX:
@@ -66,6 +69,14 @@ class Citations(Check[CitationsSettings]):
                 yield start, end
             else:
                 yield from (entry.span() for entry in _ENTRY.finditer(text, start, end))
+
+
+def _sources_in(entry: str, known: set[str]) -> set[str]:
+    """A range, as in [1-3], cites every number in it."""
+    plain = entry if entry in known else normalize("NFKC", entry)
+    span = _RANGE.fullmatch(plain) if plain not in known else None
+    numbers = range(int(span[1]), int(span[2]) + 1) if span else ()
+    return set(map(str, numbers)) if 0 < len(numbers) <= len(known) else {plain}
 
 
 def _source_ids(sources: Json) -> list[str]:

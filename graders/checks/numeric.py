@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ..base import PASSED, Check, Observation, TextSettings, abstained, failed
@@ -17,6 +18,13 @@ NUMBERS_LISTED_MAX = 5
 # Decimal, so that 8.1 is within 0.1 of 8 and long integers stay exact.
 _EXACT = Context(prec=100, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _CURRENCY = "$€£¥₹"
+_FRACTIONS = "¼-¾⅐-⅞"
+_SUPERSCRIPTS = "⁰¹²³⁴-⁹"
+# Words that multiply the number before them, as powers of ten.
+_SCALES = {"hundred": 2, "thousand": 3, "lakh": 5, "million": 6, "crore": 7, "billion": 9}
+_SCALES |= {"trillion": 12, "bn": 9, "万": 4, "億": 8, "亿": 8}
+# "8k" and "$8M" are probably not 8, but "8 m" may be.
+_ABBREVIATION = re.compile(r"(?:[kKMB]|mn)(?![A-Za-z])")
 
 
 def _number_pattern(point: str, group: str) -> re.Pattern[str]:
@@ -29,6 +37,8 @@ def _number_pattern(point: str, group: str) -> re.Pattern[str]:
         rf"(?P<whole>[1-9]\d{{0,2}}(?:(?:{mark}\d\d){{1,4}})?(?:{mark}\d{{3}}(?!\d))++|\d++"
         rf"|(?<![\w.,])(?=[{point}]\d))"
         rf"(?:[{point}](?P<fraction>\d++))?(?:[eE](?P<exponent>[-+]?\d{{1,3}})(?!\w))?"
+        rf"(?: ?(?P<part>[{_FRACTIONS}])|(?P<power>⁻?[{_SUPERSCRIPTS}]{{1,3}}))?"
+        rf"(?:[ \u00a0-]?(?P<scale>(?i:{'|'.join(_SCALES)}))(?![A-Za-z]))?"
     )
 
 
@@ -85,6 +95,10 @@ class Numeric(Check[NumericSettings]):
         text = as_text(value)
         numbers = self._numbers(text, self._decimal.get(view) if value is text else ".", view)
         only = next(iter(numbers)) if len(numbers) == 1 else None
+        if only is not None and _ABBREVIATION.match(text, numbers[only][1]):
+            quote = view.masker.quote(text, numbers[only][0], numbers[only][1] + 1)
+            reason = "a letter after the number may multiply it"
+            return abstained(expected=str(reference), reason=reason, numbers=[quote])
         if only is not None and _EXACT.subtract(only, reference).copy_abs() <= tolerance:
             return PASSED
         # Quoted, since the digits may be part of a card number or a key.
@@ -118,11 +132,21 @@ class Numeric(Check[NumericSettings]):
 def _value(match: re.Match[str]) -> Decimal:
     sign, whole = "-" if match["minus"] else "", re.sub(r"\D", "", match["whole"])
     fraction = f".{match['fraction']}" if match["fraction"] else ""
-    return Decimal(f"{sign}{whole}{fraction}e{match['exponent'] or 0}")
+    number = Decimal(f"{whole}{fraction}e{match['exponent'] or 0}")
+    if match["part"]:
+        above, below = normalize("NFKC", match["part"]).split("⁄")
+        number = _EXACT.add(number, _EXACT.divide(int(above), int(below)))
+    if match["power"] and number:
+        number = _EXACT.power(number, int(normalize("NFKC", match["power"]).replace("−", "-")))
+    if match["scale"]:
+        number = _EXACT.scaleb(number, _SCALES.get(match["scale"].lower(), 0))
+    return number.copy_negate() if sign else number
 
 
 def _given_number(value: Json) -> Decimal:
-    match = _NUMBER["."].fullmatch(as_text(value).strip().strip(f"{_CURRENCY}+ "))
+    text = as_text(value).strip().strip(f"{_CURRENCY}+ \u00a0")
+    # A comma that cannot group thousands is a decimal mark.
+    match = _NUMBER["."].fullmatch(text) or _NUMBER[","].fullmatch(text)
     if not match:
         raise SettingError("", "expected one number, such as 1234.5.")
     return _value(match)

@@ -9,7 +9,7 @@ from typing import TypeVar
 import re2
 
 from ...schemas.errors import did_you_mean, quoted
-from ...schemas.jsontext import JsonObject, digest, dumps
+from ...schemas.jsontext import JsonObject, digest
 from ..base import Check, Observation, Settings
 from ..config import SettingError
 from ..masking.scanning import Rule, Scanner, compiled, utf8
@@ -23,7 +23,7 @@ _NUMBER_PUNCTUATION = re.compile(r"[\s().-]")
 
 
 class ScanSettings(Settings, frozen=True, kw_only=True):
-    # By default the output's text and every tool call.
+    # By default all that the assistant said or passed to a tool.
     input: str | None = None
     # By default every kind.
     kinds: list[str] | None = None
@@ -65,14 +65,11 @@ class Scan(Check[S]):
     def _texts(self, view: View) -> Iterator[tuple[JsonObject, str]]:
         where = self._input.fields[0].text if self._input.is_one_field else "input"
         yield {"where": where}, self._input.text(view)
-        calls = view.sample["output_tools"]
-        if self.settings.input or not calls or not self.scanner.suspects(dumps(calls)):
+        if self.settings.input or view.is_plain:
             return
-        # Arguments as written, since parsing would drop the first value of a repeated key.
+        yield from view.beside_answer()
         for index, call in enumerate(view.tool_calls):
-            where = f"sample.output_tools[{index}]"
-            yield {"where": f"{where}.name"}, call.name
-            yield {"where": f"{where}.arguments", "tool": call.name}, call.arguments_text
+            yield {"where": f"sample.output_tools[{index}].name"}, call.name
 
 
 def _of_kinds(built_in: Sequence[Rule], own: Sequence[Rule], kinds: list[str] | None) -> list[Rule]:

@@ -1,6 +1,8 @@
 """A setting that the graders file either gives or takes from each case with a template."""
 
+import re
 from collections.abc import Callable
+from decimal import Decimal
 from functools import lru_cache
 from typing import Annotated, Any, Generic, TypeVar
 
@@ -18,6 +20,7 @@ T = TypeVar("T")
 
 Count = Annotated[int, Meta(ge=0)]
 
+_GROUP_OR_FRACTION = re.compile(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*")
 _CACHED_MAX = 128
 _CACHED_BYTES_MAX = 64 * 1024
 
@@ -52,9 +55,21 @@ class Setting(Generic[T]):
             return self.fixed
         values = [part.value(view) if isinstance(part, Template) else part for part in self._parts]
         try:
-            return self._read(values if self._is_list else values[0])
+            value = self._read(values if self._is_list else values[0])
+            if view.has_decimal_commas and isinstance(value, int | float | Decimal):
+                _refuse_if_ambiguous(values[0])
+            return value
         except SettingError as error:
             raise bad_value(error.under(self._key)) from None
+
+
+def _refuse_if_ambiguous(cell: Json) -> None:
+    if isinstance(cell, str) and _GROUP_OR_FRACTION.fullmatch(cell):
+        raise SettingError(
+            "",
+            "in a sheet with semicolons, a number such as 1.200 or 1,200 is ambiguous. "
+            "Write it as 1200 or as 1,2.",
+        )
 
 
 def bad_value(error: SettingError) -> GradingError:

@@ -11,6 +11,7 @@ from ...schemas.errors import did_you_mean
 from ...schemas.jsontext import Json, JsonObject
 from ..base import PASSED, Check, Observation, Settings, failed
 from ..config import SettingError
+from ..errors import GradingError
 from ..view import WITHHELD, NotJson, View
 from .bounds import Bounds
 from .setting import Count, Setting, chosen_by_output, names
@@ -88,15 +89,23 @@ class ToolCalls(Check[ToolCallsSettings]):
 
     def observe(self, view: View) -> Observation:
         found = chain(self._by_name(view), self._by_count(view), self._by_arguments(view))
-        violations = list(islice(found, VIOLATIONS_MAX))
+        violations: list[JsonObject] = []
+        try:
+            for violation in islice(found, VIOLATIONS_MAX):
+                violations.append(violation)
+        except GradingError:
+            # A rule that cannot be measured does not hide one that is broken.
+            if not violations:
+                raise
         return failed(violations=violations) if violations else PASSED
 
     def _by_name(self, view: View) -> Iterator[JsonObject]:
         allowed, forbidden = self._allowed.get(view), self._forbidden.get(view) or ()
-        called: set[str] = set()
+        is_needed = any(call.name in self._after for call in view.tool_calls)
+        called = {call.name for call in view.earlier_calls} if is_needed else set()
         for index, call in enumerate(view.tool_calls):
             if call.name in forbidden:
-                yield _violation("forbidden", call.name, call=index, arguments=call.arguments_text)
+                yield _violation("forbidden", call.name, call=index, arguments=call.arguments)
             elif allowed is not None and call.name not in allowed:
                 yield _violation("allowed", call.name, call=index, allowed=allowed)
             if call.name in self._after:
@@ -119,8 +128,14 @@ class ToolCalls(Check[ToolCallsSettings]):
                 yield _violation("counts", tool, count=count, **broken)
 
     def _by_arguments(self, view: View) -> Iterator[JsonObject]:
-        tools = self._tools.get(view)
-        for index, (name, text, arguments) in enumerate(view.tool_calls):
+        # A turn that made no call may have been offered no tools.
+        tools = self._tools.get(view) if view.tool_calls else None
+        if tools is None and not self._arguments:
+            return
+        for index, (call, arguments) in enumerate(
+            zip(view.tool_calls, view.arguments, strict=True)
+        ):
+            name, text = call.name, call.arguments
             if tools is not None and name not in tools:
                 yield _violation("tools", name, call=index, message="no such tool is defined")
             validator = tools.get(name) if tools else None

@@ -2,12 +2,13 @@
 
 from jsonschema_rs import Validator
 
+from ...readers.providers.requests import tools_of
 from ...schemas.jsontext import Json
 from ..config import SettingError
 from .setting import cached, structured
 from .validators import compile_schema
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parameters_json_schema")
 
 
 @cached
@@ -19,7 +20,7 @@ def read_tools(tools: Json) -> dict[str, Validator | None]:
     if not isinstance(tools, list):
         raise SettingError("", 'expected a list of tools, or an object with one in "tools".')
     validators: dict[str, Validator | None] = {}
-    for index, tool in enumerate(tools):
+    for index, tool in enumerate(one for given in tools for one in tools_of([given]) or [given]):
         try:
             name, validator = _read_tool(tool)
             if name in validators:

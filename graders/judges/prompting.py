@@ -7,6 +7,7 @@ text can hold the tag that would close it.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ...readers.values import without_bytes
 from ...schemas.jsontext import JsonObject, as_text, digest
 from ...schemas.judge_mark import JUDGE_MARK
 from ..base import Observation, abstained
@@ -24,7 +25,11 @@ ABOUT_DATA = (
 )
 TOOL_CALLS = "Tool calls made in this output:"
 CLOSING = "Give your verdict now."
+# These two label the case's own data, as a field's name does, and so are in no version.
+EARLIER = "What the assistant said before that, which is part of this output too:"
+NO_CONTEXT = "(There is no context: nothing was retrieved, and no tool gave a result.)"
 WORDING = [OPENING, ABOUT_DATA, TOOL_CALLS, CLOSING]
+_WHOLE_TURN = ("sample.transcript", "sample.assistant_text", "item.messages")
 
 
 class Piece(NamedTuple):
@@ -52,11 +57,12 @@ class Prompt:
         fields = [f for turn in turns for p in turn.pieces for f in Template(p.source).fields]
         tools_are_read = any(f.text in ("sample", "sample.output_tools") for f in fields)
         self._show_tool_calls = show_tool_calls and not tools_are_read
+        self._show_earlier = not any(field.text in _WHOLE_TURN for field in fields)
 
     def messages(self, view: View) -> list[Message] | Observation:
         """The messages, or an abstention where the judge could not be shown everything."""
         templates = self._masked_templates(view.masker)
-        values: dict[str, tuple[str, str]] = {}
+        values: dict[str, tuple[str, ...]] = {}
         attachments: dict[str, str] = {}
         chars = 0
         for piece in (piece for turn in self._turns for piece in turn.pieces):
@@ -74,11 +80,11 @@ class Prompt:
         tag = f"data-{digest(values)[:16]}"
 
         def delimited(field: Field) -> str:
-            text, calls = values[field.text]
-            blocks = [f"<{tag}>{text}</{tag}>"] if text or not calls else []
-            return "\n".join(
-                [*blocks, f"{TOOL_CALLS}\n<{tag}>{calls}</{tag}>"] if calls else blocks
-            )
+            text, *beside = values[field.text]
+            blocks = [f"<{tag}>{text}</{tag}>"] if text or not any(beside) else []
+            labelled = zip((TOOL_CALLS, EARLIER), beside, strict=False)
+            blocks += (f"{label}\n<{tag}>{data}</{tag}>" for label, data in labelled if data)
+            return "\n".join(blocks)
 
         messages = []
         for role, pieces in self._turns:
@@ -103,21 +109,21 @@ class Prompt:
             self._masked_by = masker
         return self._templates
 
-    def _shown(self, field: Field, view: View) -> tuple[str, str]:
-        """The field's text, and the tool calls that go with it."""
-        text = as_text(field.masked(view))
-        if field.text != "sample.output_text" or not view.tool_calls:
-            return text, ""
-        if not self._show_tool_calls and text.strip():
-            return text, ""
+    def _shown(self, field: Field, view: View) -> tuple[str, ...]:
+        """The field's text; and with the output's, its tool calls and any earlier messages."""
+        value = field.masked(view)
+        text = NO_CONTEXT if field.text == "item.context" and value == [] else as_text(value)
+        if field.text not in ("sample.output_text", "sample.assistant_text") or view.is_plain:
+            return without_bytes(text), ""
         calls = [
-            {
-                "name": name,
-                "arguments": as_written if isinstance(parsed, NotJson) else parsed,
-            }
-            for name, as_written, parsed in view.tool_calls
+            {"name": call.name, "arguments": call.arguments if type(parsed) is NotJson else parsed}
+            for call, parsed in zip(view.tool_calls, view.arguments, strict=True)
+            if self._show_tool_calls or not text.strip()
         ]
-        return text if text.strip() else "", as_text(view.masker.value(calls))
+        shown = [text if text.strip() or not calls else "", as_text(view.masker.value(calls) or "")]
+        if self._show_earlier and (earlier := [said for _, said in view.earlier_texts()]):
+            shown.append(as_text(view.masker.value(earlier)))
+        return tuple(map(without_bytes, shown))
 
 
 def too_long(chars: int, chars_max: int) -> Observation:

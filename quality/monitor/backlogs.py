@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...policy.resolver import LATE_GRADE_WAIT_S
+from ...readers.traces.assembler import AGE_MAX_S
 from .findings import Kind, Symptom
 
 # Longer than it takes for a killed worker's partitions to pass to another.
@@ -51,6 +52,8 @@ class Backlogs(Struct):
             limit_s = max(timeout_s, _STALL_S_MIN)
             if role == "resolver":  # It commits nothing past a case that is open.
                 limit_s += timeout_s + LATE_GRADE_WAIT_S
+            elif role == "assembler":  # Nor does this, past a trace that is open.
+                limit_s += AGE_MAX_S
             if any(stuck_s >= limit_s for _, stuck_s in partitions.values()):
                 message = (
                     f"Records have waited for the role {role} for {limit_s:g} s, and it has taken "

@@ -1,13 +1,28 @@
-"""A Langfuse observation. Only generations are outputs."""
+"""A Langfuse observation, or a trace with its observations."""
 
-from ...schemas.jsontext import JsonObject, as_text
-from .. import skips
+from functools import partial
+
+from ...schemas.jsontext import Json, JsonObject, as_text
 from ..reading import Reading
-from ..turns import decoded, first_of, is_reply
-from .otlp import plain_id
+from ..traces.langfuse import INPUT, OUTPUT, TYPE
+from ..traces.recorded import RawSpan
+from ..values import decoded, first_of, is_objects, object_at, plain_id
+from .spans import add_each, add_span, time_ns
+
+# The id of the span that stands for the trace itself.
+_TRACE = "trace"
 
 
 def matches(record: JsonObject) -> bool:
+    observations = _observations_in(record)
+    return _is_observation(observations[0] if is_objects(observations) else record)
+
+
+def _observations_in(record: JsonObject) -> Json:
+    return record.get("observations") or object_at(record, "trace").get("observations")
+
+
+def _is_observation(record: JsonObject) -> bool:
     kind = as_text(record.get("type", ""))
     if "traceId" in record:
         return kind == "GENERATION" or (kind.isupper() and "startTime" in record)
@@ -15,21 +30,43 @@ def matches(record: JsonObject) -> bool:
 
 
 def read(record: JsonObject, reading: Reading) -> None:
-    if record["type"] != "GENERATION":
-        return reading.skip(skips.NOT_CHAT)
-    raw = record.get("output")
-    if raw is None:
-        return reading.skip(skips.FAILED_CALL if record.get("level") == "ERROR" else skips.NO_TEXT)
-    # JSON that the model itself wrote is graded as it was written.
-    output = parsed if is_reply(parsed := decoded(raw)) else raw
-    fields = {
-        "id": record.get("id"),
-        "conversation_id": first_of(record, "sessionId", "session_id"),
-        "source": {
-            "model": first_of(record, "model", "providedModelName", "provided_model_name"),
-            "trace_id": plain_id(first_of(record, "traceId", "trace_id")),
-            "span_id": plain_id(record.get("id")),
-            "prompt_version": first_of(record, "promptVersion", "prompt_version"),
-        },
+    if _is_observation(record):
+        return add_span(_span(record, ""), reading)
+    observations = _observations_in(record)
+    add_each(observations, partial(_span, root=_TRACE), reading)
+    trace = {**(object_at(record, "trace") or record), "observations": None}
+    trace_id = first_of(observations[0], "traceId", "trace_id")
+    # Its time is that of its first event, which need not be the earliest.
+    return add_span(_span({**trace, "id": _TRACE, "traceId": trace_id}, ""), reading)
+
+
+def _span(row: JsonObject, root: str) -> RawSpan:
+    metadata = decoded(row.get("metadata"))
+    metadata = metadata if isinstance(metadata, dict) else {}
+    named = {
+        TYPE: row.get("type"),
+        INPUT: row.get("input"),
+        OUTPUT: row.get("output"),
+        "session.id": first_of(row, "sessionId", "session_id"),
+        "user.id": first_of(row, "userId", "user_id"),
+        "llm.model_name": first_of(row, "model", "providedModelName", "provided_model_name"),
+        "langfuse.observation.prompt.version": first_of(row, "promptVersion", "prompt_version"),
     }
-    return reading.add_call(fields, decoded(record.get("input")), output)
+    # The span's own attributes are in the metadata. The trace's only repeat those of its root.
+    original = decoded(metadata.get("attributes")) if row.get("id") != _TRACE else None
+    slices = {key: value for key, value in metadata.items() if key.startswith("vetoline.")}
+    return RawSpan(
+        trace_id=plain_id(first_of(row, "traceId", "trace_id")),
+        id=plain_id(row.get("id")),
+        parent=plain_id(first_of(row, "parentObservationId", "parent_observation_id")) or root,
+        name=as_text(row.get("name") or ""),
+        start_ns=time_ns(first_of(row, "startTime", "start_time")),
+        end_ns=time_ns(first_of(row, "endTime", "end_time")),
+        failed=row.get("level") == "ERROR",
+        attributes={
+            **row,
+            **(original if isinstance(original, dict) else {}),
+            **slices,
+            **{key: value for key, value in named.items() if value not in (None, "")},
+        },
+    )

@@ -2,13 +2,13 @@
 
 from ...schemas.jsontext import JsonObject
 from .. import skips
+from ..providers.replies import answer_of, enveloped, unwrapped
+from ..providers.requests import request_of
 from ..reading import Reading
-from ..turns import is_reply, samples_of
-from .otlp import plain_id
+from ..traces.litellm import CHAT_CALLS, REDACTED
+from ..values import object_at, plain_id
 
-_REDACTED = "redacted-by-litellm"
 _OWN_KEYS = {"litellm_call_id", "response_cost", "model_group", "messages", "error_str"}
-_CHAT_CALLS = ("completion", "responses", "messages")
 
 
 def matches(record: JsonObject) -> bool:
@@ -19,15 +19,20 @@ def read(record: JsonObject, reading: Reading) -> None:
     output = record.get("response")
     if record.get("status") == "failure":
         return reading.skip(skips.FAILED_CALL)
-    if output in (_REDACTED, {"text": _REDACTED}):
+    if output in (REDACTED, {"text": REDACTED}):
         return reading.skip(skips.REDACTED)
-    is_chat_text = isinstance(output, str) and record["call_type"].endswith(_CHAT_CALLS)
-    if not (is_reply(output) or is_chat_text):
+    if not record["call_type"].endswith(CHAT_CALLS) and not unwrapped(output):
         return reading.skip(skips.NOT_CHAT)
-    samples = samples_of(output)
-    if any(sample["output_text"] == _REDACTED for sample in samples):
+    if not output:
+        return reading.skip(skips.NO_TEXT)
+    answer = answer_of(output) if isinstance(output, str) else enveloped(output)
+    if any(one.text == REDACTED and not one.calls for choice in answer.choices for one in choice):
         return reading.skip(skips.REDACTED)
-    source = {"model": record.get("model"), "trace_id": plain_id(record.get("trace_id"))}
-    tools = (record.get("model_parameters") or {}).get("tools")
-    fields = {"id": record.get("id"), "source": source, "item": {"tools": tools} if tools else {}}
-    return reading.add_call(fields, record.get("messages"), output, samples)
+    source = {
+        "model": record.get("model"),
+        "trace_id": plain_id(record.get("trace_id")),
+        "user_id": record.get("end_user"),
+    }
+    tools = object_at(record, "model_parameters").get("tools")
+    request = request_of(record.get("messages"), tools=tools)
+    return reading.add_call({"id": record.get("id"), "source": source}, request, answer)

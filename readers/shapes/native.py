@@ -2,15 +2,33 @@
 
 from ...schemas.errors import Unreadable, quoted
 from ...schemas.jsontext import JsonObject
+from ..providers.messages import calls_of
+from ..providers.replies import conversation_in, is_foreign, may_be_wrapped, unwrapped
 from ..reading import Reading
 from . import flat
 
 _KEYS = {"id", "item", "sample", "slices", "labels", "conversation_id", "source", "metadata"}
+_SAMPLE_KEYS = {"output_text", "output_tools", "first_step"}
 
 
 def has_output(record: JsonObject) -> bool:
     sample = record.get("sample")
     return isinstance(sample, dict) and "output_text" in sample
+
+
+def is_whole(record: JsonObject) -> bool:
+    """Whether it is a case as it stands. With its calls given, its text is never an envelope."""
+    if not has_output(record):
+        return False
+    sample = record["sample"]
+    text = sample["output_text"]
+    if not (sample.keys() <= _SAMPLE_KEYS and record.keys() <= _KEYS) and any(
+        map(flat.says_more, (*sample, *record))
+    ):
+        return False
+    if isinstance(text, str) and ("output_tools" in sample or not may_be_wrapped(text)):
+        return True
+    return not (unwrapped(text) or conversation_in(text) or is_foreign(text))
 
 
 def matches(record: JsonObject) -> bool:
@@ -25,7 +43,11 @@ def read(record: JsonObject, reading: Reading) -> None:
         raise Unreadable("bad_field", '"sample" must be an object, such as {"output_text": "…"}')
     if "output_text" not in sample:
         _refuse_misplaced_output(record, sample, reading)
-    reading.add(record, [sample])
+    if is_whole(record) or "output_text" not in sample:
+        return reading.add({**record, "sample": sample})
+    beside = {key: value for key, value in (record | sample).items() if key != "messages"}
+    calls = calls_of(sample.get("output_tools"))
+    return flat.add_output(record, sample["output_text"], calls, beside, reading)
 
 
 def _refuse_misplaced_output(record: JsonObject, sample: JsonObject, reading: Reading) -> None:

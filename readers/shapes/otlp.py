@@ -1,15 +1,14 @@
 """An OTLP export request in JSON, of traces or logs; also in Grafana Tempo's older envelope."""
 
-import re
 from base64 import b64decode
 from collections.abc import Iterator
 from functools import partial
 
-from ...schemas import jsontext
 from ...schemas.jsontext import Json, JsonObject, as_text
-from .. import telemetry
 from ..reading import Reading
-from ..turns import first_of
+from ..traces.recorded import RawSpan, log_as_span
+from ..values import HEX_ID, first_of, object_at
+from .spans import add_each
 
 _SPANS = (
     ("resourceSpans", "resource_spans", "batches"),
@@ -21,7 +20,6 @@ _LOGS = (
     ("scopeLogs", "scope_logs", "instrumentationLibraryLogs"),
     ("logRecords", "log_records"),
 )
-_HEX_ID = re.compile(r"(?:[0-9a-fA-F]{2})*|[0-9a-fA-F]{1,32}")
 
 
 def matches(record: JsonObject) -> bool:
@@ -30,51 +28,55 @@ def matches(record: JsonObject) -> bool:
 
 
 def read(record: JsonObject, reading: Reading) -> None:
-    for levels, read_one in ((_SPANS, telemetry.read_span), (_LOGS, telemetry.read_log)):
-        for number, (resource, entry) in enumerate(_entries(record, levels)):
-            with reading.entry(f"{reading.position}[{number}]", partial(jsontext.dumps, entry)):
-                read_one(_signal(entry, resource), reading)
+    for levels, read_one in ((_SPANS, _span), (_LOGS, _log)):
+        resources, scopes, entries = levels
+        for resource in first_of(record, *resources) or []:
+            shared = _attributes(object_at(resource, "resource").get("attributes"))
+            add_each(_entries(resource, scopes, entries), partial(read_one, shared), reading)
 
 
 def _entries(
-    record: JsonObject, levels: tuple[tuple[str, ...], ...]
-) -> Iterator[tuple[JsonObject, JsonObject]]:
-    resources, scopes, entries = levels
-    for resource in first_of(record, *resources) or []:
-        shared = _attributes((resource.get("resource") or {}).get("attributes"))
-        for scope in first_of(resource, *scopes) or []:
-            for entry in first_of(scope, *entries) or []:
-                yield shared, entry
+    resource: JsonObject, scopes: tuple[str, ...], entries: tuple[str, ...]
+) -> Iterator[JsonObject]:
+    for scope in first_of(resource, *scopes) or []:
+        yield from first_of(scope, *entries) or []
 
 
-def _signal(entry: JsonObject, resource: JsonObject) -> telemetry.Signal:
-    attributes = resource | _attributes(entry.get("attributes"))
-    for event in entry.get("events") or []:
-        if event.get("name") == telemetry.DETAILS_EVENT:
-            attributes |= _attributes(event.get("attributes"))
-    return telemetry.Signal(
+def _span(resource: JsonObject, entry: JsonObject) -> RawSpan:
+    dropped = first_of(entry, "droppedAttributesCount", "dropped_attributes_count")
+    return RawSpan(
         trace_id=_hex_id(first_of(entry, "traceId", "trace_id")),
-        span_id=_hex_id(first_of(entry, "spanId", "span_id")),
-        attributes=attributes,
-        failed=(entry.get("status") or {}).get("code") in (2, "STATUS_CODE_ERROR"),
-        event_name=first_of(entry, "eventName", "event_name") or "",
-        body=_value(entry.get("body")),
-        time_ns=int(entry.get("timeUnixNano") or 0) or int(entry.get("observedTimeUnixNano") or 0),
+        id=_hex_id(first_of(entry, "spanId", "span_id")),
+        parent=_hex_id(first_of(entry, "parentSpanId", "parent_span_id")),
+        name=as_text(entry.get("name") or ""),
+        start_ns=int(first_of(entry, "startTimeUnixNano", "start_time_unix_nano") or 0),
+        end_ns=int(first_of(entry, "endTimeUnixNano", "end_time_unix_nano") or 0),
+        failed=object_at(entry, "status").get("code") in (2, "STATUS_CODE_ERROR"),
+        attributes=resource | _attributes(entry.get("attributes")),
+        events=[
+            (e.get("name"), _attributes(e.get("attributes"))) for e in entry.get("events") or ()
+        ],
+        has_dropped_attributes=bool(int(dropped or 0)),
+    )
+
+
+def _log(resource: JsonObject, entry: JsonObject) -> RawSpan:
+    keys = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_time_unix_nano")
+    return log_as_span(
+        _hex_id(first_of(entry, "traceId", "trace_id")),
+        _hex_id(first_of(entry, "spanId", "span_id")),
+        next(filter(None, (int(entry.get(key) or 0) for key in keys)), 0),
+        first_of(entry, "eventName", "event_name") or "",
+        resource | _attributes(entry.get("attributes")),
+        _value(entry.get("body")),
     )
 
 
 def _hex_id(text: str | None) -> str:
     """The standard says hex, but tools built on protobuf's own JSON write base64."""
     text = text or ""
-    return text.lower() if _HEX_ID.fullmatch(text) else b64decode(text, b"-_").hex()
-
-
-def plain_id(value: Json) -> str | None:
-    """Another tool's trace or span id: in lower case if it is hex, and otherwise as it is."""
-    if value is None:
-        return None
-    text = as_text(value)
-    return text.lower() if _HEX_ID.fullmatch(text) else text
+    digits = text.lower() if HEX_ID.fullmatch(text) else b64decode(text, b"-_").hex()
+    return digits if digits.strip("0") else ""
 
 
 def _attributes(pairs: Json) -> JsonObject:
@@ -82,6 +84,8 @@ def _attributes(pairs: Json) -> JsonObject:
 
 
 def _value(wrapped: JsonObject | None) -> Json:
+    if wrapped and "stringValue" in wrapped:
+        return wrapped["stringValue"]
     for kind, value in (wrapped or {}).items():
         match kind.replace("_v", "V"):
             case "stringValue" | "boolValue" | "doubleValue" | "bytesValue":

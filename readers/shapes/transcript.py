@@ -1,34 +1,49 @@
-"""A chat transcript. The output is its last assistant turn, and the prompt all before that."""
+"""A whole conversation, in any dialect. Every assistant message in it is output."""
 
 from ...schemas.errors import Unreadable
 from ...schemas.jsontext import JsonObject
+from ..providers.messages import messages_of
+from ..providers.requests import Request, request_of
 from ..reading import Reading
-from ..turns import ASSISTANT_ROLES, sample_of
-from .flat import sorted_fields
+from ..values import decoded, first_of
+from .flat import folded, sorted_fields
 
-_REPLY_KEYS = ("response", "completion", "reply", "answer", "result")
+KEYS = ("messages", "conversations", "contents")
+_SYSTEM_KEYS = ("system", "systemInstruction", "system_instruction")
+_REPLY_KEYS = ("response", "completion", "reply", "answer", "result", "final_answer", "chosen")
+_REPLY_KEYS += ("outputs", "generation", "prediction", "choices")
 
 
 def matches(record: JsonObject) -> bool:
-    return isinstance(record.get("messages"), list)
+    return _key_in(record) is not None
+
+
+def _key_in(record: JsonObject) -> str | None:
+    named = (key for key in record if folded(key) in KEYS)
+    return next((key for key in named if isinstance(decoded(record[key]), list)), None)
 
 
 def read(record: JsonObject, reading: Reading) -> None:
-    rest = {**record}
-    turns, system, model = rest.pop("messages"), rest.pop("system", None), rest.pop("model", None)
-    replies = [number for number, turn in enumerate(turns) if turn.get("role") in ASSISTANT_ROLES]
-    if not replies or replies[-1] != len(turns) - 1:
-        # These messages are then a prompt, and any assistant turn in them is only history.
-        for key in _REPLY_KEYS:
-            if key in rest:
-                raise Unreadable(
-                    "unknown_shape",
-                    f'its "messages" do not end with an assistant turn. If "{key}" is the output, '
-                    f"give --map output={key}",
-                )
-    if not replies:
-        raise Unreadable("unknown_shape", 'its "messages" have no assistant turn to grade')
+    key = _key_in(record) or ""
+    messages = messages_of(decoded(record[key]), "")
+    rest = {name: v for name, v in record.items() if name not in (key, "model", *_SYSTEM_KEYS)}
+    if not messages or messages[-1].role != "assistant":
+        # These messages may then be a prompt, and any assistant message in them only history.
+        for name in (name for name in rest if folded(name) in _REPLY_KEYS):
+            raise Unreadable(
+                "unknown_shape",
+                f'its "{key}" do not end with an assistant turn. If "{name}" is the output, '
+                f"give --map output={name}",
+            )
+    if not any(message.role == "assistant" for message in messages):
+        raise Unreadable(
+            "unknown_shape",
+            f'its "{key}" have no assistant turn to grade. Name the output with --map output=PATH',
+        )
+    opening = request_of(None, first_of(record, *_SYSTEM_KEYS), rest.get("tools"))
+    if opening.tools:
+        del rest["tools"]
     fields = sorted_fields(rest)
-    fields["source"].setdefault("model", model)
-    prompt = {"system": system, "messages": turns[: replies[-1]]} if replies[-1] else None
-    reading.add_call(fields, prompt, None, [sample_of(turns[replies[-1]])])
+    fields["source"].setdefault("model", record.get("model"))
+    system = [] if messages[:1] == opening.messages else opening.messages
+    reading.add_conversation(fields, Request([*system, *messages], opening.tools))

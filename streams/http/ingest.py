@@ -7,10 +7,10 @@ from functools import partial
 
 from aiohttp import web
 
-from ...readers import EventJoiner, Mapping, read_body, read_otlp
+from ...readers import Mapping, read_body, read_otlp
+from ...readers.reading import Found
 from ...schemas import jsontext, times
 from ...schemas.errors import Unreadable, UserError
-from ...schemas.records import Case, DeadLetter
 from ..kafka.publisher import Publisher
 from ..kafka.sending import Outbox, SendBuffer
 from ..notices import Notices
@@ -28,7 +28,7 @@ _INLINE_BYTES_MAX = 1024 * 1024
 # Each choice of a call repeats its prompt, so a body's cases can be larger than the body.
 _BUFFER_BYTES_MAX = 4 * bodies.BODY_BYTES_MAX
 
-Reader = Callable[..., list[Case | DeadLetter]]
+Reader = Callable[..., list[Found]]
 
 
 class Ingest:
@@ -39,7 +39,6 @@ class Ingest:
         self._mapping = mapping
         self._counts = counts
         self._notices = Notices(counts)
-        self._joiner = EventJoiner()
         self._unread, self._unwritten = bodies.Room(_ROOM_BYTES), bodies.Room(_ROOM_BYTES)
         # One body at a time is unpacked and parsed, which takes several times its size.
         self._reading = asyncio.Lock()
@@ -53,13 +52,15 @@ class Ingest:
         with self._unwritten.place() as claim:
             claim(buffer.size_bytes)
             await self._write(buffer)
+        taken = len(buffer.outputs) + len(buffer.spans)
         self._counts["outputs", "received"] += len(buffer.outputs)
+        self._counts["spans", "received"] += len(buffer.spans)
         self._notices.skipped(skipped)
         self._notices.dead_letters(buffer.letters)
-        if buffer.letters and not (buffer.outputs or skipped or request.path in SIGNALS):
+        if buffer.letters and not (taken or skipped or request.path in SIGNALS):
             # With nothing else in the body to spare, the client is better told plainly.
             raise _refusal(buffer.letters[0].cause, buffer.letters[0].message)
-        return replies.accepted(request, len(buffer.outputs), buffer.letters, skipped)
+        return replies.accepted(request, taken, buffer.letters, skipped)
 
     async def _take(self, request: web.Request, skipped: Counter[str]) -> SendBuffer:
         reader, gzipped = _reader_for(request), bodies.is_gzipped(request)
@@ -83,7 +84,7 @@ class Ingest:
         # A record with no id is named after its body, so a retry makes the same cases.
         position = f"http:{jsontext.digest_bytes(body)[:16]}"
         try:
-            records = reader(body, position, times.now(), self._mapping, skipped, self._joiner)
+            records = reader(body, position, times.now(), self._mapping, skipped)
         except Unreadable as problem:
             raise _refusal(problem.cause, str(problem)) from None
         buffer = SendBuffer()

@@ -8,7 +8,9 @@ from collections.abc import Collection
 from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
+from ...readers.traces.steps import is_call
 from ...schemas.errors import UserError
+from ...schemas.spans import Receipt, Span
 from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
 from ..log import records_of
@@ -18,6 +20,7 @@ from .topics import admin_client
 
 INPUTS = {
     "intake": Topic.OUTPUTS,
+    "assembler": Topic.SPANS,
     "checks": Topic.CASES,
     "judges": Topic.JUDGE_REQUESTS,
     "resolver": Topic.GRADES,
@@ -30,8 +33,35 @@ async def lag_by_role(log: KafkaLog) -> dict[str, int]:
 
 
 async def outputs_not_taken_in(log: KafkaLog, until: Timestamp | None) -> int:
-    """How many outputs intake has not read. It waits a moment for commits, which trail the work."""
-    return sum((await _lag(log, ["intake"], until, _COMMIT_WAIT_S)).values())
+    """How many outputs and traces are not cases yet. It waits a moment for commits."""
+    outputs = sum((await _lag(log, ["intake"], until, _COMMIT_WAIT_S)).values())
+    return outputs + await _open_traces(log, until)
+
+
+async def _open_traces(log: KafkaLog, until: Timestamp | None) -> int:
+    """Those with a model call or a tool call that came before `until`, and no receipt since."""
+    name, group = log.cluster.name(Topic.SPANS), f"{log.cluster.prefix}.assembler"
+    if not any((await log.ends(Topic.SPANS)).values()):
+        return 0
+    positions = await records_of(log, Topic.POSITIONS)
+    start = {
+        one.partition: one.offset for one in positions if (one.group, one.topic) == (group, name)
+    }
+    async with admin_client(log.cluster) as admin:
+        committed = await committed_offsets(admin, "", [group])
+    start |= {partition.partition: offset for (_, partition), offset in committed.items()}
+    last_spans: dict[str, int] = {}
+    async for entries in log.read(Topic.SPANS, start=start):
+        for _, offset, record in entries:
+            if isinstance(record, Span):
+                if is_call(record) and (until is None or record.received_at < until):
+                    last_spans[record.trace_id] = offset
+            elif (
+                isinstance(record, Receipt)
+                and last_spans.get(record.trace_id, offset) < record.end_offset
+            ):
+                del last_spans[record.trace_id]
+    return len(last_spans)
 
 
 async def _lag(

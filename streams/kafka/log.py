@@ -110,6 +110,13 @@ class KafkaLog(Log):
             found = await consumer.offsets_for_times(dict.fromkeys(assigned, moment_ms))
         return {tp.partition: at.offset if (at := found[tp]) else ends[tp] for tp in assigned}
 
+    async def offset_at(self, topic: Topic, partition: int, time_ms: int) -> int:
+        """The first offset that was written at or after this time, or else the end."""
+        async with self._assigned_to(self.cluster.name(topic), [partition]) as (consumer, (tp,)):
+            end = (await consumer.end_offsets([tp]))[tp]
+            first = (await consumer.offsets_for_times({tp: max(time_ms, 0)}))[tp]
+            return first.offset if first else end
+
     async def timestamp_at(self, name: str, partition: int, offset: int) -> int | None:
         """Kafka's timestamp of this very record of any topic, if the record is there."""
         async with self._assigned_to(name, [partition]) as (consumer, (tp,)):

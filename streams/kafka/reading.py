@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import msgspec
 
-from ...readers import EventJoiner, Mapping, read_message, read_value, skips
+from ...readers import Mapping, read_message, read_value, skips
 from ...readers.confluent import Framed, SchemaId, WriterSchema, unframed
-from ...readers.reading import STAGE
+from ...readers.reading import STAGE, Found
 from ...schemas import codec
 from ...schemas.cases import dead_letter, make_case
 from ...schemas.errors import Unreadable
-from ...schemas.records import Case, DeadLetter, Output
+from ...schemas.records import Case, Output
 from ...schemas.times import Timestamp
 from ..schema_registry import SchemaRegistry
 from .assignments import KafkaRecord, position_of
@@ -23,12 +23,11 @@ from .sending import sent_case
 class TopicReader:
     mapping: Mapping
     registry: SchemaRegistry | None
-    _joiner: EventJoiner = field(default_factory=EventJoiner)
 
     async def read(
         self, records: Sequence[KafkaRecord], now: Timestamp, skipped: Counter[str]
-    ) -> list[Case | DeadLetter]:
-        results: list[Case | DeadLetter] = []
+    ) -> list[Found]:
+        results: list[Found] = []
         # An id that the registry lacks is asked for once a batch: it may yet arrive there.
         schemas: dict[SchemaId, WriterSchema | Unreadable] = {}
         for raw in records:
@@ -44,9 +43,7 @@ class TopicReader:
                 elif data.startswith(codec.MARKER):
                     results.append(_own_avro(data, position, now))
                 else:
-                    results += read_message(
-                        data, position, now, self.mapping, skipped, self._joiner
-                    )
+                    results += read_message(data, position, now, self.mapping, skipped)
             except Unreadable as problem:
                 results.append(dead_letter(problem, data or b"", position, STAGE, now))
         return results

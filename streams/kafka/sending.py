@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
-from ...schemas import jsontext
+from ...schemas import codec, jsontext
 from ...schemas.cases import as_output, make_case
 from ...schemas.errors import Unreadable
 from ...schemas.records import Case, DeadLetter
+from ...schemas.spans import Span
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from .assignments import KafkaRecord
@@ -25,13 +26,17 @@ class SendBuffer:
     """Records that are ready for Kafka."""
 
     outputs: list[ProducerRecord] = field(default_factory=list)
+    spans: list[ProducerRecord] = field(default_factory=list)
     letters: list[DeadLetter] = field(default_factory=list)
     size_bytes: int = 0
 
-    def add(self, record: Case | DeadLetter) -> None:
+    def add(self, record: Case | Span | DeadLetter) -> None:
         if isinstance(record, Case):
             self.outputs.append(output_message(record))
             self.size_bytes += len(self.outputs[-1].value)
+        elif isinstance(record, Span):
+            self.spans.append(ProducerRecord(record.key, codec.encode(record)))
+            self.size_bytes += len(self.spans[-1].value)
         else:
             self.letters.append(record)
             self.size_bytes += len(record.payload) + len(record.message)
@@ -73,6 +78,7 @@ class Outbox:
 
 async def send_buffers(publisher: Publisher, buffers: Collection[SendBuffer]) -> None:
     await publisher.send(Topic.OUTPUTS, [one for buffer in buffers for one in buffer.outputs])
+    await publisher.send(Topic.SPANS, [one for buffer in buffers for one in buffer.spans])
     await publisher.publish(Topic.DEAD_LETTERS, [one for p in buffers for one in p.letters])
 
 

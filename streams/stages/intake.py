@@ -1,6 +1,6 @@
 """Intake: messages become cases, and sampling chooses which of them are graded in full."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -11,11 +11,14 @@ from ...policy.contract import Contract
 from ...schemas.records import Case, Grade
 
 
-async def sample(contract: Contract, cases: Sequence[Case]) -> list[Case]:
+async def sample(
+    contract: Contract, cases: Sequence[Case], inherited: Mapping[str, float] = {}
+) -> list[Case]:
     """The cases to keep, in order, each with the probability that it had of being kept.
 
     The checks that can veto screen every output. One that they veto or cannot measure is kept
     whatever its draw, so its probability is 1 even where the draw would have kept it too.
+    A case in `inherited` replaces one that was kept, so it is kept too, with that probability.
     """
     settings = contract.file.sampling
     if sampling.keeps_all(settings):
@@ -27,6 +30,8 @@ async def sample(contract: Contract, cases: Sequence[Case]) -> list[Case]:
         rate = sampling.rate_for(settings, case.slices)
         if is_always_kept(contract, grades):
             kept.append(case)
+        elif case.case_key in inherited:
+            kept.append(replace(case, probability=inherited[case.case_key]))
         elif sampling.is_sampled(case, rate):
             kept.append(replace(case, probability=rate))
     return kept

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.grading import PLANTED_KEY, grade, grader, tool
+from support.traces import TRACE, agent_trace, cases_of, otlp
 from vetoline.console.conversation import Conversation
 from vetoline.console.marking import Evidence, arranged
 from vetoline.graders.masking import Masker
@@ -100,3 +101,14 @@ def test_a_call_that_a_failed_expression_names_is_marked():
     check = grader("expression", expr='sample.output_tools.all(c, c.function.name != "book")')
     shown = laid_out("Done.", grade(check, "Done.", tools=tools), tools=tools)
     assert [list(call.objections) for call in shown.output.calls] == [[], ["expression"]]
+
+
+def test_a_turns_steps_are_in_order_with_the_offending_call_marked_however_late_it_comes():
+    [turn] = cases_of(otlp([one]) for one in agent_trace(TRACE, [*["look"] * 250, "delete"]))
+    violation = {"rule": "forbidden", "tool": "delete", "call": 250}
+    grade = Grade("tools", "v", "fail", "fail", None, "critical", {"violations": [violation]})
+    case = {"item": turn.item, "sample": turn.sample}
+    page = Conversation(case, Evidence([grade]), Masker(), whole=False)
+    marked = [one for stretch in page.stretches for one in stretch.turns if one.has_objection]
+    assert [call.name for one in marked for call in one.calls] == ["delete"]
+    assert page.output.calls == []

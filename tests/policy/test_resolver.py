@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from support.contracts import CHECKS, JUDGES, contract
 from support.grading import NOW, PLANTED_KEY, case
 from vetoline.policy.resolver import Resolver
-from vetoline.schemas.records import Expiry, JudgeGrade, Override, Timeout
+from vetoline.schemas.records import Expiry, JudgeGrade, Override, Replacement, Timeout
 from vetoline.schemas.times import after
 from vetoline.streams.stages.checks import check_cases
 
@@ -162,3 +162,19 @@ def test_a_repeat_whose_veto_is_dropped_does_not_excuse_the_judges():
 def test_a_grade_has_the_severity_that_its_plan_gave():
     (decision,) = Fold(PLAN, graded("helpful", severity="info"), graded("grounded")).first
     assert decision.grades[-1].severity == "major"
+
+
+def test_a_replaced_case_leaves_its_routes_and_takes_nothing_more():
+    fold = Fold(PLAN, graded("helpful", "abstain"), graded("grounded"))
+    fold.add(override(fold.first[0], to="review"))
+    (last,) = fold.add(Replacement(KEY, "new", LATE))
+    assert (last.replaced_by, last.revision, last.routes, last.override) == ("new", 3, [], None)
+    assert [review.action for review in fold.last.reviews] == ["withdraw"]
+    assert fold.add(Replacement(KEY, "new", LATE), plan_of(), override(last)) == []
+    assert [refusal.cause for refusal in fold.last.refusals] == ["stale_revision"]
+
+
+def test_a_case_that_is_replaced_while_its_judges_work_is_closed_at_once():
+    fold = Fold(PLAN, Replacement(KEY, "new", NOW))
+    assert [(one.replaced_by, one.routes) for one in fold.first] == [("new", [])]
+    assert (fold.add(graded("helpful")), fold.resolver.open) == ([], {})

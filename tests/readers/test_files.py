@@ -3,11 +3,15 @@ import io
 import json
 import sys
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
+import duckdb
+import openpyxl
 import pytest
 
-from vetoline.readers import Mapping, read_files, splitting
+from vetoline.readers import Mapping, read_files
+from vetoline.readers.files import splitting
 from vetoline.schemas.cases import INPUT_BYTES_MAX
 from vetoline.schemas.errors import UserError
 from vetoline.schemas.records import Case
@@ -70,7 +74,7 @@ def test_an_array_reads_the_same_wherever_its_chunks_end(read, monkeypatch, chun
         SHEET,
         SHEET.replace("\n", "\r\n").encode("utf-8-sig"),
         SHEET.encode("utf-16"),
-        SHEET.encode("cp1252"),
+        SHEET.encode("utf-32"),
         gzip.compress(SHEET.encode(), mtime=0),
         "Answers for March\nOutput,gpt\n,,\n" + SHEET + ",,\n\n  \n",
         SHEET.replace("id,question,output", " ID,question ,Output"),
@@ -89,17 +93,118 @@ def test_a_sheet_reads_the_same_however_it_was_saved(read, content):
     ]
 
 
-def test_one_damaged_character_does_not_garble_a_sheet(read):
-    results = read("c.csv", "id,output\n1,café crème\n".encode() + b"2,caf\xc3\n")
-    assert outcomes(results) == ["café crème", ("c.csv:3", "not_utf8")]
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Zwrot pieniędzy", "cp1250"),
+        ("Привет, как дела", "cp1251"),
+        ("こんにちは世界", "cp932"),
+        ("Hello", "utf-16-le"),
+    ],
+)
+@pytest.mark.parametrize("rows_before", [0, 20_000])
+def test_text_that_is_not_utf8_is_read_only_once_its_encoding_is_named(
+    read, text, encoding, rows_before
+):
+    content = ("id,output\n" + "0,Plain text.\n" * rows_before + f'1,"{text}"\n').encode(encoding)
+    with pytest.raises(UserError, match="--encoding"):
+        read("c.csv", content)
+    assert outcomes(read("c.csv", content, Mapping(encoding=encoding)))[-1] == text
+
+
+def test_a_byte_order_mark_outranks_the_option(read):
+    content = "output\npieniędzy\n".encode("utf-8-sig")
+    assert outcomes(read("c.csv", content, Mapping(encoding="cp1252"))) == ["pieniędzy"]
+
+
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    saved = io.BytesIO()
+    book.save(saved)
+    return saved.getvalue()
+
+
+def test_a_workbook_reads_as_the_same_sheet_in_csv(read):
+    rows = [["March"], [], ["ID", "amount", "day", "Output"], [7, 12.5, date(2026, 1, 2), "a\nb"]]
+    [case] = read("c.xlsx", workbook(Answers=rows))
+    [same] = read("c.csv", 'ID,amount,day,Output\n7,12.5,2026-01-02,"a\nb"\n')
+    assert case.case_key == same.case_key
+
+
+def test_every_worksheet_with_the_output_column_is_read_and_the_others_are_counted(tmp_path, read):
+    sheets = {
+        "A": [["output"], ["a"]],
+        "Notes": [["x", "y"]],
+        "Blank": [],
+        "B": [["output"], ["b"]],
+    }
+    assert [case.id for case in read("c.xlsx", workbook(**sheets))] == ["c.xlsx:A!2", "c.xlsx:B!2"]
+    skipped = Counter()
+    list(read_files([tmp_path / "c.xlsx"], Mapping(), skipped))
+    assert skipped == {"other_sheet": 1}
+    assert outcomes(read("c.xlsx", workbook(**sheets), Mapping(records="B"))) == ["b"]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_parquet_keeps_nested_values_and_long_ids(tmp_path, read, pack):
+    made = tmp_path / "made.parquet"
+    call = "[{'name': 'refund', 'arguments': {'sum': 3}}] AS tool_calls"
+    duckdb.execute(f"COPY (SELECT 7000000000000000001 AS id, 'Ici' AS output, {call}) TO '{made}'")
+    [case] = read("c[1].parquet", pack(made.read_bytes()))
+    assert (case.id, case.sample["output_text"]) == ("7000000000000000001", "Ici")
+    assert case.sample["output_tools"][0]["function"] == {
+        "name": "refund",
+        "arguments": '{"sum":3}',
+    }
+
+
+def test_a_list_inside_a_document_is_named_with_records(read):
+    document = json.dumps({"run": {"answers": [{"output": "a"}, {"output": "b"}]}}, indent=1)
+    with pytest.raises(UserError, match="--records run.answers"):
+        read("c.json", document)
+    with pytest.raises(UserError, match='no list at "run.answer".*"run.answers"'):
+        read("c.json", document, Mapping(records="run.answer"))
+    assert outcomes(read("c.json", document, Mapping(records="run.answers"))) == ["a", "b"]
+
+
+def chunk(stream, text, finish=None):
+    choices = [{"delta": {"content": text}, "finish_reason": finish}]
+    return {"id": stream, "object": "chat.completion.chunk", "choices": choices}
 
 
 @pytest.mark.parametrize(
-    ("text", "encoding"),
-    [("Привет, как дела", "cp1251"), ("こんにちは世界", "cp932"), ("你好，世界", "utf-16")],
+    "saved",
+    [
+        json.dumps,
+        lambda chunks: "\n".join(map(json.dumps, chunks)),
+        lambda chunks: "".join(f"data: {json.dumps(one)}\n\n" for one in chunks) + "data: [DONE]",
+    ],
+    ids=["array", "lines", "events"],
 )
-def test_a_sheet_in_another_script_is_decoded(read, text, encoding):
-    assert outcomes(read("c.csv", f'id,output\n1,"{text}"\n'.encode(encoding))) == [text]
+def test_streams_that_were_logged_side_by_side_are_each_one_case(read, saved):
+    usage = {"id": "a", "object": "chat.completion.chunk", "choices": []}
+    chunks = [chunk("a", "He"), chunk("b", "By"), chunk("a", "llo", "stop"), usage, chunk("b", "e")]
+    cases = read("c.txt", saved(chunks))
+    assert [(c.id, c.sample["output_text"], c.sample.get("cut_off")) for c in cases] == [
+        ("a", "Hello", None),
+        ("b", "Bye", "interrupted"),
+    ]
+
+
+@pytest.mark.parametrize("write", [json.dumps, repr])
+def test_a_conversation_is_one_case_as_a_list_of_messages_or_in_a_cell(read, write):
+    call = {"name": "refund", "arguments": "{}"}
+    talk = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}]
+    talk.append({"role": "assistant", "content": "Done."})
+    cell = write(talk).replace('"', '""')
+    for name, content in (("c.json", json.dumps(talk)), ("c.csv", f'id,Messages\n1,"{cell}"\n')):
+        [case] = read(name, content)
+        assert (case.sample["output_text"], len(case.sample["output_tools"])) == ("Done.", 1)
 
 
 def test_cells_stay_text(read):
@@ -137,11 +242,10 @@ def test_a_quote_is_text_in_unquoted_tsv(read):
 
 
 def test_a_broken_line_is_a_dead_letter_and_the_rest_is_read(read):
-    results = read("c.jsonl", b'{"output": "cut\n\n{"output": "b"}\n{"output": "\xff"}\n7\n')
+    results = read("c.jsonl", b'{"output": "cut\n\n{"output": "b"}\n\n7\n')
     assert outcomes(results) == [
         ("c.jsonl:1", "not_json"),
         "b",
-        ("c.jsonl:4", "not_utf8"),
         ("c.jsonl:5", "unknown_shape"),
     ]
 
@@ -190,7 +294,7 @@ def test_a_line_of_exactly_the_limit_is_read(read):
         ("c.csv", "id;answer\n1;x\n", '"id", "answer".*--output-column'),
         ("c.csv", "output,Output\nx,y\n", "more than one column"),
         ("c.jsonl", '{"answer": {"text": "x"}}\n' * 500, '"answer.text".*--map output='),
-        ("c.xlsx", b"PK\x03\x04rest", "Excel"),
+        ("c.xlsx", b"PK\x03\x04rest", "cut short"),
         ("c.jsonl.gz", gzip.compress(LINES.encode())[:-12], "cut short"),
     ],
     ids=range(9),

@@ -1,13 +1,16 @@
 import json
 from base64 import b64encode
 from collections import Counter
+from itertools import product
 
 import pytest
 from google.protobuf.json_format import ParseDict
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
-from vetoline.readers import EventJoiner, Mapping, describe_skipped, read_message, read_otlp
+from support.traces import cases_of, pairs, wrapped
+from vetoline.readers import Mapping, describe_skipped, read_otlp
+from vetoline.readers.whole_traces import with_traces_assembled
 from vetoline.schemas.errors import Unreadable
 from vetoline.schemas.judge_mark import JUDGE_MARK
 
@@ -21,20 +24,12 @@ ENVELOPES = {
 }
 
 
-def wrapped(value):
-    if isinstance(value, dict):
-        return {"kvlistValue": {"values": pairs(value)}}
-    if isinstance(value, list):
-        return {"arrayValue": {"values": [wrapped(inner) for inner in value]}}
-    return {"intValue" if isinstance(value, int) else "stringValue": str(value)}
-
-
-def pairs(attributes):
-    return [{"key": key, "value": wrapped(value)} for key, value in attributes.items()]
-
-
 def span(attributes):
     return {"attributes": pairs(attributes)}
+
+
+def apart(*spans):
+    return [one | {"traceId": f"{number:032x}"} for number, one in enumerate(spans, 1)]
 
 
 def event(name, body, time=1):
@@ -45,16 +40,19 @@ def event(name, body, time=1):
 def export(request):
     def export(signal, *entries, mapping=None, **options):
         resources, scopes, key, message = ENVELOPES[signal]
-        ids = {"traceId": TRACE.upper(), "spanId": SPAN}
-        if request.param == "protobuf":
-            ids = {name: b64encode(bytes.fromhex(text)).decode() for name, text in ids.items()}
-        body = {resources: [{scopes: [{key: [ids | entry for entry in entries]}]}]}
+        entries = [{"traceId": TRACE.upper(), "spanId": SPAN} | entry for entry in entries]
+        for entry, name in product(entries, ("traceId", "spanId")):
+            if request.param == "protobuf":
+                entry[name] = b64encode(bytes.fromhex(entry[name])).decode()
+        body = {resources: [{scopes: [{key: entries}]}]}
         is_json = request.param == "json"
         data = (
             json.dumps(body).encode() if is_json else ParseDict(body, message()).SerializeToString()
         )
         options |= {"signal": signal, "encoding": request.param}
-        return read_otlp(data, "p", AT, mapping or Mapping(), **options)
+        mapping, skipped = mapping or Mapping(), options.pop("skipped", Counter())
+        found = read_otlp(data, "p", AT, mapping, skipped, **options)
+        return list(with_traces_assembled(found, mapping, skipped))
 
     return export
 
@@ -74,7 +72,8 @@ def test_current_genai_attributes_are_read_as_text_or_structure(export, signal, 
         "app.tokens": 310,
     }
     [case] = export(signal, span(attributes), mapping=Mapping.parse(["item.tokens=app.tokens"]))
-    assert case.item == {"messages": [{"role": "system", "content": "Help."}, ASK], "tokens": 310}
+    assert case.item["messages"] == [{"role": "system", "content": "Help."}, ASK]
+    assert case.item["tokens"] == 310
     assert (case.sample["output_text"], case.slices) == ("Here", {"language": "en"})
     assert case.source == {"model": "m", "trace_id": TRACE, "span_id": SPAN, "response_id": "r"}
 
@@ -96,24 +95,22 @@ def test_openinference_is_read_from_messages_or_else_from_values(export):
     }
     values = {"input.value": "Where?", "output.value": "Here"}
     spans = [span({"openinference.span.kind": "LLM", **one}) for one in (messages, values)]
-    cases = export("traces", *spans)
+    cases = export("traces", *apart(*spans))
     assert [(c.item["messages"], c.sample["output_text"]) for c in cases] == [([ASK], "Here")] * 2
 
 
-def test_spans_that_are_no_case_are_counted_and_a_bad_one_sinks_no_other(export):
+def test_traces_that_are_no_case_are_counted(export):
     skipped = Counter()
     judge = [{"role": "system", "parts": [{"type": "text", "content": JUDGE_MARK}]}]
-    letter, case = export(
-        "traces",
+    spans = apart(
         span({"http.route": "/"}),
         span({"gen_ai.operation.name": "chat"}),
         span({"gen_ai.operation.name": "chat"}) | {"status": {"code": 2}},
         span({"gen_ai.input.messages": judge, "gen_ai.output.messages": REPLY}),
-        span({"gen_ai.output.messages": json.dumps(REPLY)[:30]}),
         span({"gen_ai.output.messages": REPLY}),
-        skipped=skipped,
     )
-    assert (letter.position, letter.cause, case.id) == ("p[4]", "not_json", SPAN)
+    [case] = export("traces", *spans, skipped=skipped)
+    assert case.sample["output_text"] == "Here"
     assert skipped == {"not_chat": 1, "no_text": 1, "failed_call": 1, "judge_call": 1}
     assert "GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY" in "".join(describe_skipped(skipped))
 
@@ -123,17 +120,10 @@ USER = event("gen_ai.user.message", {"content": "Where?"}, time=2)
 CHOICE = event("gen_ai.choice", {"index": 0, "message": {"content": "Here"}}, time=3)
 
 
-def test_old_events_are_joined_across_requests_and_a_retry_gives_the_same_case(export):
-    joiner = EventJoiner()
-    assert export("logs", SYSTEM, joiner=joiner) == []
-    [case] = export("logs", USER, CHOICE, joiner=joiner)
+def test_old_events_are_joined_in_any_order_and_however_often_they_come(export):
+    [case] = export("logs", CHOICE, USER, SYSTEM, USER, CHOICE)
     assert case.item["messages"] == [{"role": "system", "content": "Help."}, ASK]
-    assert export("logs", USER, CHOICE, joiner=joiner) == [case]
-
-
-def test_a_full_joiner_forgets_prompts_but_never_an_output(export):
-    [case] = export("logs", SYSTEM, USER, CHOICE, joiner=EventJoiner(bytes_max=10))
-    assert (case.item, case.sample["output_text"]) == ({}, "Here")
+    assert case.sample["output_text"] == "Here"
 
 
 def test_an_old_choice_without_its_text_is_counted(export):
@@ -146,8 +136,7 @@ def test_an_old_choice_without_its_text_is_counted(export):
 def test_tempos_envelope_and_base64_ids_are_read():
     one = span({"gen_ai.output.messages": REPLY})
     one["spanId"] = b64encode(bytes.fromhex(SPAN)).decode()
-    data = json.dumps({"batches": [{"instrumentationLibrarySpans": [{"spans": [one]}]}]}).encode()
-    [case] = read_message(data, "p", AT, Mapping())
+    [case] = cases_of([{"batches": [{"instrumentationLibrarySpans": [{"spans": [one]}]}]}])
     assert case.source == {"span_id": SPAN}
 
 

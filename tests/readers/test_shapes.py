@@ -93,13 +93,16 @@ def test_text_parts_are_joined_in_order_and_reasoning_is_kept_apart():
         "output_text": "It is here.",
         "output_tools": [CALL],
         "output_reasoning": "Hmm.",
+        "first_step": 3,
     }
     assert case.item == {
+        "question": "Where is it?",
+        "context": ["7"],
         "messages": [
             {"role": "system", "content": "Be brief."},
             ASK,
             {"role": "tool", "tool_call_id": "c0", "content": "7"},
-        ]
+        ],
     }
     assert case.source == {"model": "m"}
 
@@ -139,21 +142,6 @@ def test_an_evals_run_row_has_its_output_in_the_sample():
     assert case.sample["output_text"] == "Here"
 
 
-def test_a_langfuse_page_gives_its_generations():
-    row = {"traceId": "AB12", "type": "GENERATION", "startTime": AT, "input": json.dumps([ASK])}
-    rows = [
-        {**row, "id": "a", "output": json.dumps(completion("Here"))},
-        {**row, "id": "b", "output": '{"ratio":  1}'},
-        {**row, "id": "c"},
-        {**row, "id": "d", "type": "SPAN", "output": "x"},
-    ]
-    skipped = Counter()
-    cases = read({"data": rows, "meta": {}}, skipped=skipped)
-    assert [case.sample["output_text"] for case in cases] == ["Here", '{"ratio":  1}']
-    assert (cases[0].item, cases[0].source["trace_id"]) == ({"messages": [ASK]}, "ab12")
-    assert skipped == {"no_text": 1, "not_chat": 1}
-
-
 @pytest.mark.parametrize("pairs", [(), ("output=response",)])
 def test_litellm_calls_that_are_not_outputs_are_counted(pairs):
     logs = [
@@ -165,7 +153,7 @@ def test_litellm_calls_that_are_not_outputs_are_counted(pairs):
     ]
     skipped = Counter()
     [case] = read(logs, *pairs, skipped=skipped)
-    assert (case.id, case.item) == ("l1", {"messages": [ASK]})
+    assert (case.id, case.item["messages"]) == ("l1", [ASK])
     assert skipped == {"failed_call": 1, "not_chat": 1, "redacted": 1, "judge_call": 1}
 
 

@@ -10,6 +10,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from support.traces import cases_of
 from vetoline.audit.replay import replay
 from vetoline.schemas.cases import make_case
 from vetoline.schemas.records import Override, Plan
@@ -17,7 +18,7 @@ from vetoline.schemas.topics import Topic
 from vetoline.streams.log import records_of
 
 # Workers that still run may yet mend these. Nothing mends the others.
-UNFINISHED = ("lost", "unanswered_override", "undecided")
+UNFINISHED = ("lost", "unanswered_override", "undecided", "counted_twice", "stale_turn")
 
 
 class Violation(NamedTuple):
@@ -63,17 +64,22 @@ class History:
     def latest(self):
         """Each case's last revision, by case id."""
         lasts = (max(own, key=lambda d: d.revision) for own in self.decisions.values())
-        return {last.case_id: last for last in lasts}
+        return {last.case_id: last for last in lasts if not last.replaced_by}
 
 
 async def check(log, accepted):
     """The history and its violations.
 
-    `accepted` is what the senders were told had arrived: a dict for an output, and bytes for
-    what cannot be one.
+    `accepted` is what the senders were told had arrived: a dict for an output or an OTLP request,
+    and bytes for what cannot be one.
     """
     history = await History.of(log)
-    violations = [*_lost(history, accepted), *_unanswered_overrides(history)]
+    requests = [one for one in accepted if isinstance(one, dict) and "resourceSpans" in one]
+    outputs = [one for one in accepted if isinstance(one, bytes) or "resourceSpans" not in one]
+    violations = [*_lost(history, outputs), *_unanswered_overrides(history)]
+    violations += _wrong_turns(
+        history, requests, await records_of(log, Topic.CASES) if requests else []
+    )
     for records in history.decisions.values():
         violations += _broken_revisions(records)
         for decision in records:
@@ -124,6 +130,27 @@ def _lost(history, accepted):
         yield from (Violation("lost", case_id) for case_id in lost.values() or ["a counted drop"])
 
 
+def _wrong_turns(history, requests, cases):
+    """Each turn has one current case, which holds all its spans, or else is counted as left out."""
+    whole = {case.id: case for case in cases_of(requests)}
+    logged = {case.case_key: case for case in cases}
+    lasts = [max(own, key=lambda d: d.revision) for own in history.decisions.values()]
+    current = defaultdict(list)
+    for last in lasts:
+        if last.replaced_by is None:
+            current[last.case_id].append(logged.get(last.case_key))
+        elif last.routes:
+            yield Violation("replaced_but_routed", last.case_id)
+    for case_id, case in whole.items():
+        own = current[case_id]
+        if len(own) > 1:
+            yield Violation("counted_twice", case_id)
+        elif own and own[0] and (own[0].item, own[0].sample) != (case.item, case.sample):
+            yield Violation("stale_turn", case_id)
+        elif not own and (not history.tallies or any(d.case_id == case_id for d in lasts)):
+            yield Violation("lost", case_id)
+
+
 def _unanswered_overrides(history):
     refused = "".join(letter.payload for letter in history.letters if letter.stage == "resolver")
     for override in history.overrides:
@@ -155,7 +182,7 @@ def _unsound(decision, history):
     about = f"{decision.case_id}, revision {decision.revision}"
     if _versions(decision) not in history.planned[decision.case_key]:
         yield Violation("mixed_versions", about)
-    if decision.override:
+    if decision.override or decision.replaced_by:
         return
     rules = history.rules[decision.policy.digest]
     grades = {grade.grader: grade for grade in decision.grades}

@@ -18,7 +18,9 @@ class MemoryBroker:
 
     def __init__(self, partitions=2):
         self.cluster = Cluster("127.0.0.1:1", plaintext=True)
-        self.layout = {t: partitions if t in (Topic.OUTPUTS, *BY_CASE) else 1 for t in Topic}
+        self.layout = {
+            t: partitions if t in (Topic.OUTPUTS, Topic.SPANS, *BY_CASE) else 1 for t in Topic
+        }
         # By topic and partition: no two roles read the same topic.
         self.commits = Counter()
         self.generations = {}
@@ -42,6 +44,9 @@ class MemoryBroker:
 
     def records(self, topic):
         return [e.record for n in range(self.layout[topic]) for e in self._decoded(topic, n)]
+
+    async def offset_at(self, topic, partition, time_ms):
+        return 0
 
     async def starts(self, topic):
         return dict.fromkeys(range(self.layout[topic]), 0)

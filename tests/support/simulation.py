@@ -9,12 +9,14 @@ import random
 from collections import Counter
 from unittest.mock import patch
 
+from support.traces import agent_trace, otlp
 from vetoline.graders.base import PASSED, failed
 from vetoline.graders.errors import GradingError
 from vetoline.graders.panel import Panel
 from vetoline.schemas import times
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.publisher import ProducerRecord
+from vetoline.streams.kafka.roles.assembler import AssemblerRole
 from vetoline.streams.kafka.roles.checks import Checks
 from vetoline.streams.kafka.roles.intake import Intake
 from vetoline.streams.kafka.roles.judges import Judges
@@ -26,7 +28,7 @@ from .history import check
 from .memory_broker import MemoryBroker
 from .simulated_worker import SimulatedWorker, clock_error_s
 
-ROLES = (Intake, Checks, Judges, ResolverRole)
+ROLES = (Intake, AssemblerRole, Checks, Judges, ResolverRole)
 _START = "2026-01-01T00:00:00.000Z"
 _TIMEOUT_S = 30
 _FLAKY = {"type": "regex", "name": "flaky", "severity": "critical", "pattern": "."}
@@ -46,6 +48,7 @@ class World:
         self.releases = self._releases()
         self.workers = {role: [] for role in ROLES}
         self.accepted = []
+        self.unsent_spans = []
         self.events = Counter()
         self.elapsed_s = 0
 
@@ -62,6 +65,7 @@ class World:
         actions = {
             self.send: 12,
             self.send_again: 4,
+            self.begin_trace: 3,
             self.send_junk: 1,
             self.override: 4,
             self.crash: 4,
@@ -78,7 +82,11 @@ class World:
                 (action,) = self.chance.choices([*actions], [*actions.values()])
                 self.events[action.__name__] += 1
                 action()
+            if self.unsent_spans and self.chance.random() < 0.2:
+                self.send_span()
             await self.turn()
+        while self.unsent_spans:
+            self.send_span()
         await self.settle()
         for worker in self.everyone():
             await worker.end()
@@ -116,6 +124,15 @@ class World:
     def send_again(self):
         if self.accepted:
             self._put(self.chance.choice(self.accepted))
+
+    def begin_trace(self):
+        tools = self.chance.choice([[], ["look_up"], ["look_up", "refund"]])
+        answer = self.chance.choice(["Done."] * 3 + [f"Use {PLANTED_KEY}."])
+        self.unsent_spans += agent_trace(f"{self.events['begin_trace']:032x}", tools, answer)
+
+    def send_span(self):
+        """In any order, so that many come after their trace has closed."""
+        self._put(otlp([self.unsent_spans.pop(self.chance.randrange(len(self.unsent_spans)))]))
 
     def send_junk(self):
         self._put(b"{junk %d" % len(self.accepted))

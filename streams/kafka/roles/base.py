@@ -13,6 +13,7 @@ from typing import Any
 from ....graders.masking import Masker
 from ....policy.contract import Contract
 from ....readers import Mapping
+from ....readers.traces.assembler import Waits
 from ....schemas import codec, times
 from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
@@ -39,6 +40,7 @@ class Options:
     from_start: bool = False
     schema_registry: str | None = None
     sinks_path: Path | None = None
+    waits: Waits = Waits()
 
 
 @dataclass(frozen=True)

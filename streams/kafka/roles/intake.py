@@ -1,14 +1,18 @@
-"""The `intake` role: outputs to `cases`, and `overrides` to `grades` and `labels`."""
+"""The `intake` role: outputs to `cases` or `spans`, and `overrides` to `grades` and `labels`."""
 
 import logging
 from collections import Counter
+from collections.abc import Mapping
 
+from ....policy.contract import Contract
+from ....readers.reading import Found
 from ....schemas import times
 from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.labels import Label
 from ....schemas.overrides import read_override_or_label
-from ....schemas.records import Case, DeadLetter, Override, Tally
+from ....schemas.records import Case, DeadLetter, Override
+from ....schemas.spans import Span
 from ....schemas.times import Timestamp
 from ....schemas.topics import Topic
 from ...notices import Notices
@@ -43,7 +47,7 @@ class Intake(Role):
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         now = times.now()
-        read: list[Case | Override | Label | DeadLetter] = []
+        read: list[Found | Override | Label] = []
         skipped: Counter[str] = Counter()
         for batch in batches:
             if batch.assignment.topic_name == self._overrides_name:
@@ -52,16 +56,13 @@ class Intake(Role):
                 read += await self._reader.read(batch.records, now, skipped)
         offered = [found for found in read if isinstance(found, Case)]
         letters = [found for found in read if isinstance(found, DeadLetter)]
-        cases = await sample(self._contract, offered)
-        await self.publish(Topic.CASES, cases)
+        await take_in(self.context, self._contract, offered)
+        await self.publish(Topic.SPANS, [found for found in read if isinstance(found, Span)])
         await self.publish(Topic.GRADES, [found for found in read if isinstance(found, Override)])
         await self.publish(Topic.LABELS, [found for found in read if isinstance(found, Label)])
-        await self.publish(Topic.TOTALS, self._tallies(offered, cases, now))
         await self.publish(Topic.DEAD_LETTERS, letters)
         self._notices.skipped(skipped)
         self._notices.dead_letters(letters)
-        self.context.counts["cases", "taken"] += len(cases)
-        self.context.counts["outputs", "screened"] += len(offered) - len(cases)
         for batch in batches:
             batch.finish()
 
@@ -71,10 +72,20 @@ class Intake(Role):
         except Unreadable as problem:
             return dead_letter(problem, raw.value or b"", position_of(raw), self.name, now)
 
-    def _tallies(self, offered: list[Case], cases: list[Case], now: Timestamp) -> list[Tally]:
-        kept = {case.case_key for case in cases}
-        left_out = [case.case_key for case in offered if case.case_key not in kept]
-        return tallies_of(left_out, self._contract.policy.ref, now)
+
+async def take_in(
+    context: Context, contract: Contract, offered: list[Case], inherited: Mapping[str, float] = {}
+) -> list[Case]:
+    """Publishes the cases that sampling keeps, and a count of the rest. Returns those kept."""
+    cases = await sample(contract, offered, inherited)
+    kept = {case.case_key for case in cases}
+    left_out = [case.case_key for case in offered if case.case_key not in kept]
+    await context.publisher.publish(Topic.CASES, cases)
+    tallies = tallies_of(left_out, contract.policy.ref, times.now())
+    await context.publisher.publish(Topic.TOTALS, tallies)
+    context.counts["cases", "taken"] += len(cases)
+    context.counts["outputs", "screened"] += len(left_out)
+    return cases
 
 
 class UsersTopic(Intake):

@@ -53,7 +53,7 @@ def test_a_decimal_comma_applies_to_text_and_not_to_json_numbers():
     assert grade(check, '{"n": 1234.5}').status == "pass"
 
 
-@pytest.mark.parametrize("value", [None, True, "NaN", "8 or 9", [8], "8,5"])
+@pytest.mark.parametrize("value", [None, True, "NaN", "8 or 9", [8], "8,5,"])
 def test_a_bad_reference_is_an_error_from_a_case_and_stops_the_load_from_the_file(value):
     assert (
         grade(grader("numeric", reference="{{item.n}}"), "8", item={"n": value}).status == "error"

@@ -172,18 +172,19 @@ def test_the_size_limit_holds_as_sent_in_chunks_and_after_decompression(server, 
     assert [answer.status for answer in answers] == [200, 200, 413, 413, 413]
 
 
-def test_a_bad_span_is_a_partial_success_in_the_encoding_of_the_request(server):
-    response = server.post(TRACES, gzip.compress(traces(REPLY, REPLY[:30])), PROTOBUF | GZIP)
+def test_spans_are_on_kafka_when_answered(server):
+    before = len(server.topics.records("spans"))
+    response = server.post(TRACES, gzip.compress(traces(REPLY, None)), PROTOBUF | GZIP)
     assert (response.status, response.content_type) == (200, "application/x-protobuf")
-    partial = ExportTraceServiceResponse.FromString(response.body).partial_success
-    assert partial.rejected_spans == len(server.letters) == 1
-    assert "OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT" in partial.error_message
-    assert server.ids == ["0000000000000001"]
+    assert not ExportTraceServiceResponse.FromString(response.body).partial_success.rejected_spans
+    assert len(server.topics.records("spans")) == before + 2
 
-    cut = {"key": "gen_ai.output.messages", "value": {"stringValue": REPLY[:30]}}
-    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": [{"attributes": [cut]}]}]}]}
+
+def test_a_bad_entry_is_a_partial_success(server):
+    logs = {"resourceLogs": [{"scopeLogs": [{"logRecords": [{"timeUnixNano": "soon"}]}]}]}
     response = server.post(LOGS, json.dumps(logs))
     assert (response.status, response.body["partialSuccess"]["rejectedLogRecords"]) == (200, "1")
+    assert len(server.letters) == 1
 
 
 def test_otlp_gets_200_when_empty_and_a_status_when_malformed(server):
@@ -200,10 +201,11 @@ def test_otlp_gets_200_when_empty_and_a_status_when_malformed(server):
     assert "OTLP" in broken_json.body["message"]
 
 
-def test_spans_without_text_are_counted_and_the_setting_is_named_once(server, caplog):
+def test_calls_without_text_are_counted_and_the_setting_is_named_once(server, caplog):
+    call = {"call_type": "completion", "status": "success", "messages": [], "response": None}
     with caplog.at_level(logging.WARNING, "vetoline"):
-        answers = server.answers(*[(TRACES, traces(None, None), PROTOBUF)] * 3)
-    assert [(answer.status, answer.body) for answer in answers] == [(200, b"")] * 3
+        answers = server.answers(*[(OUTPUTS, json.dumps([call, call]))] * 3)
+    assert [answer.status for answer in answers] == [200] * 3
     assert server.counts["skipped", "no_text"] == 6
     assert caplog.text.count("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY") == 1
 

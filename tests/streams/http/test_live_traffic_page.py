@@ -14,10 +14,15 @@ from support.contracts import CHECKS, JUDGES, output, write_contract
 from support.docs import blocks
 from support.grading import PLANTED_KEY
 from support.judge_server import JudgeServer
+from support.shop_model import shop_model
 from support.topics import Topics
+from support.traces import TOOLS
 
-PAGE = (Path(__file__).parents[3] / "docs" / "live-traffic.md").read_text()
-APP, TRACED, POSTING, PRODUCING = blocks("live-traffic.md", "python")
+PAGE = (Path(__file__).parents[3] / "docs" / "agents.md").read_text()
+APP, POSTING, PRODUCING = blocks("live-traffic.md", "python")
+(AGENT,) = blocks("agents.md", "python")
+TRACED = AGENT.partition("TOOLS =")[0] + 'from app import answer\nanswer("Where is my order?")'
+
 CAPTURE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
 AS_LOG_EVENTS = """
@@ -38,6 +43,8 @@ def model(request):
     """The application's model, and the judge."""
     if request.body["model"] == "judge":
         return None
+    if "tools" in request.body:
+        return shop_model(request)
     return f"Use {PLANTED_KEY}." if "password" in request.text else f"You asked: {request.text}"
 
 
@@ -47,8 +54,8 @@ class Live:
         project.env |= topics.env
         project.use_judge(server)
         project.write("app.py", APP)
-        write_contract(project, CHECKS + JUDGES[:1])
-        self.worker = project.serve("--http", 0)
+        write_contract(project, [*CHECKS, JUDGES[0], TOOLS])
+        self.worker = project.serve("--http", 0, "--trace-wait", 1)
         self.url = re.search(r"Listening on (\S+)", self.worker.output)[1]
 
     def run(self, code, **env):
@@ -107,6 +114,12 @@ def test_each_example_has_its_answer_graded(live, code):
     live.run(code)
     assert live.decision_on(question).disposition == "pass"
     assert any(f"You asked: {question}" in request.text for request in live.server.requests)
+
+
+def test_the_manuals_agent_is_graded_turn_by_turn(live):
+    live.run(AGENT + 'answer("Refund order A-2", "u-2")')
+    good, skipped = (live.decision_on(f"Refund order {order}") for order in ("A-1", "A-2"))
+    assert (good.disposition, skipped.vetoed, skipped.source["user_id"]) == ("pass", True, "u-2")
 
 
 def test_gzipped_log_events_are_graded(live):

@@ -11,11 +11,12 @@ from support.memory_broker import MemoryPublisher
 from support.simulation import World, simulate
 from vetoline.policy import resolver
 from vetoline.policy.policy import Policy
+from vetoline.readers.traces.assembler import Assembler
 from vetoline.schemas import codec
 from vetoline.schemas.topics import Topic
 from vetoline.streams.decided import DecidedIndex
 from vetoline.streams.kafka.assignments import Assignment
-from vetoline.streams.kafka.roles import intake
+from vetoline.streams.kafka.roles import checks, intake
 from vetoline.streams.kafka.roles.base import Context, Options
 from vetoline.streams.kafka.roles.resolver import ResolverRole
 
@@ -25,6 +26,7 @@ def test_duplicates_reordering_crashes_and_clock_jumps_break_no_rule(seed, tmp_p
     events, history, violations = simulate(seed, tmp_path)
     assert violations == []
     assert events["crash"] and len(history.decisions) > 20
+    assert events["begin_trace"]
 
 
 def test_a_seed_repeats_its_history(tmp_path):
@@ -114,6 +116,14 @@ def counts_a_grade_of_any_version(patch):
     patch.setattr(resolver.Resolver, "_grade", heedless)
 
 
+def leaves_a_replaced_case_standing(patch):
+    patch.setattr(checks, "replacements_in", lambda plans: [])
+
+
+def commits_past_open_traces(patch):
+    patch.setattr(Assembler, "oldest_open_offset", lambda self: None)
+
+
 def refuses_overrides_in_silence(patch):
     patch.setattr(ResolverRole, "_refusals", lambda *_: [])
 
@@ -139,6 +149,8 @@ def indexes_a_decision_wrongly(patch):
         (takes_an_error_for_a_pass, "unearned_pass"),
         (routes_only_first_revisions, "unrouted_veto"),
         (counts_a_grade_of_any_version, "mixed_versions"),
+        (leaves_a_replaced_case_standing, "counted_twice"),
+        (commits_past_open_traces, "stale_turn"),
         (refuses_overrides_in_silence, "unanswered_override"),
         (indexes_a_decision_wrongly, "replay"),
     ],

@@ -1,0 +1,81 @@
+"""Gathers the records of a file that are one stream's chunks, or one conversation's messages."""
+
+from dataclasses import dataclass, field
+
+from ...schemas.jsontext import Json, JsonObject, as_text
+from ..providers.dialect import Stream
+from ..providers.messages import in_chat_shape, role_of
+from ..providers.replies import stream_of
+from ..reading import RECORD_BYTES_MAX
+from ..records import is_said
+
+# Streams that were logged side by side. Past this, the oldest is taken to be cut off.
+_OPEN_MAX = 1000
+_CONVERSATION = (None, "")
+
+
+@dataclass
+class Group:
+    position: str
+    records: list[JsonObject] = field(default_factory=list)
+    is_whole: bool = False
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        self._open: dict[tuple[Stream | None, str], Group] = {}
+        self._size_bytes = 0
+        self._ready: list[Group] = []
+
+    def take(self, position: str, size_bytes: int, record: JsonObject) -> bool:
+        """False for a record that stands alone."""
+        stream = stream_of(record)
+        if stream:
+            self._add_chunk(stream, position, record)
+        elif is_said(record) and (_CONVERSATION in self._open or not _is_reply(record)):
+            self._open.setdefault(_CONVERSATION, Group(position)).records.append(record)
+        else:
+            return False
+        self._size_bytes += size_bytes
+        return True
+
+    def ready(self, *, at_end: bool = False) -> list[Group]:
+        """The groups to which nothing more will be added."""
+        if at_end or self._size_bytes > RECORD_BYTES_MAX:
+            self._ready += self._open.values()
+            self._open.clear()
+        if not self._open:
+            self._size_bytes = 0
+        ready, self._ready = self._ready, []
+        return ready
+
+    def _add_chunk(self, stream: Stream, position: str, chunk: JsonObject) -> None:
+        own_id: Json = stream.id_of(chunk)
+        key = stream, as_text(own_id or "")
+        group = self._open.get(key)
+        if stream.is_first:
+            begins = stream.is_first(chunk)
+        else:
+            begins = group is not None and group.is_whole and not own_id and not _is_filler(chunk)
+        if group is None or begins:
+            self._finish(key)
+            group = self._open[key] = Group(position)
+        group.records.append(chunk)
+        group.is_whole |= stream.is_last(chunk)
+
+    def _finish(self, key: tuple[Stream | None, str]) -> None:
+        """A usage chunk may follow a stream's last, so a whole one waits for the next to begin."""
+        ended = [one for one, group in self._open.items() if group.is_whole or one == key]
+        if len(self._open) - len(ended) >= _OPEN_MAX:
+            ended.append(next(one for one in self._open if one not in ended))
+        self._ready += (self._open.pop(one) for one in ended)
+        if not self._open:
+            self._size_bytes = 0
+
+
+def _is_reply(record: JsonObject) -> bool:
+    return role_of(in_chat_shape(record) or {"role": ""}) == "assistant"
+
+
+def _is_filler(chunk: JsonObject) -> bool:
+    return not (chunk.get("choices") or chunk.get("candidates") or chunk.get("content"))

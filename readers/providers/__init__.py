@@ -1,0 +1,1 @@
+"""Messages, replies and requests in every dialect, read into the one `Message`."""

@@ -1,0 +1,301 @@
+"""Reads messages and their parts, in any dialect. A part that none knows is kept as `unread`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from ...schemas import jsontext
+from ...schemas.jsontext import Json, JsonObject, as_text
+from ...schemas.messages import Message, ToolCall
+from ..values import decoded, first_of, is_objects, object_at, text_or_none, without_bytes
+from .dialect import Media, Reasoning, Result
+from .dialects import KEYS, MESSAGES, PARTS
+from .openai_chat import tool_call
+from .vercel import is_ui_tool, ui_tool
+
+ROLE_OF = {
+    **dict.fromkeys(("assistant", "model", "ai", "gpt", "bot", "chatbot", "agent"), "assistant"),
+    **dict.fromkeys(("user", "human", "customer"), "user"),
+    **dict.fromkeys(("tool", "function", "observation", "ipython", "tool-response"), "tool"),
+    **dict.fromkeys(("toolresult", "tool_result", "function_response"), "tool"),
+    **{"tool-call": "assistant", "system": "system", "developer": "developer"},
+}
+CONTENT_KEYS = ("content", "parts", "contents", "blocks", "text", "message")
+CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "functionCall")
+FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
+
+_PLAIN_KEYS = {"role", "content"}
+_READ_KEYS = {*CONTENT_KEYS, *CALL_KEYS, "tool_call_chunks", "tools", "functions"}
+# Under such a key, a message may have done something that is new to us.
+_MAY_ACT = re.compile("tool|function|call|action|step", re.IGNORECASE)
+
+
+class Unknown(str):
+    """A part that no dialect knows, as JSON."""
+
+
+Leaf = str | Reasoning | Media | Result | ToolCall
+
+
+def messages_of(value: Json, role: str) -> list[Message]:
+    """For text, a message, or a list of messages or parts. `role` is for what names none."""
+    entries = value if isinstance(value, list) else [] if value is None else [value]
+    messages: list[Message] = []
+    pairs = ((in_chat_shape(entry), entry) for entry in entries)
+    for is_message, some in groupby(pairs, lambda pair: pair[0] is not None):
+        if is_message:
+            messages += (one for chat, _ in some if chat for one in _read(chat, role))
+        else:
+            messages += _loose([entry for _, entry in some], role)
+    return messages
+
+
+def in_chat_shape(entry: Json) -> JsonObject | None:
+    """The entry as an object with a role, or None if it is not a message."""
+    if isinstance(entry, dict):
+        if "role" in entry and "toolInvocations" not in entry:
+            return entry
+        return next(filter(None, (translate(entry) for translate in MESSAGES)), None)
+    is_pair = isinstance(entry, list) and len(entry) == 2 and as_text(entry[0]) in ROLE_OF
+    return {"role": entry[0], "content": entry[1]} if is_pair else None
+
+
+def role_of(message: JsonObject) -> str:
+    # Python writes a member of an enum as "MessageRole.USER".
+    given = as_text(message["role"] or "").strip()
+    return ROLE_OF.get(given.lower().rpartition(".")[2], given)
+
+
+def calls_of(value: Json) -> list[ToolCall]:
+    """For a call or a list of calls, perhaps as JSON text."""
+    value = decoded(value)
+    return [_call(one) for one in (value if isinstance(value, list) else [value] if value else [])]
+
+
+def text_of(content: Json) -> str:
+    """What a tool returned, as text. JSON of its own stays JSON."""
+    if isinstance(content, dict) and (message := in_chat_shape(content)):
+        content = message.get("content") if role_of(message) == "tool" else content
+    elif isinstance(content, dict) and content.keys() & {"isError", "is_error"}:
+        content = first_of(content, "content", "blocks") or content
+    if is_objects(content) and all(map(_is_block, content)):
+        return without_bytes("\n".join(map(_shown, leaves_of(content))))
+    return "" if content is None else without_bytes(as_text(content))
+
+
+def same_call(call: ToolCall) -> tuple[str, bytes]:
+    """Equal for two records of one call, however their arguments are spaced or ordered."""
+    return call.name, jsontext.dumps(decoded(call.arguments or "{}"), sort_keys=True)
+
+
+def without_repeats(calls: Iterable[ToolCall], known: Iterable[ToolCall]) -> list[ToolCall]:
+    """The calls that are not among the known ones, each of which accounts for one."""
+    left, new = Counter(map(same_call, known)), []
+    for call in calls:
+        key = same_call(call)
+        left[key] -= 1
+        if left[key] < 0:
+            new.append(call)
+    return new
+
+
+def leaves_of(content: Json) -> Iterator[Leaf]:
+    if isinstance(content, str | Reasoning | Media | Result | ToolCall):
+        yield content
+    elif isinstance(content, list):
+        for part in content:
+            yield from leaves_of(part)
+    elif isinstance(content, dict):
+        yield from _leaves_of_object(content)
+    elif content is not None:
+        yield as_text(content)
+
+
+def _leaves_of_object(part: JsonObject) -> Iterator[Leaf]:
+    kind = part.get("type")
+    if not isinstance(kind, str):
+        yield from _leaves_by_key(part)
+    elif read := PARTS.get(kind):
+        if kind == "text" and isinstance(inner := part.get("text"), dict):
+            yield as_text(inner.get("value", inner))
+        else:
+            yield from leaves_of(read(part))
+    elif is_ui_tool(part):
+        yield from leaves_of(ui_tool(part))
+    else:
+        yield Unknown(as_text(part))
+
+
+def _leaves_by_key(part: JsonObject) -> Iterator[Leaf]:
+    if is_ui_tool(part):
+        yield from leaves_of(ui_tool(part))
+        return
+    unknown = {}
+    for key, value in part.items():
+        if value is None or key == "block_type":
+            continue
+        if key in ("text", "content") and isinstance(value, str):
+            yield Reasoning(value) if part.get("thought") is True else value
+        elif key in KEYS and (isinstance(value, dict) or key.startswith(("thought", "json"))):
+            yield from leaves_of(KEYS[key](value))
+        else:
+            unknown[key] = value
+    if unknown:
+        yield Unknown(as_text(unknown))
+
+
+def _is_block(part: JsonObject) -> bool:
+    """Stricter than in a message, since a tool's own JSON may have a "type" too."""
+    kind = part.get("type")
+    if isinstance(kind, str):
+        return kind in PARTS and (kind != "text" or "text" in part or "content" in part)
+    return len(part) == 1 and ("text" in part or next(iter(part)) in KEYS)
+
+
+def _call(given: Json) -> ToolCall:
+    if isinstance(given, ToolCall):
+        return given
+    if not isinstance(given, dict):
+        is_name = isinstance(given, str) and re.fullmatch(r"[\w.:/-]{1,128}", given)
+        return ToolCall(given) if is_name else ToolCall("", as_text(given))
+    if (call := tool_call(given)).name:
+        return call
+    return next((leaf for leaf in leaves_of(given) if isinstance(leaf, ToolCall)), call)
+
+
+def _shown(leaf: Leaf) -> str:
+    if isinstance(leaf, Media):
+        return f"[{leaf.kind}]"
+    return leaf if isinstance(leaf, str) else text_of(leaf.content) if type(leaf) is Result else ""
+
+
+def _loose(entries: list[Json], role: str) -> list[Message]:
+    """Parts outside any message, as the Responses API lists its calls and their results."""
+    if all(isinstance(entry, list) for entry in entries):
+        return [message for entry in entries for message in messages_of(entry, role)]
+    if any(
+        isinstance(entry, dict) and not entry.keys().isdisjoint(CALL_KEYS[:2]) for entry in entries
+    ):
+        return [m for entry in entries for m in _read(_as_object(entry), "assistant")]
+    if all(
+        isinstance(e, dict) and e.keys() & {"parts", "content"} and "type" not in e for e in entries
+    ):
+        return [message for entry in entries for message in _read({**entry, "role": ""}, role)]
+    leaves = list(leaves_of(entries))
+    is_models = any(isinstance(leaf, ToolCall | Reasoning) for leaf in leaves)
+    return _gathered(leaves, "assistant" if is_models else role, {})
+
+
+def _as_object(entry: Json) -> JsonObject:
+    return {"role": "", **entry} if isinstance(entry, dict) else {"role": "", "content": entry}
+
+
+def _read(message: JsonObject, default_role: str) -> list[Message]:
+    role, content = role_of(message) or default_role, first_of(message, *CONTENT_KEYS)
+    if message.keys() == _PLAIN_KEYS and isinstance(content, str):
+        return [Message(role, content if role == "assistant" else without_bytes(content))]
+    if role == "tool" and not _has_results(content):
+        call_id = first_of(message, "tool_call_id", "toolCallId", "id")
+        name = first_of(message, "name", "function")
+        return [_result_message(Result(content, call_id, name))]
+    if "parts" in message and isinstance(content, str):
+        # A UI message repeats its text beside its parts.
+        content = message["parts"] or content
+    # An object that is not a part is structured output, which some tracers store parsed.
+    is_own_json = isinstance(content, dict) and not _is_block(content)
+    leaves = list(leaves_of(as_text(content) if is_own_json else content))
+    if role in ("system", "developer", "user"):
+        return _gathered(leaves, role, message)
+    leaves += _beside_content(message, leaves[:])
+    return _gathered(_calls_in_text(leaves, message) or leaves, role, message)
+
+
+def _calls_in_text(leaves: list[Leaf], message: JsonObject) -> list[Leaf]:
+    """Koog writes a reply's calls as its content, and only the finish reason says so."""
+    if message.get("finish_reason") != "tool_calls" or len(leaves) != 1:
+        return []
+    calls = calls_of(leaves[0]) if type(leaves[0]) is str and is_objects(decoded(leaves[0])) else []
+    return [*calls] if all(call.name for call in calls) else []
+
+
+def _has_results(content: Json) -> bool:
+    return is_objects(content) and any(isinstance(leaf, Result) for leaf in leaves_of(content))
+
+
+def _beside_content(message: JsonObject, leaves: list[Leaf]) -> Iterator[Leaf]:
+    """LangChain may give one call three times: as a part, as a call, and in its raw form."""
+    known = [leaf for leaf in leaves if isinstance(leaf, ToolCall)]
+    for fields in (message, object_at(message, "additional_kwargs")):
+        if thought := first_of(fields, "reasoning_content", "reasoning", "thinking"):
+            yield Reasoning(thought)
+        yield from leaves_of(fields.get("refusal"))
+        if audio := object_at(fields, "audio"):
+            yield audio.get("transcript") or Media("audio")
+        calls = [call for key in CALL_KEYS if key in fields for call in calls_of(fields[key])]
+        if calls and known:
+            ids = {(call.id, call.name) for call in known if call.id}
+            calls = without_repeats((c for c in calls if (c.id, c.name) not in ids), known)
+        known += calls
+        yield from calls
+        for key, value in fields.items():
+            if value and isinstance(value, dict | list) and key not in _READ_KEYS:
+                is_content = not leaves and not known and key in ("value", "output", "data")
+                if is_content or _MAY_ACT.search(key):
+                    yield Unknown(as_text({key: value}))
+    if not leaves and not known and message.keys().isdisjoint(CONTENT_KEYS):
+        texts = {k: v for k, v in message.items() if k in ("value", "output", "response", "body")}
+        yield from [Unknown(as_text(texts))] if any(texts.values()) else []
+
+
+def _gathered(leaves: list[Leaf], role: str, fields: JsonObject) -> list[Message]:
+    """One message, cut in two wherever it holds the result of a tool that the application ran."""
+    messages: list[Message] = []
+    own: list[Leaf] = []
+    for leaf in leaves:
+        if isinstance(leaf, Result) and not leaf.is_built_in:
+            messages += [*(_whole(own, role, {}) if own else ()), _result_message(leaf)]
+            own = []
+        else:
+            own.append(leaf)
+    return [*messages, *_whole(own, role, fields)] if own or not messages else messages
+
+
+def _whole(leaves: list[Leaf], role: str, fields: JsonObject) -> list[Message]:
+    texts, calls, reasoning, unread, results = [], [], [], [], []
+    is_output = role == "assistant"
+    for leaf in leaves:
+        if isinstance(leaf, ToolCall):
+            calls.append(leaf)
+        elif isinstance(leaf, Reasoning):
+            thoughts = (
+                one.content if type(one) is Reasoning else one for one in leaves_of(leaf[0])
+            )
+            reasoning += (thought for thought in thoughts if isinstance(thought, str))
+        elif isinstance(leaf, Result):
+            results.append(_result_message(leaf))
+        elif is_output and isinstance(leaf, Unknown | Media):
+            unread.append(str(_shown(leaf)))
+        else:
+            texts.append(_shown(leaf))
+            if isinstance(leaf, Unknown):
+                unread.append(without_bytes(str(leaf))[:100])
+    text = "".join(texts) if is_output else without_bytes("\n".join(texts))
+    finish = first_of(fields, *FINISH_KEYS) or first_of(
+        object_at(fields, "response_metadata"), *FINISH_KEYS
+    )
+    message = Message(
+        role,
+        str(text),
+        tuple(calls),
+        name=text_or_none(fields.get("name")),
+        reasoning="\n".join(filter(None, reasoning)),
+        unread=tuple(unread),
+        finish=as_text(finish).lower().rpartition(".")[2] if finish else None,
+    )
+    return [message, *results]
+
+
+def _result_message(result: Result) -> Message:
+    call_id, name = text_or_none(result.call_id), text_or_none(result.name)
+    return Message("tool", text_of(result.content), call_id=call_id, name=name)

@@ -1,0 +1,133 @@
+"""OpenAI's chat completions, and the many servers and tools that follow them."""
+
+from collections import defaultdict
+
+from ...schemas.errors import Unreadable
+from ...schemas.jsontext import Json, JsonObject, as_text
+from ...schemas.messages import ToolCall
+from ..values import decoded, first_of, is_objects, object_at
+from .dialect import INTERRUPTED, Dialect, Reply, Stream, assistant, call, media
+
+_NAME_KEYS = ("name", "toolName", "tool_name", "function", "tool")
+_ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "params")
+_ARGUMENT_KEYS += ("tool_input", "tool_kwargs", "input_parameters")
+_ID_KEYS = ("call_id", "toolCallId", "tool_call_id", "id")
+_PLAIN_KEYS = {*_NAME_KEYS, *_ID_KEYS, "type", "index", "status", "output", "result"}
+_DELTA_TEXTS = ("content", "refusal", "reasoning_content", "reasoning")
+
+
+def tool_call(given: JsonObject) -> ToolCall:
+    """A call in the chat shape, or a name beside its arguments under any usual key."""
+    inner = object_at(given, "function", "custom") or decoded(given.get("value"))
+    inner = inner if isinstance(inner, dict) and "name" in inner else given
+    name, arguments = first_of(inner, *_NAME_KEYS), first_of(inner, *_ARGUMENT_KEYS)
+    if not name or not isinstance(name, str):
+        return ToolCall("", as_text(given))
+    if arguments is None:
+        # Arguments under a key that is new to us must still be scanned.
+        arguments = {k: v for k, v in inner.items() if v and k not in _PLAIN_KEYS} or None
+    is_custom = given.get("type") in ("custom", "custom_tool_call")
+    return call(name, arguments, first_of(given, *_ID_KEYS), is_custom=is_custom)
+
+
+def _reply(value: JsonObject) -> Reply | None:
+    choices = value.get("choices")
+    is_named = value.get("object") in ("chat.completion", "text_completion")
+    if isinstance(choices, list) and (is_named or is_objects(choices) and _is_choice(choices[0])):
+        if not choices:
+            raise Unreadable("no_output", "the completion has no choices")
+        return Reply([_choice(one) for one in choices], value.get("model"), value.get("id"))
+    # One choice alone. Ollama's and Cohere's replies have this shape too.
+    if _is_message(value.get("message")):
+        return Reply([_choice(value)], value.get("model"), value.get("id"))
+    return None
+
+
+def _is_choice(choice: JsonObject) -> bool:
+    message = choice.get("message")
+    has_content = isinstance(message, dict) and bool(message.keys() & {"content", "tool_calls"})
+    return has_content or ("finish_reason" in choice and "text" in choice)
+
+
+def _is_message(message: Json) -> bool:
+    return isinstance(message, dict) and message.get("role") == "assistant" and len(message) > 1
+
+
+def _choice(choice: JsonObject) -> JsonObject:
+    finish = first_of(choice, "finish_reason", "finishReason", "stop_reason", "done_reason")
+    message = first_of(choice, "message", "text")
+    if isinstance(message, dict):
+        return {**assistant(None, finish), **message, "role": "assistant"}
+    return assistant(message, finish)
+
+
+def _is_chunk(value: JsonObject) -> bool:
+    choices = value.get("choices")
+    # Azure begins a stream with a chunk that only reports on the prompt.
+    if choices == [] and "prompt_filter_results" in value:
+        return True
+    return value.get("object") == "chat.completion.chunk" or (
+        is_objects(choices)
+        and "delta" in value["choices"][0]
+        and not _is_choice(value["choices"][0])
+    )
+
+
+def _is_last(chunk: JsonObject) -> bool:
+    return any(choice.get("finish_reason") for choice in chunk.get("choices") or ())
+
+
+def _join(chunks: list[JsonObject]) -> JsonObject:
+    by_index: dict[int, list[JsonObject]] = defaultdict(list)
+    for chunk in chunks:
+        for choice in chunk.get("choices") or ():
+            by_index[choice.get("index") or 0].append(choice)
+    if not by_index:
+        raise Unreadable("no_output", "its chunks have no choices")
+    choices = [_joined_choice(by_index[index]) for index in sorted(by_index)]
+    return {**chunks[-1], "object": "chat.completion", "choices": choices}
+
+
+def _joined_choice(pieces: list[JsonObject]) -> JsonObject:
+    deltas = [piece.get("delta") or {} for piece in pieces]
+    message: JsonObject = {
+        key: [delta[key] for delta in deltas if delta.get(key)] for key in _DELTA_TEXTS
+    }
+    message["content"] += [object_at(delta, "audio").get("transcript") for delta in deltas]
+    fragments = [
+        {**fragment, **object_at(fragment, "function", "custom")}
+        for delta in deltas
+        for fragment in [*(delta.get("tool_calls") or ()), delta.get("function_call")]
+        if fragment
+    ]
+    message["tool_calls"] = joined_calls(fragments)
+    finishes = (piece["finish_reason"] for piece in pieces if piece.get("finish_reason"))
+    return {"message": message, "finish_reason": next(finishes, INTERRUPTED)}
+
+
+def joined_calls(fragments: list[JsonObject]) -> list[JsonObject]:
+    """Some servers give every call the same index, so a new id or name also begins a call."""
+    calls: list[JsonObject] = []
+    by_index: dict[Json, JsonObject] = {}
+    for fragment in fragments:
+        current = by_index.get(fragment.get("index"))
+        own = {key: fragment[key] for key in ("id", "name", "type") if fragment.get(key)}
+        if current is None or any(current.get(key, own[key]) != own[key] for key in own):
+            current = by_index[fragment.get("index")] = {"arguments": []}
+            calls.append(current)
+        current |= own
+        current["arguments"].append(as_text(first_of(fragment, *_ARGUMENT_KEYS) or ""))
+    return [{**one, "arguments": "".join(one["arguments"])} for one in calls]
+
+
+DIALECT = Dialect(
+    parts={
+        "text": lambda part: first_of(part, "text", "content", "value"),
+        "refusal": lambda part: first_of(part, "refusal", "content"),
+        "function": tool_call,
+        "custom": tool_call,
+        **dict.fromkeys(("image_url", "input_audio", "audio", "file", "video_url"), media),
+    },
+    reply=_reply,
+    stream=Stream(_is_chunk, _is_last, _join, lambda chunk: chunk.get("id")),
+)

@@ -1,0 +1,189 @@
+"""Makes the cases of one closed trace."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from ...schemas.cases import make_case
+from ...schemas.errors import Unreadable
+from ...schemas.jsontext import JsonObject, as_text
+from ...schemas.messages import Message
+from ...schemas.records import Case
+from ...schemas.times import Timestamp
+from .. import skips
+from ..mapping import Unit, with_fields
+from ..providers.requests import name_of
+from ..turn import turn_of
+from .conversation import Conversation
+from .layers import distinct_steps
+from .requests import turns_in
+from .tree import Node, Tree
+
+# These describe one model call, and the rest the whole trace.
+_OF_CALL = ("source.model", "source.response_id", "source.prompt_version")
+# Of each text of a turn that is too large. Its JSON can take six bytes for a character.
+_KEPT_CHARS = 512 * 1024
+
+
+class Turn(NamedTuple):
+    first_span: str
+    # The ids of all its model and tool spans.
+    spans: set[str]
+    case: Case
+
+
+def turns_of(
+    trace_id: str,
+    tree: Tree,
+    unit: Unit,
+    received_at: Timestamp,
+    skipped: Counter[str],
+    firsts: Collection[str] = (),
+) -> list[Turn]:
+    """`firsts` are the first spans of the turns that were published before a late span came."""
+    steps = distinct_steps(tree.nodes)
+    shared = _fields_of(tree.nodes)
+    if unit == "call":
+        groups = [[node] for node in sorted(steps, key=lambda node: node.number)]
+        groups = [
+            group for group in groups if group[0].step.kind == "model" or group[0].step.unread
+        ]
+    else:
+        groups = turns_in(steps, firsts)
+    skipped.update(_why_skipped(group) for group in groups if not _has_output(group) and group)
+    if not any(groups):
+        is_judges = any(node.step.skip == skips.JUDGE_CALL for node in tree.nodes)
+        skipped[skips.JUDGE_CALL if is_judges else skips.NOT_CHAT] += not tree.excess
+    groups = [group for group in groups if _has_output(group)]
+    if tree.excess and not groups:
+        groups = [tree.nodes[:1]]
+    users = Counter(agent for group in groups for agent in {node.agent for node in group})
+    records = [
+        record
+        for group in groups
+        for record in (_calls(group[0]) if unit == "call" else [_turn(trace_id, group, users)])
+    ]
+    ids = [as_text((shared | own).get("id") or record["id"]) for _, record, own in records]
+    counts, numbers, turns = Counter(ids), Counter[str](), []
+    for case_id, (group, record, own) in zip(ids, records, strict=True):
+        numbers[case_id] += 1
+        record = with_fields(record, shared | own)
+        record["id"] = f"{case_id}#{numbers[case_id]}" if counts[case_id] > 1 else case_id
+        if tree.excess:
+            record["sample"]["unread"] = [*record["sample"].get("unread", ()), tree.excess]
+        spans = {node.step.id for node in group}
+        turns.append(Turn(group[0].step.id, spans, _case(record, trace_id, received_at)))
+    return turns
+
+
+def unread_turn(trace_id: str, why: str, received_at: Timestamp) -> Turn:
+    """For a trace that could not be assembled at all."""
+    record = {"sample": {"output_text": "", "unread": [why]}}
+    return Turn("", set(), make_case(record, trace_id[:200], received_at))
+
+
+_Made = tuple[list[Node], JsonObject, JsonObject]
+
+
+def _has_output(group: list[Node]) -> bool:
+    return any(node.step.replies or node.step.kind == "tool" for node in group) or (
+        any(node.step.skip == skips.NO_TEXT for node in group) and bool(_agent_said(group))
+    )
+
+
+def _why_skipped(group: list[Node]) -> str:
+    reasons = {node.step.skip for node in group}
+    worst_first = (skips.NO_TEXT, skips.REDACTED, skips.FAILED_CALL)
+    return next((reason for reason in worst_first if reason in reasons), skips.NOT_CHAT)
+
+
+def _turn(trace_id: str, group: list[Node], users: Counter[Node | None]) -> _Made:
+    """An agent that answers several requests gives neither the question nor the answer of one."""
+    agent = next((node.agent for node in group if node.agent), None)
+    is_own = users[agent] == 1
+    question = agent.step.question if agent and is_own else None
+    talk = Conversation(group, question, _agent_said(group, users))
+    item, sample = turn_of(talk.history, talk.output, talk.documents)
+    item.setdefault("context", [])
+    if talk.question:
+        item["question"] = talk.question
+    if agent and not sample["output_text"] and all(n.step.kind != "model" for n in group):
+        talk.unread.append("The trace has the agent's tool calls, but nothing that it said.")
+    if talk.unread:
+        sample["unread"] = [*sample.get("unread", ()), *talk.unread]
+    last = next((node for node in reversed(group) if node.step.replies), group[-1])
+    return group, _record(trace_id, item, sample, group, talk.history), _own_fields(group, last)
+
+
+def _calls(node: Node) -> Iterator[_Made]:
+    step = node.step
+    for choice in step.replies or [[Message("assistant", unread=(*step.unread,))]]:
+        item, sample = turn_of(step.input, choice)
+        record = _record(_span_id(node), item, sample, [node], step.input)
+        yield [node], record, _own_fields([node], node)
+
+
+def _agent_said(group: list[Node], users: Counter[Node | None] | None = None) -> list[Message]:
+    last = next((node for node in reversed(group) if not node.is_inner), group[-1])
+    if last.agent is None or (users and users[last.agent] > 1):
+        return []
+    # A span may only wrap the agent, and leave the answer to the next.
+    agents = [node.step for node in last.lineage() if node.agents and node.step.kind != "model"]
+    outermost = [step for step in agents[::-1] if step.kind == "agent" or step.question is not None]
+    return next((step.replies[0] for step in outermost[:2] if step.replies), [])
+
+
+def _record(
+    case_id: str, item: JsonObject, sample: JsonObject, group: list[Node], history: list[Message]
+) -> JsonObject:
+    offers = {id(node.step.tools): node.step.tools for node in group}
+    if tools := {name_of(tool): tool for offer in offers.values() for tool in offer}:
+        item["tools"] = list(tools.values())
+    unread = sum(len(message.unread) for message in history)
+    source = {"unread_input": unread} if unread else {}
+    return {"id": case_id, "item": item, "sample": sample, "source": source}
+
+
+def _span_id(node: Node) -> str:
+    return (node.step.is_log and node.step.parent) or node.step.id
+
+
+def _own_fields(group: list[Node], last: Node) -> JsonObject:
+    above: dict[Node, None] = {}
+    for start in group:
+        for node in start.lineage():
+            if node in above:
+                break
+            above[node] = None
+    of_call = {key: value for key, value in last.step.fields.items() if key in _OF_CALL}
+    return _fields_of(list(above)) | of_call | {"source.span_id": _span_id(last)}
+
+
+def _fields_of(nodes: list[Node]) -> JsonObject:
+    """Where two spans give the same field, the one nearer the root is believed."""
+    fields: JsonObject = {}
+    for node in sorted(nodes, key=lambda node: node.depth)[::-1]:
+        fields |= node.step.fields
+    return dict(sorted(pair for pair in fields.items() if pair[0] not in _OF_CALL))
+
+
+def _case(record: JsonObject, trace_id: str, received_at: Timestamp) -> Case:
+    """A turn that is past a limit keeps what can still veto it: the names of its calls, and the
+    start of all that it said."""
+    try:
+        return make_case(record, trace_id, received_at)
+    except Unreadable as problem:
+        why = f"Only a part of the turn is here: {problem}."
+    whole, item = record["sample"], record["item"]
+    steps = item["messages"][whole["first_step"] :] if "first_step" in whole else []
+    said = [one["content"] for one in steps if one["role"] == "assistant"]
+    calls = whole["output_tools"]
+    sample = {
+        "output_text": whole["output_text"][:_KEPT_CHARS],
+        "output_tools": [{"name": call[call["type"]]["name"][:100]} for call in calls[:10_000]],
+        "unread": [why, as_text([calls, said, whole.get("unread")])[:_KEPT_CHARS]],
+    }
+    with suppress(Unreadable):
+        return make_case({**record, "item": {}, "sample": sample}, trace_id, received_at)
+    return make_case({"sample": sample}, trace_id[:200], received_at)
