@@ -61,7 +61,7 @@ class _Diverged(UserError):
         super().__init__("The log no longer holds what was read from it. Try again.")
 
 
-class _Position(NamedTuple):
+class _ReadPosition(NamedTuple):
     start: int
     stop: int
     last_offset: int | None = None
@@ -165,7 +165,7 @@ class LogCache:
             held = extent.get(partition)
             if held is None or held.start != one.start or held.stop < one.stop:
                 raise _Diverged
-        positions = {n: _Position(held.start, held.start) for n, held in extent.items()} | saved
+        positions = {n: _ReadPosition(held.start, held.start) for n, held in extent.items()} | saved
         is_behind = any(positions[n].stop < held.stop for n, held in extent.items())
         if not is_behind and (not saved or topic in self._compared):
             return
@@ -179,10 +179,12 @@ class LogCache:
             self._save(topic, {n: p._replace(stop=extent[n].stop) for n, p in positions.items()})
         self._compared.add(topic)
 
-    def _advance(self, topic: Topic, positions: dict[int, _Position], batch: list[Entry]) -> None:
+    def _advance(
+        self, topic: Topic, positions: dict[int, _ReadPosition], batch: list[Entry]
+    ) -> None:
         for n, last in {entry.partition: entry for entry in batch}.items():
             start = positions[n].start
-            positions[n] = _Position(start, last.offset + 1, last.offset, _digest(last))
+            positions[n] = _ReadPosition(start, last.offset + 1, last.offset, _digest(last))
         self._save(topic, positions)
         before, self._records_read = self._records_read, self._records_read + len(batch)
         if before // _COMMIT_RECORDS < self._records_read // _COMMIT_RECORDS:
@@ -191,11 +193,11 @@ class LogCache:
         if len(batch) >= _BATCH_RECORDS:
             self._on_progress(self._records_read)
 
-    def _positions(self, topic: Topic) -> dict[int, _Position]:
+    def _positions(self, topic: Topic) -> dict[int, _ReadPosition]:
         rows = self.database.execute("SELECT * FROM positions WHERE topic = ?", (topic,))
-        return {partition: _Position(*rest) for _, partition, *rest in rows}
+        return {partition: _ReadPosition(*rest) for _, partition, *rest in rows}
 
-    def _save(self, topic: Topic, positions: Mapping[int, _Position]) -> None:
+    def _save(self, topic: Topic, positions: Mapping[int, _ReadPosition]) -> None:
         rows = [(topic, partition, *one) for partition, one in positions.items()]
         self.database.executemany("REPLACE INTO positions VALUES (?, ?, ?, ?, ?, ?)", rows)
 
@@ -220,7 +222,7 @@ class LogCache:
 
 
 async def _new_batches(
-    log: Log, topic: Topic, extent: Extent, positions: Mapping[int, _Position]
+    log: Log, topic: Topic, extent: Extent, positions: Mapping[int, _ReadPosition]
 ) -> AsyncGenerator[list[Entry]]:
     unchecked = {n: one for n, one in positions.items() if one.last_digest}
     start = {n: one.last_offset or one.start for n, one in positions.items()}

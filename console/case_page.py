@@ -11,7 +11,7 @@ from ..policy.queues import agreeing_label
 from ..review.history import History
 from ..review.labelling import criteria_of
 from ..schemas.labels import DISPOSITION, Label, current_labels
-from .conversation import Conversation
+from .conversation import ShownConversation
 from .fetching import history_at
 from .marking import Evidence
 from .visit import PageError, Visit
@@ -67,7 +67,7 @@ def case_page(
         about=explained,
         hidden=opened.hidden,
         whole=whole,
-        conversation=Conversation(shown, evidence, visit.masker, whole),
+        conversation=ShownConversation(shown, evidence, visit.masker, whole),
         labels=labels,
         current_labels=current_labels(opened.labels),
         audit=next((x for x in reversed(labels) if x.blind and x.criterion == DISPOSITION), None),

@@ -11,7 +11,7 @@ from ..readers.values import decoded
 from ..schemas.jsontext import Json, JsonObject, as_text
 from ..schemas.messages import ToolCall
 from .json_layout import fields_of, indented
-from .marking import Evidence, Piece, Quote, pieces_of
+from .marking import Evidence, MarkedText, Quote, pieces_of
 from .previews import ASKING_FIELDS
 
 # What a page shows unless the whole is asked for.
@@ -24,7 +24,7 @@ _SHOWN_IN_PLACE = ("output_text", "output_tools", "first_step")
 
 
 class Text(NamedTuple):
-    pieces: list[Piece]
+    pieces: list[MarkedText]
     is_json: bool
     # A JSON object has these in place of pieces.
     fields: list[tuple[str, "Text"]] = []
@@ -58,7 +58,7 @@ class Stretch(NamedTuple):
     folded: bool
 
 
-class Conversation:
+class ShownConversation:
     def __init__(self, case: JsonObject, evidence: Evidence, masker: Masker, whole: bool) -> None:
         item, sample = case.get("item", {}), case.get("sample", {})
         self._evidence, self._masker, self._whole = evidence, masker, whole

@@ -17,7 +17,7 @@ _MARKS_MAX = 100
 _QUOTES_MAX = 50
 
 
-class Piece(NamedTuple):
+class MarkedText(NamedTuple):
     text: str
     # "evidence", "masked", "cut", or "" for plain text.
     kind: str = ""
@@ -81,7 +81,7 @@ def arranged(evidence: JsonObject) -> tuple[str, list[JsonObject]]:
     return said, list(filter(None, known))
 
 
-def pieces_of(text: str, quotes: Iterable[Quote], chars_max: int | None) -> list[Piece]:
+def pieces_of(text: str, quotes: Iterable[Quote], chars_max: int | None) -> list[MarkedText]:
     """End to end, they are the text. Past `chars_max` a stretch with no mark loses its middle."""
     spans = [
         (*found.span(), "evidence", quote.grader)
@@ -92,21 +92,21 @@ def pieces_of(text: str, quotes: Iterable[Quote], chars_max: int | None) -> list
     pieces, at = [], 0
     for start, end, kind, grader in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
         if start >= at:
-            pieces += [Piece(text[at:start]), Piece(text[start:end], kind, grader)]
+            pieces += [MarkedText(text[at:start]), MarkedText(text[start:end], kind, grader)]
             at = end
-    pieces.append(Piece(text[at:]))
+    pieces.append(MarkedText(text[at:]))
     if chars_max is not None and len(text) > chars_max:
         share = max(chars_max // len(pieces), 200)
         pieces = [part for piece in pieces for part in _shortened(piece, share)]
     return [piece for piece in pieces if piece.text]
 
 
-def _shortened(piece: Piece, chars: int) -> list[Piece]:
+def _shortened(piece: MarkedText, chars: int) -> list[MarkedText]:
     text, half = piece.text, chars // 2
     if piece.kind or len(text) <= chars:
         return [piece]
-    cut = Piece(f"{len(text) - 2 * half:,} more characters", "cut")
-    return [Piece(text[:half]), cut, Piece(text[-half:])]
+    cut = MarkedText(f"{len(text) - 2 * half:,} more characters", "cut")
+    return [MarkedText(text[:half]), cut, MarkedText(text[-half:])]
 
 
 def _occurrences(quote: Quote, text: str) -> list[re.Match[str]]:

@@ -24,7 +24,7 @@ from .base import (
 from .config import SettingError
 from .errors import GradingError
 from .formula import Formula, formula
-from .judges.questions import MultiQuestion, Observed, OwnCode, Part
+from .judges.questions import MultiQuestion, ObservedPart, OwnCode, Part
 from .judges.remote import RemoteJudge
 from .judges.votes import scored, summary
 from .masking import Masker
@@ -196,6 +196,6 @@ def _ask(part: AnyGrader, view: View) -> Part | Observation:
     return OwnCode(version=part.version, item=view.item, sample=view.sample)
 
 
-def _stored(seen: Observation, masker: Masker) -> Observed:
+def _stored(seen: Observation, masker: Masker) -> ObservedPart:
     evidence = publishable(seen.evidence, masker)
-    return Observed(status=seen.status, label=seen.label, score=seen.score, evidence=evidence)
+    return ObservedPart(status=seen.status, label=seen.label, score=seen.score, evidence=evidence)

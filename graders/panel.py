@@ -18,7 +18,7 @@ from .judges.meter import Meter
 from .judges.prices import CostEstimate, estimate
 from .judges.questions import (
     MultiQuestion,
-    Observed,
+    ObservedPart,
     OwnCode,
     Part,
     Question,
@@ -96,7 +96,7 @@ class Panel:
                 answers = (self._answer(name, key, part, meter) for key, part in parts.items())
                 seen = dict(zip(parts, await asyncio.gather(*answers), strict=True))
                 return combined(seen, arithmetic, asked.pass_threshold)
-            case Observed():
+            case ObservedPart():
                 return Observation(asked.status, asked.label, asked.evidence, asked.score)
             case OwnCode():
                 return await run_own_code(self._judges[name].parts.get(key), asked, self._masker)

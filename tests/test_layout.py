@@ -124,6 +124,15 @@ def test_a_cycle_is_found_at_any_depth_and_by_any_kind_of_import():
         assert "vetoline.cli.commands.tail" in map(own_module, names), source
 
 
+def test_a_class_name_has_one_meaning():
+    modules = defaultdict(list)
+    for module in PATHS:
+        for node in ast.parse(PATHS[module].read_bytes()).body:
+            if isinstance(node, ast.ClassDef):
+                modules[node.name.lstrip("_")].append(module)
+    assert {name: where for name, where in modules.items() if len(where) > 1} == {}
+
+
 def test_the_policy_has_no_clock_or_io():
     impure = {"asyncio", "os", "pathlib", "random", "sqlite3", "time", "datetime"}
     assert [m for m in PATHS if m.startswith("vetoline.policy") and libraries_of(m) & impure] == []

@@ -10,7 +10,7 @@ import click
 from ...reporting.terminal import note
 
 
-class _Pair(click.types.StringParamType):
+class _NameValue(click.types.StringParamType):
     # Not the default of spaces, which the names of columns often hold.
     envvar_list_splitter = ","
 
@@ -36,7 +36,7 @@ def mapping_options(command: Callable[..., Any]) -> Callable[..., Any]:
         "--map",
         "pairs",
         metavar="FIELD=PATH",
-        type=_Pair(),
+        type=_NameValue(),
         multiple=True,
         envvar="VETOLINE_MAP",
         help="Where your records keep a field, such as output=answer.text or "

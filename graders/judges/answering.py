@@ -21,8 +21,8 @@ from .questions import (
     Chat,
     CosineQuestion,
     LabelQuestion,
-    Message,
     PairwiseQuestion,
+    PromptMessage,
     ScoreQuestion,
 )
 from .remote import RemoteSettings
@@ -65,7 +65,7 @@ async def _round(question: Chat, number: int, via: JudgeEndpoint, meter: Meter) 
 
 
 async def _chat(
-    question: Chat, messages: list[Message], number: int, via: JudgeEndpoint, meter: Meter
+    question: Chat, messages: list[PromptMessage], number: int, via: JudgeEndpoint, meter: Meter
 ) -> Observation:
     body = {**question.parameters, "model": question.model, "messages": messages}
     if "seed" in body:

@@ -12,7 +12,7 @@ from ...schemas.jsontext import JsonObject
 from ..config import SettingError
 from ..templates import OUTPUT_TEXT
 from .prices import undated
-from .prompting import WORDING, Piece, Prompt, Turn
+from .prompting import WORDING, MessageTemplate, PartTemplate, Prompt
 from .questions import Repeats, ReplyFormat, VoteRule
 from .remote import RemoteJudge, RemoteSettings
 from .rubrics import RUBRICS
@@ -88,12 +88,12 @@ class ChatJudge(RemoteJudge[C]):
         }
         self._wording: list[object] = [*WORDING]
 
-    def prompt(self, turns: Sequence[Turn], task: str) -> Prompt:
+    def prompt(self, turns: Sequence[MessageTemplate], task: str) -> Prompt:
         self._wording += turns, task
         shown, chars_max = self.settings.show_tool_calls, self.settings.evidence_chars_max
         return Prompt(turns, task, show_tool_calls=shown, chars_max=chars_max)
 
-    def turns(self) -> list[Turn]:
+    def turns(self) -> list[MessageTemplate]:
         """The prompt, in whichever way it was written."""
         given = self.settings.input
         if not isinstance(given, list):
@@ -147,7 +147,7 @@ class ChatJudge(RemoteJudge[C]):
         if not self.template(key, source).fields:
             del self.reads[key]
 
-    def _turn(self, message: InputMessage, key: str) -> Turn:
+    def _turn(self, message: InputMessage, key: str) -> MessageTemplate:
         content = message.content if isinstance(message.content, list) else [message.content]
         pieces = []
         for index, part in enumerate(content):
@@ -155,24 +155,26 @@ class ChatJudge(RemoteJudge[C]):
             pieces.append(_piece(part, part_key))
             self._read(part_key, pieces[-1].source)
         # Only OpenAI knows the role "developer", and it takes "system" for the same.
-        return Turn("system" if message.role == "developer" else message.role, pieces)
+        return MessageTemplate("system" if message.role == "developer" else message.role, pieces)
 
 
-def rubric_turns(rubric: str, evidence: dict[str, str]) -> list[Turn]:
+def rubric_turns(rubric: str, evidence: dict[str, str]) -> list[MessageTemplate]:
     return [
-        Turn("system", [Piece(f"Judge by this criterion alone:\n{rubric}")]),
-        Turn("user", [Piece(f"{name}:\n{source}") for name, source in evidence.items()]),
+        MessageTemplate("system", [PartTemplate(f"Judge by this criterion alone:\n{rubric}")]),
+        MessageTemplate(
+            "user", [PartTemplate(f"{name}:\n{source}") for name, source in evidence.items()]
+        ),
     ]
 
 
-def _piece(part: str | ContentPart, key: str) -> Piece:
+def _piece(part: str | ContentPart, key: str) -> PartTemplate:
     match part:
         case str():
-            return Piece(part)
+            return PartTemplate(part)
         case ContentPart(type="input_image", image_url=str(url)):
-            return Piece(url, "image_url", {"detail": part.detail} if part.detail else None)
+            return PartTemplate(url, "image_url", {"detail": part.detail} if part.detail else None)
         case ContentPart(type="input_audio", input_audio=Audio() as audio):
-            return Piece(audio.data, "input_audio", {"format": audio.format})
+            return PartTemplate(audio.data, "input_audio", {"format": audio.format})
         case ContentPart(text=str(text)):
-            return Piece(text)
+            return PartTemplate(text)
     raise SettingError(key, 'a part needs "text", "image_url" or "input_audio", as its type says.')

@@ -11,7 +11,7 @@ from ...schemas.jsontext import JsonObject
 from .questions import (
     Call,
     CosineQuestion,
-    Message,
+    PromptMessage,
     calls_in,
     conversations,
     read_question,
@@ -84,7 +84,7 @@ def estimate(
     )
 
 
-def chars_in(messages: Iterable[Message]) -> int:
+def chars_in(messages: Iterable[PromptMessage]) -> int:
     return sum(len(text_of(message)) for message in messages)
 
 

@@ -14,7 +14,7 @@ from ..base import Observation, abstained
 from ..masking import Masker
 from ..templates import Field, Template
 from ..view import NotJson, View
-from .questions import Message
+from .questions import PromptMessage
 
 OPENING = f"{JUDGE_MARK} You are grading the output of another system."
 # Last in the system message, since all before the tag can then be cached by the provider.
@@ -32,7 +32,7 @@ WORDING = [OPENING, ABOUT_DATA, TOOL_CALLS, CLOSING]
 _WHOLE_TURN = ("sample.transcript", "sample.assistant_text", "item.messages")
 
 
-class Piece(NamedTuple):
+class PartTemplate(NamedTuple):
     """Text; or, with the name of a chat part, the address or data of an attachment."""
 
     source: str
@@ -40,14 +40,14 @@ class Piece(NamedTuple):
     options: JsonObject | None = None
 
 
-class Turn(NamedTuple):
+class MessageTemplate(NamedTuple):
     role: str
-    pieces: Sequence[Piece]
+    pieces: Sequence[PartTemplate]
 
 
 class Prompt:
     def __init__(
-        self, turns: Sequence[Turn], task: str, *, show_tool_calls: bool, chars_max: int
+        self, turns: Sequence[MessageTemplate], task: str, *, show_tool_calls: bool, chars_max: int
     ) -> None:
         """`task` says how to answer."""
         self._turns = _with_frame(turns, task)
@@ -59,7 +59,7 @@ class Prompt:
         self._show_tool_calls = show_tool_calls and not tools_are_read
         self._show_earlier = not any(field.text in _WHOLE_TURN for field in fields)
 
-    def messages(self, view: View) -> list[Message] | Observation:
+    def messages(self, view: View) -> list[PromptMessage] | Observation:
         """The messages, or an abstention where the judge could not be shown everything."""
         templates = self._masked_templates(view.masker)
         values: dict[str, tuple[str, ...]] = {}
@@ -97,9 +97,9 @@ class Prompt:
             if not messages:
                 parts.append({"type": "text", "text": ABOUT_DATA.format(tag=tag)})
             if all(piece.part == "text" for piece in pieces):
-                messages.append(Message(role, "\n\n".join(part["text"] for part in parts)))
+                messages.append(PromptMessage(role, "\n\n".join(part["text"] for part in parts)))
             else:
-                messages.append(Message(role, parts))
+                messages.append(PromptMessage(role, parts))
         return messages
 
     def _masked_templates(self, masker: Masker) -> dict[str, Template]:
@@ -131,16 +131,16 @@ def too_long(chars: int, chars_max: int) -> Observation:
     return abstained(code="evidence_too_long", reason=reason)
 
 
-def _with_frame(turns: Sequence[Turn], task: str) -> list[Turn]:
+def _with_frame(turns: Sequence[MessageTemplate], task: str) -> list[MessageTemplate]:
     """Many chat templates take only one system message, at the start, and a user's at the end."""
-    system, rest = [Piece(OPENING)], list(turns)
+    system, rest = [PartTemplate(OPENING)], list(turns)
     while rest and rest[0].role == "system":
         system += rest.pop(0).pieces
     if not rest or rest[-1].role != "user":
-        rest.append(Turn("user", [Piece(CLOSING)]))
-    return [Turn("system", [*system, Piece(task)]), *rest]
+        rest.append(MessageTemplate("user", [PartTemplate(CLOSING)]))
+    return [MessageTemplate("system", [*system, PartTemplate(task)]), *rest]
 
 
-def _attachment(piece: Piece, data: str) -> JsonObject:
+def _attachment(piece: PartTemplate, data: str) -> JsonObject:
     key = "url" if piece.part == "image_url" else "data"
     return {"type": piece.part, piece.part: {key: data, **(piece.options or {})}}

@@ -23,7 +23,7 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """A field from a later release is refused: without it the answer could be another."""
 
 
-class Message(Stored, frozen=True):
+class PromptMessage(Stored, frozen=True):
     role: str
     # Text, or the parts of a chat message where it has an image or a sound.
     content: str | list[JsonObject]
@@ -38,20 +38,20 @@ class ChatQuestion(Stored, frozen=True, kw_only=True, tag_field="kind"):
 
 
 class LabelQuestion(ChatQuestion, frozen=True, kw_only=True, tag="label"):
-    messages: list[Message]
+    messages: list[PromptMessage]
     labels: list[str]
     passing_labels: list[str]
 
 
 class ScoreQuestion(ChatQuestion, frozen=True, kw_only=True, tag="score"):
-    messages: list[Message]
+    messages: list[PromptMessage]
     range: tuple[float, float]
     pass_threshold: float
 
 
 class PairwiseQuestion(ChatQuestion, frozen=True, kw_only=True, tag="pairwise"):
-    output_as_a: list[Message]
-    output_as_b: list[Message]
+    output_as_a: list[PromptMessage]
+    output_as_b: list[PromptMessage]
 
 
 class CosineQuestion(Stored, frozen=True, kw_only=True, tag_field="kind", tag="cosine"):
@@ -60,7 +60,7 @@ class CosineQuestion(Stored, frozen=True, kw_only=True, tag_field="kind", tag="c
     pass_threshold: float
 
 
-class Observed(Stored, frozen=True, kw_only=True, tag_field="kind", tag="observed"):
+class ObservedPart(Stored, frozen=True, kw_only=True, tag_field="kind", tag="observed"):
     """A part of a `multi` that needed no call."""
 
     status: Status
@@ -79,7 +79,7 @@ class OwnCode(Stored, frozen=True, kw_only=True, tag_field="kind", tag="own_code
 
 Chat = LabelQuestion | ScoreQuestion | PairwiseQuestion
 Call = Chat | CosineQuestion
-Part = Call | Observed | OwnCode
+Part = Call | ObservedPart | OwnCode
 
 
 class MultiQuestion(Stored, frozen=True, kw_only=True, tag_field="kind", tag="multi"):
@@ -109,13 +109,13 @@ def calls_in(question: Question) -> dict[str, Call]:
     return {"": question}
 
 
-def conversations(question: Call) -> list[list[Message]]:
+def conversations(question: Call) -> list[list[PromptMessage]]:
     """The messages of each call in one round."""
     match question:
         case PairwiseQuestion():
             return [question.output_as_a, question.output_as_b]
         case CosineQuestion():
-            return [[Message("input", text) for text in question.texts]]
+            return [[PromptMessage("input", text) for text in question.texts]]
         case _:
             return [question.messages]
 
@@ -129,7 +129,7 @@ def prompts(question: JsonObject) -> list[list[dict[str, str]]]:
     ]
 
 
-def text_of(message: Message) -> str:
+def text_of(message: PromptMessage) -> str:
     if isinstance(message.content, str):
         return message.content
     return "\n".join(part.get("text", f"[{part['type']}]") for part in message.content)

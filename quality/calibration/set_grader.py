@@ -19,7 +19,7 @@ from .labelled_set import LabelledSet
 from .rows import GradedCase, Labelled, decided_again, row_of
 
 
-class _Rounds(Store):
+class _AnswersByRound(Store):
     """Keeps each round's answers apart, so a repeat is really asked, and is paid for only once."""
 
     round = 0
@@ -57,7 +57,7 @@ class SetGrader:
     def __init__(self, cases: LabelledSet, folder: Path, progress: Callable[[int], None]) -> None:
         self.cases = cases
         self.spending = Spending()
-        self._store = _Rounds(folder, create=True)
+        self._store = _AnswersByRound(folder, create=True)
         self._progress = progress
         self._graded = 0
 

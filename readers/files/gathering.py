@@ -15,7 +15,7 @@ _CONVERSATION = (None, "")
 
 
 @dataclass
-class Group:
+class RecordGroup:
     position: str
     records: list[JsonObject] = field(default_factory=list)
     is_whole: bool = False
@@ -23,9 +23,9 @@ class Group:
 
 class Gatherer:
     def __init__(self) -> None:
-        self._open: dict[tuple[Stream | None, str], Group] = {}
+        self._open: dict[tuple[Stream | None, str], RecordGroup] = {}
         self._size_bytes = 0
-        self._ready: list[Group] = []
+        self._ready: list[RecordGroup] = []
 
     def take(self, position: str, size_bytes: int, record: JsonObject) -> bool:
         """False for a record that stands alone."""
@@ -33,13 +33,13 @@ class Gatherer:
         if stream:
             self._add_chunk(stream, position, record)
         elif is_said(record) and (_CONVERSATION in self._open or not _is_reply(record)):
-            self._open.setdefault(_CONVERSATION, Group(position)).records.append(record)
+            self._open.setdefault(_CONVERSATION, RecordGroup(position)).records.append(record)
         else:
             return False
         self._size_bytes += size_bytes
         return True
 
-    def ready(self, *, at_end: bool = False) -> list[Group]:
+    def ready(self, *, at_end: bool = False) -> list[RecordGroup]:
         """The groups to which nothing more will be added."""
         if at_end or self._size_bytes > RECORD_BYTES_MAX:
             self._ready += self._open.values()
@@ -59,7 +59,7 @@ class Gatherer:
             begins = group is not None and group.is_whole and not own_id and not _is_filler(chunk)
         if group is None or begins:
             self._finish(key)
-            group = self._open[key] = Group(position)
+            group = self._open[key] = RecordGroup(position)
         group.records.append(chunk)
         group.is_whole |= stream.is_last(chunk)
 

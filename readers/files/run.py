@@ -21,7 +21,7 @@ from ..records import read_json, read_row, read_together
 from ..shapes import batch
 from ..whole_traces import with_traces_assembled
 from .columns import Row
-from .gathering import Gatherer, Group
+from .gathering import Gatherer, RecordGroup
 from .opening import STDIN, pieces_of
 from .splitting import Piece, to_bytes
 
@@ -196,7 +196,7 @@ def _read_row(row: Row, reading: Reading) -> list[Found]:
     return reading.results
 
 
-def _read_group(group: Group, reading: Reading) -> list[Found]:
+def _read_group(group: RecordGroup, reading: Reading) -> list[Found]:
     with reading.entry(group.position, partial(jsontext.dumps, group.records)):
         if not read_together(group.records, reading):
             raise Unreadable("unknown_shape", "these chunks are not one stream")

@@ -62,7 +62,7 @@ def json_pieces(stream: TextIO) -> Iterator[Piece]:
     while first and is_filler(first):
         number, first = number + first.endswith("\n"), stream.readline(_CHUNK_CHARS)
     if first.lstrip().startswith("["):
-        return _Document(stream, first, number).pieces()
+        return _JsonDocument(stream, first, number).pieces()
     lines = [bounded_line(stream, start=first)]
     ending = lines[0].rstrip()[-1:]
     if first.lstrip().startswith("{") and ending != "}" and len(lines[0]) <= RECORD_BYTES_MAX:
@@ -71,7 +71,7 @@ def json_pieces(stream: TextIO) -> Iterator[Piece]:
         while lines[-1].isspace() and len(lines) < _BLANK_LINES_MAX:
             lines.append(bounded_line(stream))
         if ending == "[" or not lines[-1].startswith("{"):
-            return _Document(stream, "".join(lines), number).pieces()
+            return _JsonDocument(stream, "".join(lines), number).pieces()
     return _lines(chain(lines, iter(lambda: bounded_line(stream), "")), number)
 
 
@@ -84,7 +84,7 @@ def _lines(lines: Iterator[str], start: int) -> Iterator[Piece]:
             yield Piece(str(number), to_bytes(line.removesuffix("\n")))
 
 
-class _Document:
+class _JsonDocument:
     """A cursor over JSON that is not one record a line."""
 
     def __init__(self, stream: TextIO, text: str, line: int) -> None:

@@ -19,7 +19,7 @@ from ...schemas.records import Case
 from ...schemas.spans import PublishedTurn, Receipt, Span, TraceEnd, TraceRecord
 from ...schemas.times import Timestamp
 from ..mapping import Unit
-from .cases import Turn, turns_of, unread_turn
+from .cases import TracedTurn, turns_of, unread_turn
 from .index import SpanIndex
 from .tree import tree_of
 
@@ -165,7 +165,7 @@ class Assembler:
         skipped: Counter[str],
         firsts: Iterable[str] = (),
         is_too_old: bool = False,
-    ) -> list[Turn]:
+    ) -> list[TracedTurn]:
         try:
             tree = tree_of(steps)
             is_chat = any(node.step.kind in ("model", "tool") for node in tree.nodes)
@@ -186,8 +186,8 @@ def _is_too_old(trace: OpenTrace, end: TraceEnd) -> bool:
 
 
 def _paired(
-    turns: list[Turn], earlier: dict[str, PublishedTurn]
-) -> Iterator[tuple[Turn | None, PublishedTurn | None]]:
+    turns: list[TracedTurn], earlier: dict[str, PublishedTurn]
+) -> Iterator[tuple[TracedTurn | None, PublishedTurn | None]]:
     """Each turn with the one that it was before; then any that has no turn now."""
     left = dict(earlier)
     found = [
@@ -199,7 +199,7 @@ def _paired(
     yield from ((None, old) for old in left.values())
 
 
-def _publish(turn: Turn, old: PublishedTurn | None, assembled: Assembled) -> PublishedTurn:
+def _publish(turn: TracedTurn, old: PublishedTurn | None, assembled: Assembled) -> PublishedTurn:
     case = turn.case
     digest = jsontext.digest([case.case_key, case.slices, case.conversation_id, case.source])
     if old and old.digest == digest:

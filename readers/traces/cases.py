@@ -26,7 +26,7 @@ _OF_CALL = ("source.model", "source.response_id", "source.prompt_version")
 _KEPT_CHARS = 512 * 1024
 
 
-class Turn(NamedTuple):
+class TracedTurn(NamedTuple):
     first_span: str
     # The ids of all its model and tool spans.
     spans: set[str]
@@ -40,7 +40,7 @@ def turns_of(
     received_at: Timestamp,
     skipped: Counter[str],
     firsts: Collection[str] = (),
-) -> list[Turn]:
+) -> list[TracedTurn]:
     """`firsts` are the first spans of the turns that were published before a late span came."""
     steps = distinct_steps(tree.nodes)
     shared = _fields_of(tree.nodes)
@@ -73,14 +73,14 @@ def turns_of(
         if tree.excess:
             record["sample"]["unread"] = [*record["sample"].get("unread", ()), tree.excess]
         spans = {node.step.id for node in group}
-        turns.append(Turn(group[0].step.id, spans, _case(record, trace_id, received_at)))
+        turns.append(TracedTurn(group[0].step.id, spans, _case(record, trace_id, received_at)))
     return turns
 
 
-def unread_turn(trace_id: str, why: str, received_at: Timestamp) -> Turn:
+def unread_turn(trace_id: str, why: str, received_at: Timestamp) -> TracedTurn:
     """For a trace that could not be assembled at all."""
     record = {"sample": {"output_text": "", "unread": [why]}}
-    return Turn("", set(), make_case(record, trace_id[:200], received_at))
+    return TracedTurn("", set(), make_case(record, trace_id[:200], received_at))
 
 
 _Made = tuple[list[Node], JsonObject, JsonObject]

@@ -48,7 +48,7 @@ class Tree:
 
 
 def tree_of(spans: Iterable[bytes]) -> Tree:
-    tree, held = Tree(), _Held()
+    tree, held = Tree(), _Interner()
     copies: dict[str, list[Step]] = defaultdict(list)
     for data in spans:
         step = decode(data)
@@ -69,7 +69,7 @@ def tree_of(spans: Iterable[bytes]) -> Tree:
     return tree
 
 
-class _Held:
+class _Interner:
     """Keeps one copy of each message and tool definition, however many calls repeat it."""
 
     def __init__(self) -> None:

@@ -21,7 +21,7 @@ _REPLY_BYTES_MAX = 64 * 1024 * 1024
 _REFUSALS = (400, 409, 413, 422)
 
 
-class Reply(NamedTuple):
+class HttpReply(NamedTuple):
     status: int
     body: bytes
     wait_s: float
@@ -49,7 +49,7 @@ class HttpSink(Sink[F]):
 
     async def request(
         self, method: str, url: str, body: bytes | None, headers: Mapping[str, str]
-    ) -> Reply:
+    ) -> HttpReply:
         self._session = self._session or aiohttp.ClientSession(
             headers={"User-Agent": "vetoline"},
             timeout=aiohttp.ClientTimeout(total=self.settings.timeout_s),
@@ -64,7 +64,7 @@ class HttpSink(Sink[F]):
                     reply += chunk
                     if len(reply) > _REPLY_BYTES_MAX:
                         raise Held("its answer is larger than 64 MiB", needs_person=True)
-                return Reply(response.status, bytes(reply), retry_after_s(response.headers))
+                return HttpReply(response.status, bytes(reply), retry_after_s(response.headers))
         except TimeoutError:
             raise Held(f"it gave no answer within {self.settings.timeout_s:g} s") from None
         except (aiohttp.ClientError, OSError, ValueError) as error:

@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from ...schemas.jsontext import Json, JsonObject, as_text, dumps
 from .base import Held
-from .http import JSON, Reply
+from .http import JSON, HttpReply
 
 T = TypeVar("T")
-Request = Callable[[str, str, bytes | None, Mapping[str, str]], Awaitable[Reply]]
+Request = Callable[[str, str, bytes | None, Mapping[str, str]], Awaitable[HttpReply]]
 
 PAGE_TASKS = 100
 
@@ -97,7 +97,7 @@ class Api:
                 return
             last_id = tasks[-1].id
 
-    async def add_task(self, data: JsonObject) -> Reply:
+    async def add_task(self, data: JsonObject) -> HttpReply:
         """Create a task. Unlike the import API, this one replies only when the task exists."""
         return await self._call("POST", "tasks/", dumps({"project": self._project, "data": data}))
 
@@ -106,8 +106,8 @@ class Api:
         if not reply.ok and reply.status != 404:
             raise reply.held(self._cure)
 
-    async def _call(self, method: str, path: str, body: bytes | None = None) -> Reply:
-        async def attempt() -> Reply:
+    async def _call(self, method: str, path: str, body: bytes | None = None) -> HttpReply:
+        async def attempt() -> HttpReply:
             headers = {**JSON, "Authorization": self._authorization}
             return await self._request(method, f"{self._url}/api/{path}", body, headers)
 
@@ -120,7 +120,7 @@ class Api:
         self._authorization = f"Bearer {self._read(reply, _AccessToken).access}"
         return await attempt()
 
-    def _read(self, reply: Reply, kind: type[T]) -> T:
+    def _read(self, reply: HttpReply, kind: type[T]) -> T:
         if not reply.ok:
             raise reply.held(self._cure)
         try:

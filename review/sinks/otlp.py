@@ -20,7 +20,7 @@ from ...schemas.records import Decision, Grade, Review
 from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
 from .base import FeedSettings, Refused, Sent, topics_for
-from .http import HttpSink, Reply, checked_url
+from .http import HttpReply, HttpSink, checked_url
 from .views import explanation
 
 EVENT = "gen_ai.evaluation.result"
@@ -81,7 +81,7 @@ class Otlp(HttpSink[OtlpSettings]):
             message = f"the collector rejected {rejected} of the {len(events)} events in a request"
             raise Refused(f"{message}, and does not say which", in_part=True)
 
-    async def _export(self, events: Sequence[LogRecord]) -> Reply:
+    async def _export(self, events: Sequence[LogRecord]) -> HttpReply:
         request = ExportLogsServiceRequest()
         if events:
             logs = request.resource_logs.add()

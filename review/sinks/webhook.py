@@ -13,7 +13,7 @@ from ...schemas.jsontext import JsonObject, digest, dumps
 from ...schemas.records import Decision
 from ...schemas.topics import Topic
 from .base import FeedSettings, Held, Refused, Sent, topics_for
-from .http import JSON, HttpSink, Reply, checked_url
+from .http import JSON, HttpReply, HttpSink, checked_url
 from .views import as_json
 
 _KEY_BYTES_MIN = 24
@@ -75,7 +75,7 @@ class Webhook(HttpSink[WebhookSettings]):
         if not reply.ok:
             raise reply.held(_CURE)
 
-    async def _post(self, kind: str, record_id: str, at: str, data: JsonObject) -> Reply:
+    async def _post(self, kind: str, record_id: str, at: str, data: JsonObject) -> HttpReply:
         body = dumps({"type": kind, "timestamp": at, "data": data})
         message_id, now = f"msg_{digest([kind, record_id])}", int(time.time())
         headers = {

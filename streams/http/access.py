@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from aiohttp import web
 
 from ...schemas.errors import UserError
-from .replies import Refusal
+from .replies import RequestRefused
 
 # A container's health check has no token, and learns nothing from this.
 _OPEN_PATHS = ("/healthz",)
@@ -40,13 +40,13 @@ class Access:
             matches = hmac.compare_digest(os.fsencode(given.strip()), os.fsencode(self.token))
             if not matches or scheme.lower() != "bearer":
                 message = 'Send VETOLINE_TOKEN in the header "Authorization: Bearer TOKEN".'
-                raise Refusal(401, "bad_token", message)
+                raise RequestRefused(401, "bad_token", message)
         elif _may_be_a_web_page(request):
             message = (
                 "Without VETOLINE_TOKEN, only programs that call this machine's loopback address "
                 "are served, and no web page."
             )
-            raise Refusal(403, "forbidden", message)
+            raise RequestRefused(403, "forbidden", message)
 
 
 def _may_be_a_web_page(request: web.Request) -> bool:

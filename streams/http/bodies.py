@@ -9,7 +9,7 @@ from io import BytesIO
 
 from aiohttp import web
 
-from .replies import Refusal
+from .replies import RequestRefused
 
 BODY_BYTES_MAX = 64 * 1024 * 1024
 _REQUEST_OVERHEAD_BYTES = 16 * 1024
@@ -30,7 +30,9 @@ class Room:
 
     def check(self, own_bytes: int = 0) -> None:
         if self._held_bytes - own_bytes > self._bytes_max:
-            raise Refusal(503, "busy", "More is arriving than can be written. Send it again.")
+            raise RequestRefused(
+                503, "busy", "More is arriving than can be written. Send it again."
+            )
 
     @contextmanager
     def place(self) -> Iterator[Claim]:
@@ -50,14 +52,16 @@ class Room:
             self._held_bytes -= own_bytes
 
 
-def too_large() -> Refusal:
-    return Refusal(413, "past_limit", "The body is past the limit of 64 MiB. Send less at once.")
+def too_large() -> RequestRefused:
+    return RequestRefused(
+        413, "past_limit", "The body is past the limit of 64 MiB. Send less at once."
+    )
 
 
 def is_gzipped(request: web.Request) -> bool:
     encoding = request.headers.get("Content-Encoding", "").strip().lower()
     if encoding not in ("", "identity", "gzip", "x-gzip"):
-        raise Refusal(415, "bad_encoding", "Content-Encoding must be gzip, or absent.")
+        raise RequestRefused(415, "bad_encoding", "Content-Encoding must be gzip, or absent.")
     return encoding.endswith("gzip")
 
 
@@ -73,9 +77,9 @@ async def receive(request: web.Request, claim: Claim) -> bytes:
                     raise too_large()
     except TimeoutError:
         message = f"The body did not arrive within {_UPLOAD_TIMEOUT_S} s."
-        raise Refusal(408, "cut_short", message) from None
+        raise RequestRefused(408, "cut_short", message) from None
     except (ConnectionError, web.RequestPayloadError):
-        raise Refusal(400, "cut_short", "The body was cut short.") from None
+        raise RequestRefused(400, "cut_short", "The body was cut short.") from None
     return body.getvalue()
 
 
@@ -84,7 +88,7 @@ def gunzipped(body: bytes) -> bytes:
         data = gzip.GzipFile(fileobj=BytesIO(body)).read(BODY_BYTES_MAX + 1)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         message = "Content-Encoding says gzip, but the body is not, or is cut short."
-        raise Refusal(400, "bad_gzip", message) from None
+        raise RequestRefused(400, "bad_gzip", message) from None
     if len(data) > BODY_BYTES_MAX:
         raise too_large()
     return data

@@ -15,7 +15,7 @@ from ..kafka.publisher import Publisher
 from ..kafka.sending import Outbox, SendBuffer
 from ..notices import Notices
 from . import bodies, replies
-from .replies import PROTOBUF, SIGNALS, Refusal
+from .replies import PROTOBUF, SIGNALS, RequestRefused
 
 # For bodies not yet read as cases, and as much again for cases not yet on Kafka.
 _ROOM_BYTES = 32 * 1024 * 1024
@@ -101,7 +101,7 @@ class Ingest:
         except TimeoutError:
             raise _kafka_away() from None
         except UserError as error:
-            raise Refusal(503, "kafka_refused", str(error)) from None
+            raise RequestRefused(503, "kafka_refused", str(error)) from None
 
 
 def _reader_for(request: web.Request) -> Reader:
@@ -109,15 +109,15 @@ def _reader_for(request: web.Request) -> Reader:
         return read_body
     if request.content_type not in (PROTOBUF, "application/json"):
         message = f"Content-Type must be {PROTOBUF} or application/json."
-        raise Refusal(415, "bad_content_type", message)
+        raise RequestRefused(415, "bad_content_type", message)
     encoding = "protobuf" if request.content_type == PROTOBUF else "json"
     return partial(read_otlp, signal=SIGNALS[request.path], encoding=encoding)
 
 
-def _kafka_away() -> Refusal:
-    return Refusal(503, "kafka_away", "Kafka is away or behind. Send it again.")
+def _kafka_away() -> RequestRefused:
+    return RequestRefused(503, "kafka_away", "Kafka is away or behind. Send it again.")
 
 
-def _refusal(cause: str, message: str) -> Refusal:
+def _refusal(cause: str, message: str) -> RequestRefused:
     status = 413 if cause == "past_limit" else 400
-    return Refusal(status, cause, f"The body cannot be read: {message}")
+    return RequestRefused(status, cause, f"The body cannot be read: {message}")

@@ -22,7 +22,7 @@ _PROBLEMS_SHOWN = 10
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
-class Refusal(Exception):
+class RequestRefused(Exception):
     """The whole request is refused. The message names the cause and the cure."""
 
     def __init__(self, status: int, cause: str, message: str) -> None:
@@ -31,7 +31,7 @@ class Refusal(Exception):
         self.cause = cause
 
 
-def refused(request: web.Request, refusal: Refusal) -> web.Response:
+def refused(request: web.Request, refusal: RequestRefused) -> web.Response:
     message = Masker().text(str(refusal))
     if request.path in SIGNALS:
         response = _otlp(request, Status(message=message))

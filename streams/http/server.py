@@ -14,7 +14,7 @@ from .access import Access
 from .health import health_routes
 from .ingest import Ingest
 from .listening import listening_on
-from .replies import Refusal, refused
+from .replies import RequestRefused, refused
 
 
 @asynccontextmanager
@@ -40,7 +40,7 @@ async def listening(
         try:
             access.check(request)
             return await handler(request)
-        except Refusal as refusal:
+        except RequestRefused as refusal:
             notices.refused(refusal.cause, f"A request got {refusal.status}. {refusal}")
             return refused(request, refusal)
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.grading import PLANTED_KEY, grade, grader, tool
 from support.traces import TRACE, agent_trace, cases_of, otlp
-from vetoline.console.conversation import Conversation
+from vetoline.console.conversation import ShownConversation
 from vetoline.console.marking import Evidence, arranged
 from vetoline.graders.masking import Masker
 from vetoline.schemas.records import Grade
@@ -14,7 +14,7 @@ from vetoline.schemas.records import Grade
 
 def laid_out(text, *grades, tools=(), **item):
     case = Masker().value({"item": item, "sample": {"output_text": text, "output_tools": tools}})
-    return Conversation(case, Evidence(grades), Masker(), whole=False)
+    return ShownConversation(case, Evidence(grades), Masker(), whole=False)
 
 
 def written(text):
@@ -108,7 +108,7 @@ def test_a_turns_steps_are_in_order_with_the_offending_call_marked_however_late_
     violation = {"rule": "forbidden", "tool": "delete", "call": 250}
     grade = Grade("tools", "v", "fail", "fail", None, "critical", {"violations": [violation]})
     case = {"item": turn.item, "sample": turn.sample}
-    page = Conversation(case, Evidence([grade]), Masker(), whole=False)
+    page = ShownConversation(case, Evidence([grade]), Masker(), whole=False)
     marked = [one for stretch in page.stretches for one in stretch.turns if one.has_objection]
     assert [call.name for one in marked for call in one.calls] == ["delete"]
     assert page.output.calls == []
