@@ -8,7 +8,7 @@ import time
 from itertools import count, islice
 
 from vetoline.schemas.topics import Topic
-from vetoline.streams.kafka.publisher import Message, Publisher
+from vetoline.streams.kafka.publisher import ProducerRecord, Publisher
 
 from .commands import wait_until
 from .contracts import output
@@ -48,7 +48,9 @@ class Traffic(threading.Thread):
             while not self._ending and (rows := [*islice(self._rows, -(-self._per_second // 10))]):
                 values = (r if isinstance(r, bytes) else json.dumps(r).encode() for r in rows)
                 key = f"{len(self.accepted) // len(rows):08x}"
-                await publisher.send(Topic.OUTPUTS, [Message(key, value) for value in values])
+                await publisher.send(
+                    Topic.OUTPUTS, [ProducerRecord(key, value) for value in values]
+                )
                 self.accepted += rows
                 await asyncio.sleep(0.1)
 
