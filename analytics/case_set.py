@@ -1,11 +1,12 @@
 """A set of cases in the read model, and the questions that it answers. Each is an index scan."""
 
+import json
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import groupby
+from functools import cached_property
+from itertools import chain, groupby
 from typing import NamedTuple, Self
 
 from ..schemas.times import Timestamp, from_epoch_ms
@@ -17,7 +18,6 @@ from .cases import (
     TIME_SHIFT,
     LastDecision,
     decode_profile,
-    decode_slices,
     facts_of,
     number_at,
 )
@@ -143,22 +143,25 @@ class CaseSet:
         for (name, value), own in groupby(rows, key=lambda row: row[:2]):
             yield name, value, {self._profiles[profile]: count for _, _, profile, count in own}
 
-    def conversations(self) -> Iterator[tuple[list[Turn], int]]:
-        """Each kind of conversation, with how many are alike. A lone case is one of one turn."""
-        slices_of = lru_cache(maxsize=4096)(self._slices)
+    def conversations(self, names: Collection[str]) -> Iterator[tuple[list[Turn], int]]:
+        """Each kind of conversation, with how many are alike. A lone case is one of one turn.
+
+        A turn has only the slices with these names, so that others do not tell turns apart.
+        """
+        kinds, kind_of = self._slice_kinds(names)
+        self._database.create_function("kind_of", 1, kind_of.__getitem__)
+        turn = "profile || ' ' || kind_of(slices)"
         lone = self.having(lambda profile: not profile.in_conversation)._select(
-            "SELECT profile || ' ' || slices, count(*) FROM cases INDEXED BY cases_by_slices {} "
-            "GROUP BY profile, slices"
+            f"SELECT {turn}, sum(size) FROM (SELECT profile, slices, count(*) AS size FROM cases "
+            "INDEXED BY cases_by_slices {} GROUP BY 1, 2) GROUP BY 1"
         )
         joined = self._select(
-            "SELECT turns, count(*) FROM (SELECT group_concat(profile || ' ' || slices) AS turns "
-            "FROM cases INDEXED BY turns {} AND conversation IS NOT NULL GROUP BY conversation) "
-            "GROUP BY 1"
+            f"SELECT turns, count(*) FROM (SELECT group_concat({turn}) AS turns FROM cases "
+            "INDEXED BY turns {} AND conversation IS NOT NULL GROUP BY conversation) GROUP BY 1"
         )
-        for rows in (lone, joined):
-            for turns, count in rows:
-                ids = (map(int, turn.split()) for turn in turns.split(","))
-                yield [(self._profiles[own], slices_of(slices)) for own, slices in ids], count
+        for turns, count in chain(lone, joined):
+            ids = (map(int, one.split()) for one in turns.split(","))
+            yield [(self._profiles[profile], kinds[kind]) for profile, kind in ids], count
 
     def judge_use(self) -> dict[str, JudgeUse]:
         """By judge, what the calls behind these cases' grades took."""
@@ -177,9 +180,17 @@ class CaseSet:
             uses[judge].set_latencies(counts)
         return dict(uses)
 
-    def _slices(self, slices_id: int) -> dict[str, str]:
-        query = "SELECT slices FROM slice_sets WHERE id = ?"
-        return decode_slices(self._database.execute(query, (slices_id,)).fetchone()[0])
+    def _slice_kinds(self, names: Collection[str]) -> tuple[list[dict[str, str]], dict[int, int]]:
+        """The distinct values of these slices; and for each set of slices, the index of its own."""
+        rows = self._database.execute(
+            "SELECT slices, json_group_object(name, value) FROM slice_values "
+            f"WHERE name IN {LIST} GROUP BY 1",
+            (as_list(names),),
+        )
+        kinds, kind_of = {"{}": 0}, defaultdict(int)
+        for slices_id, values in rows:
+            kind_of[slices_id] = kinds.setdefault(values, len(kinds))
+        return [json.loads(values) for values in kinds], kind_of
 
     def _within(self, start: int, stop: int | None) -> "CaseSet":
         own = self._numbers

@@ -41,10 +41,11 @@ CREATE INDEX turns ON cases (conversation, profile, slices) WHERE conversation I
 CREATE INDEX repeats ON cases (case_key) WHERE counted IN (1, 2);
 CREATE INDEX expiries ON cases (expires_at) WHERE expires_at IS NOT NULL;
 CREATE TABLE calls (
-    number, grader, profile, slices, latency_step, requests, reused, input_tokens, output_tokens,
-    cost_usd, PRIMARY KEY (number, grader)) WITHOUT ROWID;
+    number INTEGER, grader, profile, slices, latency_step, requests, reused, input_tokens,
+    output_tokens, cost_usd, PRIMARY KEY (number, grader)) WITHOUT ROWID;
 CREATE INDEX calls_by_latency ON calls (
-    profile, grader, latency_step, slices, requests, reused, input_tokens, output_tokens, cost_usd);
+    profile, grader, latency_step, number, slices, requests, reused, input_tokens, output_tokens,
+    cost_usd);
 CREATE TABLE labels (case_key, label);
 CREATE INDEX labels_by_case ON labels (case_key);
 CREATE TABLE replaced (case_key PRIMARY KEY) WITHOUT ROWID;
@@ -93,7 +94,7 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_label = msgspec.msgpack.Decoder(Label).decode
 decode_facts = msgspec.msgpack.Decoder(CaseFacts).decode
 decode_profile = lru_cache(maxsize=None)(msgspec.msgpack.Decoder(Profile).decode)
-decode_slices = msgspec.msgpack.Decoder(dict[str, str]).decode
+_decode_slices = msgspec.msgpack.Decoder(dict[str, str]).decode
 
 
 @lru_cache(maxsize=1024)
@@ -129,7 +130,7 @@ class CaseWriter:
         self._profile_id = lru_cache(maxsize=4096)(self._stored_profile)
         self._profile = lru_cache(maxsize=4096)(self._loaded_profile)
         self._row_profile_id = lru_cache(maxsize=4096)(self._stored_row_profile)
-        self._slices_id = lru_cache(maxsize=16_384)(self._stored_slices)
+        self._slices_id = lru_cache(maxsize=100_000)(self._stored_slices)
 
     def add_decisions(self, entries: Sequence[Entry]) -> None:
         replaced = [entry.record.replaces for entry in entries if entry.record.replaces]
@@ -307,14 +308,15 @@ class CaseWriter:
 
     def _stored_slices(self, slices: bytes) -> int:
         slices_id = self._interned("slice_sets", "slices", slices)
-        rows = [(*pair, slices_id) for pair in decode_slices(slices).items()]
+        rows = [(*pair, slices_id) for pair in _decode_slices(slices).items()]
         self._database.executemany("INSERT OR IGNORE INTO slice_values VALUES (?, ?, ?)", rows)
         return slices_id
 
     def _interned(self, table: str, column: str, value: bytes) -> int:
         run = self._database.execute
-        run(f"INSERT OR IGNORE INTO {table} ({column}) VALUES (?)", (value,))
-        return run(f"SELECT id FROM {table} WHERE {column} = ?", (value,)).fetchone()[0]
+        if found := run(f"SELECT id FROM {table} WHERE {column} = ?", (value,)).fetchone():
+            return found[0]
+        return run(f"INSERT INTO {table} ({column}) VALUES (?)", (value,)).lastrowid or 0
 
 
 def _is_same_arrival(arrival: Arrival, record: Case | Decision) -> bool:

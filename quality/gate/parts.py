@@ -27,7 +27,7 @@ def parts_of(
     """
     named = [(name, value) for name in each for value in each[name] if value != EVERY_VALUE]
     parts: dict[Slice | None, GatePart] = {one: GatePart(one) for one in (None, *named)}
-    for turns, alike in cases.conversations():
+    for turns, alike in cases.conversations(each):
         sampled: defaultdict[tuple[Slice | None, float], list[Profile]] = defaultdict(list)
         for case, slices in turns:
             for one in (None, *_cleared_alone(slices, each)):

@@ -15,9 +15,12 @@ from support.commands import wait_until
 from support.console import ROLES, Console
 from support.contracts import CHECKS, output, write_contract
 from support.gating import Release, codes, outputs
-from support.grading import PLANTED_KEY, case
+from support.grading import NOW, PLANTED_KEY, case
 from support.modelling import Modelled, decision
 from vetoline.analytics.cases import CaseWriter
+from vetoline.analytics.model import ignore_progress
+from vetoline.console.text_index import TextIndex
+from vetoline.schemas.labels import make_label
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.local import LocalKafka, free_port
 from vetoline.streams.kafka.topics import admin_client
@@ -69,6 +72,30 @@ def test_only_new_records_are_read(tmp_path, monkeypatch):
         with closing(store.new_model()) as model:
             assert store.update(model).cases().size() == 51
         assert [entry.record.case_id for entry in taken] == ["new"]
+
+
+def test_the_work_for_a_new_record_does_not_grow_with_the_log(tmp_path):
+    def grow(store, texts, names):
+        cases = [case(id=name, conversation_id=name, slices={"user": name}) for name in names]
+        labels = [{"case_key": one.case_key, "label": "pass", "by": "lead"} for one in cases]
+        store.add("cases", cases)
+        store.add("dispositions", [decision(one) for one in cases])
+        store.add("labels", [make_label(one, NOW, lambda text: text) for one in labels])
+        asyncio.run(texts.update(store.log, ignore_progress))
+
+    def sqlite_steps(size):
+        steps = []
+        with (
+            closing(Modelled(tmp_path / str(size), "kafka")) as store,
+            closing(TextIndex(store.model)) as texts,
+        ):
+            grow(store, texts, map(str, range(size)))
+            for cache in (store.model.cache, texts.cache):
+                cache.database.set_progress_handler(lambda: steps.append(1), 1)
+            grow(store, texts, ["new"])
+        return len(steps)
+
+    assert sqlite_steps(3000) < 1.2 * sqlite_steps(30)
 
 
 def test_it_can_be_killed_in_an_update_and_then_shared(release, project):

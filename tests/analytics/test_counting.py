@@ -131,7 +131,7 @@ def test_a_model_that_followed_the_log_equals_one_built_from_nothing(stream, see
     def figures(model):
         cases = model.cases()
         turns = Counter()
-        for conversation, alike in cases.conversations():
+        for conversation, alike in cases.conversations(["k"]):
             turns[tuple(sorted(map(repr, conversation)))] += alike
         periods = [(one.first, one.cases.counts) for one in periods_of(model)]
         return cases.counts, periods, turns, list(cases.by_slice()), cases.judge_use()
