@@ -18,7 +18,6 @@ from pathlib import Path
 
 import aiohttp
 import psutil
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from through_kafka import broker, new_topics, written
 from workload import VETOLINE, checks, environment, measure, outputs, write_outputs
 
@@ -36,21 +35,6 @@ MARK = "########"
 def json_lines() -> bytes:
     rows = ({**row, "id": MARK + row["id"]} for row in outputs(BATCH_OUTPUTS))
     return "\n".join(map(json.dumps, rows)).encode()
-
-
-def spans() -> bytes:
-    request = ExportTraceServiceRequest()
-    scope = request.resource_spans.add().scope_spans.add()
-    for number, row in enumerate(outputs(BATCH_OUTPUTS), 1):
-        span = scope.spans.add(trace_id=b"t" * 16, span_id=number.to_bytes(8), name="chat")
-        span.attributes.add(key="gen_ai.operation.name").value.string_value = "chat"
-        for side, role, text in (
-            ("input", "user", MARK + row["item"]["question"]),
-            ("output", "assistant", row["sample"]["output_text"]),
-        ):
-            messages = json.dumps([{"role": role, "parts": [{"type": "text", "content": text}]}])
-            span.attributes.add(key=f"gen_ai.{side}.messages").value.string_value = messages
-    return request.SerializeToString()
 
 
 @contextmanager
@@ -117,16 +101,12 @@ def ingest(address: str, folder: Path, count: int) -> None:
     log, env = new_topics(address)
     # A resolver with nothing to resolve, since a worker needs a role.
     with worker(folder, env, "--role", "resolver") as (process, url):
-        for name, client in (
-            ("JSON lines", Client(f"{url}/v1/outputs", json_lines())),
-            ("OTLP protobuf", Client(f"{url}/v1/traces", spans(), "application/x-protobuf")),
-        ):
-            before, began_s = written(log, Topic.OUTPUTS), cpu_s(process)
-            asyncio.run(client.at_its_pace(count // BATCH_OUTPUTS))
-            used_s, taken = cpu_s(process) - began_s, written(log, Topic.OUTPUTS) - before
-            assert taken >= client.answers[200] * BATCH_OUTPUTS > 0, client.answers
-            print(f"Ingest of {name}, {BATCH_OUTPUTS} a request: ", end="")
-            print(f"{taken / used_s:,.0f} outputs per CPU-second")
+        client, began_s = Client(f"{url}/v1/outputs", json_lines()), cpu_s(process)
+        asyncio.run(client.at_its_pace(count // BATCH_OUTPUTS))
+        used_s, taken = cpu_s(process) - began_s, written(log, Topic.OUTPUTS)
+        assert taken >= client.answers[200] * BATCH_OUTPUTS > 0, client.answers
+        print(f"Ingest of JSON lines, {BATCH_OUTPUTS} a request: ", end="")
+        print(f"{taken / used_s:,.0f} outputs per CPU-second")
 
 
 def screening(address: str, folder: Path, count: int) -> None:

@@ -70,10 +70,10 @@ def test_an_open_trace_is_pending_and_a_turn_that_was_left_out_counts_once(proje
     project.serve("--http", port, "--trace-wait", 0)
     post(port, [otlp(steps)])
     assert project.json("gate", exits=1)["not_taken_in"] == 1
-    post(port, [otlp([root])])
-    wait_until(lambda: any(isinstance(one, Receipt) for one in topics.records("spans")))
-    assert project.json("report")["screened"] == 1
+    post(port, [otlp([root]), otlp(agent_trace(ROGUE, TURNS[ROGUE]))])
+    topics.wait_for_decisions(1)
+    wait_until(lambda: sum(isinstance(one, Receipt) for one in topics.records("spans")) == 2)
+    assert [project.json("report")[key] for key in ("cases", "screened")] == [1, 1]
     post(port, [otlp([span(20, 1, tool("delete_account", "c9"), trace=GOOD)])])
-    [decision] = topics.wait_for_decisions(1).values()
-    report = project.json("report")
-    assert (decision.vetoed, report["cases"], report["screened"]) == (True, 1, 0)
+    assert topics.wait_for_decisions(2)[GOOD].vetoed
+    assert [project.json("report")[key] for key in ("cases", "screened")] == [2, 0]
