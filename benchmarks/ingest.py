@@ -64,7 +64,7 @@ class Client:
         self._numbers = itertools.count()
         self.answers: Counter[int | str] = Counter()
 
-    async def at_its_pace(self, requests: int) -> None:
+    async def at_its_pace(self, requests: int, clients: int = CLIENTS) -> None:
         """Each client waits for its answer before it sends again."""
 
         async def one_client() -> None:
@@ -73,7 +73,7 @@ class Client:
 
         left = iter(range(requests))
         async with aiohttp.ClientSession() as session:
-            await asyncio.gather(*(one_client() for _ in range(CLIENTS)))
+            await asyncio.gather(*(one_client() for _ in range(clients)))
 
     async def at_a_rate(self, per_second: float, seconds: float) -> None:
         """Whether or not earlier requests have been answered."""

@@ -39,17 +39,19 @@ OFFER = [
 ]
 PROTOBUF = "application/x-protobuf"
 TRACES_A_REQUEST = 25
+EXPORTERS = 4
 
 
 def said(role: str, **part: object) -> dict:
     return {"role": role, "parts": [{"type": "text"} | part]}
 
 
-def turn(tools: list[str]) -> Iterator[dict[str, str]]:
-    """Each span's attributes, the root's last."""
-    messages = [said("system", content=PROSE * 6), said("user", content=f"Refund order {MARK}.")]
+def turn(tools: list[str], trace: int) -> Iterator[dict[str, str]]:
+    """Each span's attributes, the root's last. Only the system prompt and tools are shared."""
+    own = f"{MARK}-{trace}"
+    messages = [said("system", content=PROSE * 6), said("user", content=f"Refund order {own}.")]
     for number, name in enumerate([*tools, None]):
-        call = {"id": f"call_{number}", "name": name, "arguments": {"order": "A-1"}}
+        call = {"id": f"call_{own}-{number}", "name": name, "arguments": {"order": "A-1"}}
         reply = (
             said("assistant", type="tool_call", **call)
             if name
@@ -74,15 +76,15 @@ def turn(tools: list[str]) -> Iterator[dict[str, str]]:
             }
             result = said("tool", type="tool_call_response", id=call["id"], response=PROSE * 3)
             messages += [reply, result]
-    yield {"gen_ai.operation.name": "invoke_agent", "session.id": MARK, "user.id": "u-1"}
+    yield {"gen_ai.operation.name": "invoke_agent", "session.id": own, "user.id": "u-1"}
 
 
 def request(tools: list[str], traces: int, kind: bytes, *, with_root: bool = True) -> bytes:
     """`kind` is four bytes of the trace's id, and the client puts its own number in eight more."""
     made = ExportTraceServiceRequest()
     spans = made.resource_spans.add().scope_spans.add().spans
-    steps = list(turn(tools))
     for trace in range(traces):
+        steps = list(turn(tools, trace))
         for number, attributes in enumerate(steps if with_root else steps[:-1], 1):
             span = spans.add(
                 trace_id=kind + trace.to_bytes(4) + MARK.encode(), span_id=number.to_bytes(8)
@@ -116,7 +118,7 @@ def live(address: str, folder: Path, traces: int) -> None:
     with worker(folder, env) as (process, url):
         body, began_s = request(TOOLS, TRACES_A_REQUEST, b"good"), cpu_s(process)
         client = Client(f"{url}/v1/traces", body, PROTOBUF)
-        asyncio.run(client.at_its_pace(traces // TRACES_A_REQUEST))
+        asyncio.run(client.at_its_pace(traces // TRACES_A_REQUEST, EXPORTERS))
         done = client.answers[200] * TRACES_A_REQUEST
         wait_for_decisions(log, done, process, 0.5)
         print(f"{done:,} turns of {len(body) // TRACES_A_REQUEST:,} bytes: ", end="")
@@ -137,7 +139,7 @@ def held_open(address: str, folder: Path, traces: int) -> None:
     with worker(folder, env, "--trace-silence", "60") as (process, url):
         body = request(TOOLS, TRACES_A_REQUEST, b"open", with_root=False)
         client = Client(f"{url}/v1/traces", body, PROTOBUF)
-        asyncio.run(client.at_its_pace(traces // TRACES_A_REQUEST))
+        asyncio.run(client.at_its_pace(traces // TRACES_A_REQUEST, EXPORTERS))
         assert written(log, Topic.DISPOSITIONS) == 0, "some closed before all were open"
         count = client.answers[200] * TRACES_A_REQUEST
         peak_mb = wait_for_decisions(log, count, process, 0.2)

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 
 from ...schemas import jsontext
 from ...schemas.jsontext import Json, JsonObject, as_text
-from ...schemas.messages import Message, ToolCall
+from ...schemas.messages import ROLES, Message, ToolCall
 from ..values import decoded, first_of, is_objects, object_at, text_or_none, without_bytes
 from .dialect import Media, Reasoning, Result
 from .dialects import KEYS, MESSAGES, PARTS
@@ -25,7 +26,9 @@ CONTENT_KEYS = ("content", "parts", "contents", "blocks", "text", "message")
 CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "functionCall")
 FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 
+_REMEMBERED_BYTES_MAX = 4096
 _PLAIN_KEYS = {"role", "content"}
+_CONTENT_ONLY_KEYS = {*_PLAIN_KEYS, "parts", "finish_reason"}
 _READ_KEYS = {*CONTENT_KEYS, *CALL_KEYS, "tool_call_chunks", "tools", "functions"}
 # Under such a key, a message may have done something that is new to us.
 _MAY_ACT = re.compile("tool|function|call|action|step", re.IGNORECASE)
@@ -51,6 +54,26 @@ def messages_of(value: Json, role: str) -> list[Message]:
     return messages
 
 
+def prompt_messages(value: Json) -> list[Message]:
+    """As `messages_of`, for a prompt. Each call of an agent repeats the messages of the last."""
+    if not is_objects(value) or not all("role" in entry for entry in value):
+        return messages_of(value, "user")
+    messages: list[Message] = []
+    for entry in value:
+        written = jsontext.dumps(entry)
+        is_short = len(written) <= _REMEMBERED_BYTES_MAX
+        # A copy, since orjson's bytes keep a buffer many times their length.
+        messages += (
+            _remembered(bytes(memoryview(written))) if is_short else messages_of([entry], "user")
+        )
+    return messages
+
+
+@lru_cache(1024)
+def _remembered(entry: bytes) -> list[Message]:
+    return messages_of([jsontext.loads(entry)], "user")
+
+
 def in_chat_shape(entry: Json) -> JsonObject | None:
     """The entry as an object with a role, or None if it is not a message."""
     if isinstance(entry, dict):
@@ -62,6 +85,8 @@ def in_chat_shape(entry: Json) -> JsonObject | None:
 
 
 def role_of(message: JsonObject) -> str:
+    if message["role"] in ROLES:
+        return message["role"]
     # Python writes a member of an enum as "MessageRole.USER".
     given = as_text(message["role"] or "").strip()
     return ROLE_OF.get(given.lower().rpartition(".")[2], given)
@@ -195,7 +220,10 @@ def _read(message: JsonObject, default_role: str) -> list[Message]:
     role, content = role_of(message) or default_role, first_of(message, *CONTENT_KEYS)
     if message.keys() == _PLAIN_KEYS and isinstance(content, str):
         return [Message(role, content if role == "assistant" else without_bytes(content))]
-    if role == "tool" and not _has_results(content):
+    if role == "tool":
+        leaves = list(leaves_of(content)) if is_objects(content) else []
+        if any(isinstance(leaf, Result) for leaf in leaves):
+            return _gathered(leaves, role, message)
         call_id = first_of(message, "tool_call_id", "toolCallId", "id")
         name = first_of(message, "name", "function")
         return [_result_message(Result(content, call_id, name))]
@@ -207,7 +235,8 @@ def _read(message: JsonObject, default_role: str) -> list[Message]:
     leaves = list(leaves_of(as_text(content) if is_own_json else content))
     if role in ("system", "developer", "user"):
         return _gathered(leaves, role, message)
-    leaves += _beside_content(message, leaves[:])
+    if not message.keys() <= _CONTENT_ONLY_KEYS:
+        leaves += _beside_content(message, leaves[:])
     return _gathered(_calls_in_text(leaves, message) or leaves, role, message)
 
 
@@ -217,10 +246,6 @@ def _calls_in_text(leaves: list[Leaf], message: JsonObject) -> list[Leaf]:
         return []
     calls = calls_of(leaves[0]) if type(leaves[0]) is str and is_objects(decoded(leaves[0])) else []
     return [*calls] if all(call.name for call in calls) else []
-
-
-def _has_results(content: Json) -> bool:
-    return is_objects(content) and any(isinstance(leaf, Result) for leaf in leaves_of(content))
 
 
 def _beside_content(message: JsonObject, leaves: list[Leaf]) -> Iterator[Leaf]:

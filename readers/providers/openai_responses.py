@@ -83,8 +83,10 @@ def _join(events: list[JsonObject]) -> JsonObject:
 
 def _tool(tool: JsonObject) -> list[JsonObject] | None:
     """A built-in tool is given the name that its calls have."""
-    name = next((one for one in _BUILT_IN if as_text(tool.get("type")).startswith(one)), None)
-    return [{"name": name, **tool}] if name else None
+    kind = as_text(tool.get("type"))
+    if not kind.startswith(_BUILT_IN):
+        return None
+    return [{"name": next(filter(kind.startswith, _BUILT_IN)), **tool}]
 
 
 DIALECT = Dialect(

@@ -1,5 +1,6 @@
 """Reads what a model was asked: its messages, and the tools on offer."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...schemas.jsontext import Json, JsonObject, as_text
@@ -8,9 +9,10 @@ from ...schemas.messages import Message
 from ..values import decoded, first_of, is_objects, object_at
 from .dialect import function
 from .dialects import TOOLS
-from .messages import in_chat_shape, messages_of
+from .messages import in_chat_shape, messages_of, prompt_messages
 
 _MESSAGES = ("messages", "contents", "input", "prompt", "inputText", "new_message")
+_REMEMBERED_CHARS_MAX = 64 * 1024
 _SYSTEM = ("system", "instructions", "systemInstruction", "system_instruction")
 
 
@@ -40,7 +42,7 @@ def request_of(prompt: Json, system: Json = None, tools: Json = None) -> Request
     if isinstance(given, list) and (offered := [one for one in given if _is_definition(one)]):
         given = [one for one in given if not _is_definition(one)]
         tools = tools or [one["content"] for one in offered]
-    messages = messages_of(given or None, "user")
+    messages = prompt_messages(given or None)
     if opening := _opening(decoded(system)):
         messages = messages if messages[:1] == opening else opening + messages
     return Request(messages, tools_of(tools))
@@ -48,6 +50,18 @@ def request_of(prompt: Json, system: Json = None, tools: Json = None) -> Request
 
 def tools_of(given: Json) -> list[JsonObject]:
     """The definitions. Those in OpenAI's or Anthropic's shape stay as they are."""
+    if isinstance(given, str) and len(given) <= _REMEMBERED_CHARS_MAX:
+        return _remembered(given)
+    return _tools_in(given)
+
+
+@lru_cache(32)
+def _remembered(text: str) -> list[JsonObject]:
+    """An agent offers the same tools in every call."""
+    return _tools_in(text)
+
+
+def _tools_in(given: Json) -> list[JsonObject]:
     listed, tools = decoded(given), []
     for tool in map(decoded, listed if isinstance(listed, list) else ()):
         if not isinstance(tool, dict):
@@ -68,7 +82,7 @@ def name_of(tool: JsonObject) -> str:
 
 def _is_definition(entry: Json) -> bool:
     """Langfuse lists the tools on offer among the messages."""
-    is_tools = isinstance(entry, dict) and entry.get("role") == "tool"
+    is_tools = isinstance(entry, dict) and entry.get("role") == "tool" and "content" in entry
     return is_tools and "parameters" in object_at(object_at(entry, "content"), "function")
 
 

@@ -1,6 +1,6 @@
 """Reads a span by every convention that it follows, since one span often follows several."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 
@@ -50,6 +50,7 @@ _ENDINGS = {
     "source.model": ("ai.model.id", "langfuse.observation.model.name"),
 }
 _REDACTED = (openinference.REDACTED, litellm.REDACTED)
+_NOTHING = (None, "", [])
 _KEPT_CHARS_MAX = 1024 * 1024
 
 
@@ -187,9 +188,12 @@ def _result(output: Json) -> str:
     return text_of(decoded(output))
 
 
-def _each(found: Sequence[Recorded], name: str) -> Iterator[Json]:
-    return (value for one in found if (value := getattr(one, name)) not in (None, "", []))
+def _each(found: Sequence[Recorded], name: str) -> list[Json]:
+    return [value for one in found if (value := getattr(one, name)) not in _NOTHING]
 
 
 def _first(found: Sequence[Recorded], name: str) -> Json:
-    return next(_each(found, name), None)
+    for one in found:
+        if (value := getattr(one, name)) not in _NOTHING:
+            return value
+    return None
