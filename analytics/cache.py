@@ -218,6 +218,8 @@ class LogCache:
     def _connect(self, path: Path) -> None:
         self.database.close()
         self.database = sqlite.connect(path, page_bytes=8192)
+        # Or the journal of the first, large commits would keep its size.
+        self.database.execute("PRAGMA journal_size_limit = 16000000")
         self.database.execute(f"PRAGMA cache_size = -{self._memory_mb * 1024}")
 
 

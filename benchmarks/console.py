@@ -66,14 +66,17 @@ def measure(folder: Path, count: int, env: dict[str, str]) -> None:
     )
     try:
         url = json.loads(process.stdout.readline())["url"].rstrip("/")
-        meanwhile = []
+        meanwhile, counted_s = [], 0.0
         while "Reading the log" in (page := get(url + PAGES["a queue"]))[0]:
             meanwhile.append(page[1])
+            if "Counts are partial" in page[0]:
+                counted_s = time.monotonic() - started
             time.sleep(0.5)
         listed = re.search(r'id="size">([\d,]+)', get(url + "/cases")[0])[1]
         assert listed == f"{count:,}", f"the console lists {listed} cases"
         print(f"Indexed {listed} decisions in {time.monotonic() - started:.0f} s")
         if meanwhile:
+            print(f"Counts and queues were whole after {counted_s:.0f} s")
             print(f"A queue meanwhile: {statistics.median(meanwhile):.0f} ms (median)")
         print(f"\n{'Page':<26}{'median ms':>10}{'slowest ms':>12}")
         for name, path in PAGES.items():

@@ -27,7 +27,8 @@ class Follower:
         self.log: Log | None = None
         # Why the log cannot be read, while that lasts.
         self.problem: str | None = None
-        self.is_caught_up = False
+        # The read model comes first, so counts are whole before the text is.
+        self.has_counts = self.is_caught_up = False
         self.freezes: list[FreezeReason] = []
         # It rises with each change, which tells an open page to fetch itself again.
         self.version = 0
@@ -78,8 +79,9 @@ class Follower:
     async def _update(self, log: Log) -> None:
         model = self.model
         before = (model.extents, self.freezes, self.is_caught_up)
+        self.has_counts = False
         async with model.updated(log, self._note_progress):
-            self.problem = None
+            self.problem, self.has_counts = None, True
         self.freezes = await freeze_reasons(log, model.alerts, model.deployments.sentinels)
         await self.texts.update(log, self._note_progress)
         self.is_caught_up = True
