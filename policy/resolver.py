@@ -178,14 +178,14 @@ class Resolver:
             others = (g for g in last.grades if g.grader != record.grade.grader)
             case.awaited = {grade.grader for grade in others if is_unreported(grade)}
         grade = record.grade
-        standing = case.grades.get(grade.grader)
-        if standing is None or standing.version != grade.version:
+        current = case.grades.get(grade.grader)
+        if current is None or current.version != grade.version:
             return self._drop("unplanned_grade")
-        if grade.grader not in case.awaited and not _mends(grade, standing):
-            same = (grade.status, grade.label) == (standing.status, standing.label)
+        if grade.grader not in case.awaited and not _mends(grade, current):
+            same = (grade.status, grade.label) == (current.status, current.label)
             return self._drop("repeated_grade" if same else "conflicting_grade")
-        if grade.severity != standing.severity:  # It was asked for under another policy.
-            grade = replace(grade, severity=standing.severity)
+        if grade.severity != current.severity:  # It was asked for under another policy.
+            grade = replace(grade, severity=current.severity)
         case.grades[grade.grader] = grade
         case.awaited.discard(grade.grader)
         return case
@@ -199,8 +199,8 @@ def _reopened(last: Decision, offset: int, deadline: Timestamp) -> OpenCase:
     return OpenCase(last, grades, set(), deadline, offset, last.override)
 
 
-def _mends(grade: Grade, standing: Grade) -> bool:
-    return standing.status == "error" and grade.status != "error"
+def _mends(grade: Grade, current: Grade) -> bool:
+    return current.status == "error" and grade.status != "error"
 
 
 def _is_after_veto(grade: Grade) -> bool:

@@ -27,7 +27,7 @@ class Gatherer:
         self._size_bytes = 0
         self._ready: list[RecordGroup] = []
 
-    def take(self, position: str, size_bytes: int, record: JsonObject) -> bool:
+    def take(self, position: str, record: JsonObject) -> bool:
         """False for a record that stands alone."""
         stream = stream_of(record)
         if stream:
@@ -36,14 +36,18 @@ class Gatherer:
             self._open.setdefault(_CONVERSATION, RecordGroup(position)).records.append(record)
         else:
             return False
-        self._size_bytes += size_bytes
         return True
 
-    def ready(self, *, at_end: bool = False) -> list[RecordGroup]:
-        """The groups to which nothing more will be added."""
-        if at_end or self._size_bytes > RECORD_BYTES_MAX:
-            self._ready += self._open.values()
-            self._open.clear()
+    def rest(self) -> list[RecordGroup]:
+        self._ready += self._open.values()
+        self._open.clear()
+        return self.ready(0)
+
+    def ready(self, taken_bytes: int) -> list[RecordGroup]:
+        """The groups to which nothing more will be added. Past the limit, that is all of them."""
+        self._size_bytes += taken_bytes
+        if self._open and self._size_bytes > RECORD_BYTES_MAX:
+            return self.rest()
         if not self._open:
             self._size_bytes = 0
         ready, self._ready = self._ready, []

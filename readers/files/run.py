@@ -172,19 +172,22 @@ class _Run:
             request = self._requests.take if self._requests else None
             return Reading(position, times.now(), mapping, skipped, request)
 
+        # One reading serves every piece, to spare each case the making of one.
+        reading = reading_at(name)
+        reading.gather = lambda record: gatherer.take(reading.position, record)
         for piece in pieces:
-            reading = reading_at(f"{name}:{piece.place}")
+            reading.position, reading.received_at = f"{name}:{piece.place}", times.now()
+            reading.results = []
             if self._reached:
                 self._reached(reading.position)
             if isinstance(piece, Row):
                 yield from _read_row(piece, reading)
-                continue
-            reading.gather = partial(gatherer.take, reading.position, len(piece.data))
-            found = piece.refused(reading) or read_json(piece.data, reading, mapping.records)
-            for group in gatherer.ready() if not found else ():
-                yield from _read_group(group, reading_at(group.position))
-            yield from found
-        for group in gatherer.ready(at_end=True):
+            elif found := piece.refused(reading) or read_json(piece.data, reading, mapping.records):
+                yield from found
+            else:
+                for group in gatherer.ready(len(piece.data)):
+                    yield from _read_group(group, reading_at(group.position))
+        for group in gatherer.rest():
             yield from _read_group(group, reading_at(group.position))
 
 

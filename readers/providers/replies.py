@@ -32,11 +32,10 @@ _USAGE_KEYS = {"usage", "usageMetadata", "usage_metadata", "token_usage", "promp
 _USAGE_KEYS |= {"prompt_token_count", "generation_token_count", "inputTextTokenCount"}
 _DEPTH_MAX = 6
 
-# Every envelope that is written as JSON has one of these.
-_MARKS = re.compile(
-    r"""(?:role|type|from|choices|candidates|generations|tool_?[cC]all\w*|tool(?:Use|Name)"""
-    r"""|function_?[cC]all|[rR]eason|[uU]sage\w*|contentBlock\w+|\w+Feedback)\\*["']\s*:"""
-)
+# Every envelope has a key that ends in one of these.
+_MARKS = ("role", "type", "from", "choices", "candidates", "generations", "Call", "Calls", "_call")
+_MARKS += ("_calls", "toolUse", "toolName", "CallId", "_reason", "Reason", "usage", "Metadata")
+_MARKS += ("usage_metadata", "BlockDelta", "BlockStart")
 # An SDK's object as Python prints it, or the start of an envelope whose end is missing.
 _PRINTED = re.compile(
     r"\[?\w*(?:Completion|Message|Response|Result|Output|Event|Block|Chunk|Generation)\w*\(\w+="
@@ -92,8 +91,11 @@ def enveloped(body: Json) -> Answer:
 def may_be_wrapped(text: str) -> bool:
     """A quick test that every envelope passes, and that most answers do not."""
     start = text[:200].lstrip()
-    if start.startswith(("{", "[", '"{', '"[')) and _MARKS.search(text):
-        return True
+    if start.startswith(("{", "[", '"{', '"[')):
+        # Nearly every case comes here, and a regular expression took a third of its whole cost.
+        for before_colon in text.split(":"):
+            if before_colon.rstrip("\\\"' ").endswith(_MARKS):
+                return True
     return start.startswith(("data:", "event:")) or _PRINTED.match(text) is not None
 
 
