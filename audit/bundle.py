@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from ..graders.masking import MARKER
+from ..graders.objections import with_masked_findings
 from ..review.history import History
 from ..schemas import jsontext
 from ..schemas.cases import as_output
@@ -32,9 +33,10 @@ Then, in this folder:
 
     vetoline grade case.jsonl --out again.jsonl
 
-Secrets and scanned personal data are replaced by markers such as `[MASKED:email]`. A grader that
-objected to what a marker stands for will now pass, and one whose definition was masked has
-another version. `masked` in `decision.json` lists the markers.
+Secrets and scanned personal data are replaced by markers such as `[MASKED:email]`. A scan still
+fails on the markers that `sample.masked_findings` names. Any other grader sees only the marker,
+and one whose definition was masked has another version.
+`masked` in `decision.json` lists the markers.
 """
 # A name from the log must not lead out of the folder.
 _IS_SAFE = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*").fullmatch
@@ -63,6 +65,7 @@ def write_bundle(history: History, folder: Path) -> list[str]:
         code |= {name: masker.text(t).encode() for name, t in spec.files.items() if _IS_SAFE(name)}
     policy = _deciding(logged_policy.body["file"])
     case, graders, policy = masker.value([as_output(history.case), graders, policy])
+    case = {**case, "sample": with_masked_findings(case["sample"], decision.grades)}
     masked = sorted(set(MARKER.findall(jsontext.as_text([case, graders, policy]))))
     about = {"format": FORMAT, "vetoline": version("vetoline"), "masked": masked}
     files = {

@@ -37,7 +37,7 @@ class Explained:
             how = "To grade it again, run there: vetoline grade case.jsonl"
             document.warnings.append(f"Wrote {self.bundle}. {how}")
         if self.masked:
-            effect = "A grader that objected to that text will now pass."
+            effect = "A scan finds it again; any other grader sees only the marker."
             document.warnings.append(f"Masked: {', '.join(self.masked)}. {effect}")
         if any(one.answered < len(one.grades) for one in self.reruns):
             document.checks.append(Condition("rerun", "incomplete", "some calls failed"))

@@ -76,6 +76,8 @@ class Grader(ABC, Generic[S]):
     # Its lowest and highest score, where a `multi` needs one; and the graders inside a `multi`.
     score_range: tuple[float, float] = (0.0, 1.0)
     parts: Mapping[str, "AnyGrader"] = {}
+    # The tools whose definitions it holds. Every grader of its file is checked against them.
+    defined_tools: Sequence[str] = ()
 
     def __init__(self, settings: S, folder: Path) -> None:
         """`folder` holds the graders file. Raise `SettingError` for a setting that is wrong."""
@@ -104,6 +106,9 @@ class Grader(ABC, Generic[S]):
     def files(self) -> dict[str, str]:
         """The text of the files that it needs beside the graders file. A bundle carries them."""
         return {}
+
+    def check_tool_names(self, defined: Sequence[str]) -> None:
+        """Raise `SettingError` if it has a rule for a misspelling of one of these tools."""
 
     def warnings(self) -> list[str]:
         """What `check` should flag in a definition that is valid but unwise."""

@@ -11,7 +11,7 @@ from cel_expr_python import cel
 from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
 
 from ..schemas.errors import did_you_mean
-from ..schemas.jsontext import Json, JsonObject
+from ..schemas.jsontext import NESTING_MAX, Json, JsonObject
 from ..schemas.messages import ToolCall
 from .config import SettingError
 from .errors import GradingError
@@ -177,12 +177,15 @@ def _representable(data: JsonObject) -> JsonObject:
     return _mended(data)
 
 
-def _mended(value: Json) -> Json:
+def _mended(value: Json, depth: int = 0) -> Json:
     if isinstance(value, str):
         return value.replace("\0", "\ufffd")
+    # JSON inside a text can be nested past the stack's limit, and far past any path in CEL.
+    if depth > NESTING_MAX:
+        return None
     if isinstance(value, dict):
-        return {_mended(key): _mended(inner) for key, inner in value.items()}
+        return {_mended(key): _mended(inner, depth + 1) for key, inner in value.items()}
     if isinstance(value, list):
-        return [_mended(inner) for inner in value]
+        return [_mended(inner, depth + 1) for inner in value]
     # As text it stays exact.
     return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value

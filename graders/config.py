@@ -36,7 +36,7 @@ class SettingError(Exception):
         return SettingError(f"{parent}{joint}{self.key}", self.problem)
 
 
-def read_document(path: Path) -> Json:
+def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > FILE_BYTES_MAX:
             raise UserError(f"{path}: it is larger than the limit of 4 MiB for a settings file.")
@@ -44,10 +44,16 @@ def read_document(path: Path) -> Json:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
     try:
-        return _parse(data.decode(json.detect_encoding(data)), path.suffix.lower())
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{path}: line {line}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_document(path: Path) -> Json:
+    text = read_text(path)
+    try:
+        return _parse(text, path.suffix.lower())
     except json.JSONDecodeError as error:
         where = f"line {error.lineno}, column {error.colno}"
         raise UserError(f"{path}: {where}: not valid JSON: {_json_problem(error)}.") from None

@@ -19,7 +19,8 @@ def build_graders(document: Json, folder: Path, judge_model: str | None = None) 
     """Files are named relative to `folder`. `judge_model` replaces every judge's model."""
     saved = openai_evals.saved_in(document)
     graders: dict[str, AnyGrader] = {}
-    for place, entry in (saved.graders if saved else _listed(document)).items():
+    entries = saved.graders if saved else _listed(document)
+    for place, entry in entries.items():
         try:
             grader = build_grader(entry, folder, judge_model, saved=saved is not None)
             if grader.name in graders:
@@ -29,6 +30,7 @@ def build_graders(document: Json, folder: Path, judge_model: str | None = None) 
         except SettingError as error:
             raise error.under(place) from None
         graders[grader.name] = grader
+    _check_tool_names(dict(zip(entries, graders.values(), strict=True)))
     return list(graders.values())
 
 
@@ -93,6 +95,16 @@ def slice_lists(slices: JsonObject) -> dict[str, list[str]]:
         name: [as_text(value) for value in (values if isinstance(values, list) else [values])]
         for name, values in slices.items()
     }
+
+
+def _check_tool_names(by_place: dict[str, AnyGrader]) -> None:
+    every = [(place, one) for place, g in by_place.items() for one in (g, *g.parts.values())]
+    defined = [tool for _, grader in every for tool in grader.defined_tools]
+    for place, grader in every:
+        try:
+            grader.check_tool_names(defined)
+        except SettingError as error:
+            raise error.under(place) from None
 
 
 def _listed(document: Json) -> JsonObject:

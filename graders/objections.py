@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 from ..schemas.jsontext import Json, JsonObject, as_text
 from ..schemas.records import Grade
 
+# A key of `sample`: the kinds of marker that stand where a scan found something in the original.
+MASKED_FINDINGS = "masked_findings"
+
 _PLACE = re.compile(r"(sample\.output_tools|item\.messages)\[(\d+)\]")
 
 
@@ -31,6 +34,19 @@ def objections_in(grades: Iterable[Grade]) -> Iterator[Objection]:
         for violation in objects_in(evidence.get("violations")):
             if isinstance(index := violation.get("call"), int):
                 yield Objection(grade.grader, "call", index, _in_words(violation), violation)
+
+
+def with_masked_findings(sample: JsonObject, grades: Iterable[Grade]) -> JsonObject:
+    """A masked sample in which the scans that gave these grades will find the same again."""
+    kinds = {kind for grade in grades for kind in _kinds_found(grade.evidence)}
+    return {**sample, MASKED_FINDINGS: sorted(kinds)} if kinds else sample
+
+
+def _kinds_found(evidence: JsonObject) -> Iterator[str]:
+    """A `multi` has the evidence of each part inside its own."""
+    yield from (as_text(f["rule"]) for f in objects_in(evidence.get("findings")) if "rule" in f)
+    for inner in objects_in([*evidence.values()]):
+        yield from _kinds_found(inner)
 
 
 def objects_in(value: Json) -> list[JsonObject]:

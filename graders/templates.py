@@ -66,6 +66,13 @@ class Template:
         self.is_one_field = self._literals == ["", ""]
         self.is_output_text = self.is_one_field and self.fields[0].text == "sample.output_text"
 
+    @classmethod
+    def fixed(cls, text: str) -> "Template":
+        """Text in which braces mean nothing."""
+        template = cls("")
+        template.source, template._literals = text, [text]
+        return template
+
     @property
     def reads_sample(self) -> bool:
         return any(field.namespace == "sample" for field in self.fields)

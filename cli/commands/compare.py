@@ -87,7 +87,8 @@ def compare(
         named = (new_policy, common.graders, common.judge)
         found = common.with_log(lambda log: compare_shadow(log, approvals, *named))
     else:
-        paths = new_graders or common.graders_path(), new_policy or common.policy_path()
+        graders = new_graders or common.graders_path()
+        paths = graders, new_policy or common.policy_for(graders)
         old, new = common.contract(), load_contract(*paths, new_judge or common.judge)
         with Progress("Graded") as progress:
             labelled = LabelledFiles(files, common.store, mapping, ignored, progress.update)

@@ -25,7 +25,7 @@ _SUFFIXES = (".json", ".yaml", ".yml")
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "graders": {"type": _PATH, "metavar": "FILE", "help": "[default: graders.* here]"},
-    "policy": {"type": _PATH, "metavar": "FILE", "help": "[default: policy.* here, if any]"},
+    "policy": {"type": _PATH, "metavar": "FILE", "help": "[default: policy.* by the graders]"},
     "judge": {"metavar": "MODEL", "help": "Use this model for every judge."},
     "store": {"type": _PATH, "metavar": "DIR", "default": ".vetoline", "show_default": True},
     "run": {"type": int, "metavar": "N", "help": "A run of the store.  [default: the latest]"},
@@ -51,7 +51,7 @@ class Common:
     json: bool
 
     def graders_path_if_any(self) -> Path | None:
-        return self.graders or _found_here("graders")
+        return self.graders or _only(_found(Path(), "graders"), "graders")
 
     def graders_path(self) -> Path:
         path = self.graders_path_if_any()
@@ -63,7 +63,16 @@ class Common:
         return path
 
     def policy_path(self) -> Path | None:
-        return self.policy or _found_here("policy")
+        if self.policy:
+            return self.policy
+        return _only([*_policies_beside(self.graders), *_found(Path(), "policy")], "policy")
+
+    def policy_for(self, new_graders: Path) -> Path | None:
+        """The policy of another graders file. The present one serves if it has none of its own."""
+        present = self.policy_path()
+        if new_graders.resolve().parent == self.graders_path().resolve().parent:
+            return present
+        return _only([*_policies_beside(new_graders), *filter(None, [present])], "new-policy")
 
     def contract(self) -> "Contract":
         from ...streams.contract_files import load_contract
@@ -146,12 +155,20 @@ partitions_option = click.option(
 )
 
 
-def _found_here(stem: str) -> Path | None:
-    found = [
-        path
-        for path in sorted(Path().iterdir())
-        if path.stem.lower() == stem and path.suffix.lower() in _SUFFIXES
+def _found(folder: Path, stem: str) -> list[Path]:
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [
+        path for path in paths if path.stem.lower() == stem and path.suffix.lower() in _SUFFIXES
     ]
+
+
+def _policies_beside(graders: Path | None) -> list[Path]:
+    return _found(graders.parent, "policy") if graders else []
+
+
+def _only(candidates: list[Path], option: str) -> Path | None:
+    found = list({path.resolve(): path for path in candidates}.values())
     if len(found) > 1:
-        raise UserError(f"Both {found[0]} and {found[1]} are here. Choose one with --{stem}.")
+        where = "are here" if found[0].parent == found[1].parent == Path() else "could be meant"
+        raise UserError(f"Both {found[0]} and {found[1]} {where}. Choose one with --{option}.")
     return found[0] if found else None

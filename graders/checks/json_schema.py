@@ -7,7 +7,7 @@ from ..base import Check, Observation, TextSettings
 from ..config import SettingError
 from ..view import NotJson, View, parse_json
 from .setting import Setting, chosen_by_output
-from .validators import compile_schema, library_version, problems
+from .validators import compile_own_schema, compile_schema, library_version, problems
 
 _VALID = Observation("pass", "valid")
 
@@ -26,7 +26,7 @@ class JsonSchema(Check[JsonSchemaSettings]):
         if settings.schema is None:
             raise SettingError("schema", "it is empty. Give a schema, a file name or a template.")
         self._input = self.template("input", settings.input)
-        self._schema = Setting(self, "schema", settings.schema, compile_schema)
+        self._schema = Setting(self, "schema", settings.schema, compile_schema, compile_own_schema)
 
     def depends_on(self) -> JsonObject:
         return library_version()

@@ -9,10 +9,12 @@ from typing import TypeVar
 import re2
 
 from ...schemas.errors import did_you_mean, quoted
-from ...schemas.jsontext import JsonObject, digest
+from ...schemas.jsontext import Json, JsonObject, digest
 from ..base import Check, Observation, Settings
 from ..config import SettingError
+from ..masking import MARKER, Finding
 from ..masking.scanning import Rule, Scanner, compiled, utf8
+from ..objections import MASKED_FINDINGS
 from ..templates import OUTPUT_TEXT
 from ..view import View
 
@@ -55,12 +57,21 @@ class Scan(Check[S]):
         count = 0
         for place, text in self._texts(view):
             findings = self.scanner(text)
+            if MASKED_FINDINGS in view.sample:
+                findings = [*findings, *self._markers(text, view.sample[MASKED_FINDINGS])]
             count += len(findings)
             for kind, start, end in findings[: FINDINGS_LISTED_MAX - len(listed)]:
                 listed.append({"rule": kind, **place, "span": [start, end]})
         if not count:
             return _CLEAN
         return Observation("fail", "detected", {"count": count, "findings": listed})
+
+    def _markers(self, text: str, kinds: Json) -> list[Finding]:
+        listed = kinds if isinstance(kinds, list) else [kinds]
+        own = {rule.kind for rule in self.scanner.rules if rule.kind in listed}
+        return [
+            Finding(found[1], *found.span()) for found in MARKER.finditer(text) if found[1] in own
+        ]
 
     def _texts(self, view: View) -> Iterator[tuple[JsonObject, str]]:
         where = self._input.fields[0].text if self._input.is_one_field else "input"

@@ -29,9 +29,17 @@ class Setting(Generic[T]):
     """`read` parses the value: once at load if it is fixed, and otherwise for each case.
 
     A setting that was left out is None. The entries of a list may be templates too.
+    `read_fixed` replaces `read` where the file's own value is held to more than a case's.
     """
 
-    def __init__(self, grader: AnyGrader, key: str, given: Json, read: Callable[[Json], T]) -> None:
+    def __init__(
+        self,
+        grader: AnyGrader,
+        key: str,
+        given: Json,
+        read: Callable[[Json], T],
+        read_fixed: Callable[[Json], T] | None = None,
+    ) -> None:
         self._key = key
         self._read = read
         self._is_list = isinstance(given, list)
@@ -46,7 +54,7 @@ class Setting(Generic[T]):
         self.fixed: Any = None
         if self._is_fixed and given is not None:
             try:
-                self.fixed = read(given)
+                self.fixed = (read_fixed or read)(given)
             except SettingError as error:
                 raise error.under(key) from None
 

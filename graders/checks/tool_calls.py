@@ -1,7 +1,8 @@
 """`tool_calls`: which tools were called, with what, how often and in what order."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,9 +15,11 @@ from ..config import SettingError
 from ..errors import GradingError
 from ..view import WITHHELD, NotJson, View
 from .bounds import Bounds
+from .misspellings import meant_by
 from .setting import Count, Setting, chosen_by_output, names
 
 VIOLATIONS_MAX = 20
+_NAMES_CACHED = 1024
 
 _RULES = ("allowed", "forbidden", "required", "tools", "arguments", "counts", "after")
 
@@ -50,7 +53,7 @@ class ToolCalls(Check[ToolCallsSettings]):
         self._allowed = Setting(self, "allowed", settings.allowed, names)
         self._forbidden = Setting(self, "forbidden", settings.forbidden, names)
         self._required = Setting(self, "required", settings.required, names)
-        self._tools = Setting(self, "tools", settings.tools, _read_tools)
+        self._tools = Setting(self, "tools", settings.tools, _read_tools, _read_own_tools)
         self._arguments = {
             tool: {
                 path: Bounds(self, f"arguments.{tool}.{path}.", given.min, given.max, int | float)
@@ -70,6 +73,33 @@ class ToolCalls(Check[ToolCallsSettings]):
         for tool in self._required.fixed or ():
             if tool in forbidden or (allowed is not None and tool not in allowed):
                 raise SettingError("required", f'"{tool}" is not allowed, so nothing could pass.')
+        # Each tool that a rule names, with that rule.
+        self._ruled = {
+            tool: rule
+            for rule, tools in (
+                ("forbidden", forbidden),
+                ("arguments", self._arguments),
+                ("counts", self._counts),
+                ("after", self._after),
+            )
+            for tool in tools
+            if tool != "*"
+        }
+        self._named = {*self._ruled, *(allowed or ()), *(self._required.fixed or ())}
+        self._misspelt_as = lru_cache(_NAMES_CACHED)(
+            lambda called: meant_by(called, self._ruled, 1)
+        )
+        self.defined_tools = list(self._tools.fixed or ())
+        self.check_tool_names(self.defined_tools)
+        for tool, rule in self._ruled.items() if self.defined_tools else ():
+            if tool not in self.defined_tools and rule != "forbidden":
+                near = did_you_mean(tool, self.defined_tools)
+                raise SettingError(rule, f'"{tool}" is not in "tools".{near}')
+
+    def check_tool_names(self, defined: Sequence[str]) -> None:
+        for tool, rule in self._ruled.items():
+            if defined and tool not in defined and (meant := meant_by(tool, defined)):
+                raise SettingError(rule, _not_defined(tool, meant))
 
     def depends_on(self) -> JsonObject:
         if self.settings.tools is None:
@@ -80,10 +110,9 @@ class ToolCalls(Check[ToolCallsSettings]):
 
     def warnings(self) -> list[str]:
         defined = self._tools.fixed
-        named = chain(self._forbidden.fixed or (), self._arguments, self._counts, self._after)
         return chosen_by_output(self, *_RULES) + [
             f'"{tool}" has a rule but is not in "tools".{did_you_mean(tool, defined)}'
-            for tool in dict.fromkeys(named)
+            for tool in self._ruled
             if defined is not None and tool not in defined
         ]
 
@@ -93,11 +122,24 @@ class ToolCalls(Check[ToolCallsSettings]):
         try:
             for violation in islice(found, VIOLATIONS_MAX):
                 violations.append(violation)
-        except GradingError:
+        except Exception:
             # A rule that cannot be measured does not hide one that is broken.
             if not violations:
                 raise
-        return failed(violations=violations) if violations else PASSED
+        if violations:
+            return failed(violations=violations)
+        if self._ruled and view.tool_calls:
+            self._refuse_missed_calls(view)
+        return PASSED
+
+    def _refuse_missed_calls(self, view: View) -> None:
+        """Where the case defines its tools, a call must not escape a rule that misspells it."""
+        for call in view.tool_calls:
+            if call.name not in self._named and (typed := self._misspelt_as(call.name)):
+                offered = self._tools.get(view) or _offered(view)
+                if call.name in offered and typed not in offered:
+                    problem = f"{self._ruled[typed]}: {_not_defined(typed, call.name)}"
+                    raise GradingError("unknown_tool", f'{problem} If not, list it in "allowed".')
 
     def _by_name(self, view: View) -> Iterator[JsonObject]:
         allowed, forbidden = self._allowed.get(view), self._forbidden.get(view) or ()
@@ -163,6 +205,24 @@ def _read_tools(tools: Json) -> JsonObject:
     from .tool_definitions import read_tools
 
     return read_tools(tools)
+
+
+def _read_own_tools(tools: Json) -> JsonObject:
+    from .tool_definitions import read_own_tools
+
+    return read_own_tools(tools)
+
+
+def _offered(view: View) -> JsonObject:
+    """The case's own tools. This grader was not asked to read them, so they may be unusable."""
+    try:
+        return _read_tools(view.item.get("tools"))
+    except SettingError:
+        return {}
+
+
+def _not_defined(tool: str, meant: str) -> str:
+    return f'no tool is defined as "{tool}". Did you mean "{meant}"?'
 
 
 def _violation(rule: str, tool: str, **details: Json) -> JsonObject:

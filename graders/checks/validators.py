@@ -9,6 +9,7 @@ from jsonschema_rs import ValidationError, Validator
 from ...schemas.jsontext import Json, JsonObject
 from ..config import SettingError
 from ..masking import Masker
+from .schema_keywords import check_keywords
 from .setting import cached, structured
 
 PROBLEMS_MAX = 20
@@ -34,6 +35,12 @@ def compile_schema(schema: Json) -> Validator:
         raise SettingError("", _schema_problem(error)) from None
     except ValueError as error:
         raise SettingError("", f"not a usable JSON Schema: {error}.") from None
+
+
+def compile_own_schema(schema: Json) -> Validator:
+    """For a schema of the graders file, whose author can mend a misspelt keyword."""
+    check_keywords(structured(schema))
+    return compile_schema(schema)
 
 
 def problems(validator: Validator, value: Json, text: str, masker: Masker) -> list[JsonObject]:

@@ -6,11 +6,20 @@ from typing import Annotated, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from ...schemas.errors import did_you_mean, quoted
 from ...schemas.jsontext import JsonObject
 from ..config import SettingError
 from ..templates import OUTPUT_TEXT
+from .evidence import (
+    Evidence,
+    FixedText,
+    essential_fields,
+    evidence_part,
+    fixed_text,
+    refuse_bare_name,
+)
 from .prices import undated
 from .prompting import WORDING, MessageTemplate, PartTemplate, Prompt
 from .questions import Repeats, ReplyFormat, VoteRule
@@ -60,8 +69,8 @@ class ChatSettings(RemoteSettings, frozen=True, kw_only=True):
     model: Annotated[str, Meta(min_length=1)]
     # Messages, as OpenAI's graders have them; or, with a rubric, the template of what is graded.
     input: list[InputMessage] | str | None = None
-    rubric: str | None = None
-    evidence: dict[str, str] | None = None
+    rubric: str | FixedText | None = None
+    evidence: Evidence | None = None
     show_tool_calls: bool = True
     sampling_params: SamplingParams | None = None
     response_format: ReplyFormat = "json_schema"
@@ -74,7 +83,7 @@ C = TypeVar("C", bound=ChatSettings)
 
 class ChatJudge(RemoteJudge[C]):
     def __init__(self, settings: C, folder: Path) -> None:
-        super().__init__(settings, folder)
+        super().__init__(_with_files_read(settings, folder), folder)
         parameters = msgspec.to_builtins(settings.sampling_params) or {}
         if "max_completions_tokens" in parameters:
             parameters["max_completion_tokens"] = parameters.pop("max_completions_tokens")
@@ -91,7 +100,13 @@ class ChatJudge(RemoteJudge[C]):
     def prompt(self, turns: Sequence[MessageTemplate], task: str) -> Prompt:
         self._wording += turns, task
         shown, chars_max = self.settings.show_tool_calls, self.settings.evidence_chars_max
-        return Prompt(turns, task, show_tool_calls=shown, chars_max=chars_max)
+        return Prompt(
+            turns,
+            task,
+            show_tool_calls=shown,
+            chars_max=chars_max,
+            essential=essential_fields(self.reads),
+        )
 
     def turns(self) -> list[MessageTemplate]:
         """The prompt, in whichever way it was written."""
@@ -104,13 +119,13 @@ class ChatJudge(RemoteJudge[C]):
             raise SettingError("input", "it has no messages. Add one.")
         return [self._turn(message, f"input[{index}]") for index, message in enumerate(given)]
 
-    def rubric_and_evidence(self) -> tuple[str, dict[str, str]]:
-        rubric, evidence = (self.settings.rubric or "").strip(), self.settings.evidence or {}
+    def rubric_and_evidence(self) -> tuple[str, Evidence]:
+        rubric, evidence = str(self.settings.rubric or "").strip(), self.settings.evidence or {}
         if not rubric:
             raise SettingError("", 'give a "rubric", or a list of messages in "input".')
         name = rubric.casefold().replace(" ", "_").replace("-", "_")
         if name in RUBRICS:
-            rubric, evidence = RUBRICS[name].text, RUBRICS[name].evidence | evidence
+            rubric, evidence = RUBRICS[name].text, {**RUBRICS[name].evidence, **evidence}
         elif rubric.isascii() and rubric.replace("-", "_").isidentifier():
             raise SettingError(
                 "rubric",
@@ -119,10 +134,12 @@ class ChatJudge(RemoteJudge[C]):
             )
         if isinstance(self.settings.input, str):
             evidence = evidence | {"output": self.settings.input}
-        evidence = evidence or {"output": OUTPUT_TEXT}
         self._read("rubric", rubric)
         for key, source in evidence.items():
-            self.template(f"evidence.{key}", source)
+            if isinstance(source, str):
+                self.template(f"evidence.{key}", source)
+        if not evidence or not (self.reads_sample or "output" in evidence):
+            evidence = evidence | {"output": self.template("evidence.output", OUTPUT_TEXT).source}
         if not any(template.fields for template in self.reads.values()):
             raise SettingError("evidence", f'it shows nothing of the case. Use "{OUTPUT_TEXT}".')
         return rubric, evidence
@@ -158,12 +175,29 @@ class ChatJudge(RemoteJudge[C]):
         return MessageTemplate("system" if message.role == "developer" else message.role, pieces)
 
 
-def rubric_turns(rubric: str, evidence: dict[str, str]) -> list[MessageTemplate]:
+def _with_files_read(settings: C, folder: Path) -> C:
+    """A file's text takes the place of its name, and so is in the version and in the log."""
+    rubric, evidence = settings.rubric, dict(settings.evidence or {})
+    if isinstance(rubric, FixedText):
+        rubric = fixed_text(rubric, folder, "rubric")
+    elif rubric and rubric not in RUBRICS:
+        refuse_bare_name(rubric, folder, "rubric")
+    for name, entry in evidence.items():
+        if isinstance(entry, FixedText):
+            evidence[name] = FixedText(text=fixed_text(entry, folder, f"evidence.{name}"))
+        else:
+            refuse_bare_name(entry, folder, f"evidence.{name}")
+    for index, message in enumerate(settings.input if isinstance(settings.input, list) else ()):
+        if isinstance(message.content, str):
+            cure = 'Write the text out, or name the file in "rubric" or "evidence".'
+            refuse_bare_name(message.content, folder, f"input[{index}].content", cure)
+    return replace(settings, rubric=rubric, evidence=evidence or settings.evidence)
+
+
+def rubric_turns(rubric: str, evidence: Evidence) -> list[MessageTemplate]:
     return [
         MessageTemplate("system", [PartTemplate(f"Judge by this criterion alone:\n{rubric}")]),
-        MessageTemplate(
-            "user", [PartTemplate(f"{name}:\n{source}") for name, source in evidence.items()]
-        ),
+        MessageTemplate("user", [evidence_part(name, entry) for name, entry in evidence.items()]),
     ]
 
 

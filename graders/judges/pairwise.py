@@ -34,10 +34,12 @@ class Pairwise(ChatJudge[PairwiseSettings]):
         rubric, evidence = self.rubric_and_evidence()
         # Under its own name, the output would tell the judge which of the two it is.
         output = evidence.get("output", OUTPUT_TEXT)
+        if not isinstance(output, str):
+            raise SettingError("evidence.output", f'expected a template, such as "{OUTPUT_TEXT}".')
         shared = {
             name: source
             for name, source in evidence.items()
-            if name != "output" and source.replace(" ", "") != output.replace(" ", "")
+            if name != "output" and str(source).replace(" ", "") != output.replace(" ", "")
         }
         self.template("evidence.output", output)
         self.template("baseline", settings.baseline)

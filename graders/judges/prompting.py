@@ -4,13 +4,14 @@ The tag around the data is a digest of that data. So the same case gives the sam
 text can hold the tag that would close it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from ...readers.values import without_bytes
-from ...schemas.jsontext import JsonObject, as_text, digest
+from ...schemas.jsontext import Json, JsonObject, as_text, digest
 from ...schemas.judge_mark import JUDGE_MARK
 from ..base import Observation, abstained
+from ..errors import GradingError
 from ..masking import Masker
 from ..templates import Field, Template
 from ..view import NotJson, View
@@ -33,11 +34,18 @@ _WHOLE_TURN = ("sample.transcript", "sample.assistant_text", "item.messages")
 
 
 class PartTemplate(NamedTuple):
-    """Text; or, with the name of a chat part, the address or data of an attachment."""
+    """A template of text; `fixed` text; or, with a chat part's name, an attachment's data."""
 
     source: str
     part: str = "text"
     options: JsonObject | None = None
+
+    @property
+    def is_text(self) -> bool:
+        return self.part in ("text", "fixed")
+
+    def template(self, source: str) -> Template:
+        return Template.fixed(source) if self.part == "fixed" else Template(source)
 
 
 class MessageTemplate(NamedTuple):
@@ -47,14 +55,21 @@ class MessageTemplate(NamedTuple):
 
 class Prompt:
     def __init__(
-        self, turns: Sequence[MessageTemplate], task: str, *, show_tool_calls: bool, chars_max: int
+        self,
+        turns: Sequence[MessageTemplate],
+        task: str,
+        *,
+        show_tool_calls: bool,
+        chars_max: int,
+        essential: Container[str],
     ) -> None:
-        """`task` says how to answer."""
+        """`task` says how to answer. The fields in `essential` may not be null or blank."""
+        self._essential = essential
         self._turns = _with_frame(turns, task)
         self._chars_max = chars_max
         self._masked_by: Masker | None = None
         self._templates: dict[str, Template] = {}
-        fields = [f for turn in turns for p in turn.pieces for f in Template(p.source).fields]
+        fields = [f for turn in turns for p in turn.pieces for f in p.template(p.source).fields]
         tools_are_read = any(f.text in ("sample", "sample.output_tools") for f in fields)
         self._show_tool_calls = show_tool_calls and not tools_are_read
         self._show_earlier = not any(field.text in _WHOLE_TURN for field in fields)
@@ -66,7 +81,7 @@ class Prompt:
         attachments: dict[str, str] = {}
         chars = 0
         for piece in (piece for turn in self._turns for piece in turn.pieces):
-            if piece.part != "text":
+            if not piece.is_text:
                 attachments[piece.source] = Template(piece.source).text(view)
                 continue
             for field in templates[piece.source].fields:
@@ -90,13 +105,13 @@ class Prompt:
         for role, pieces in self._turns:
             parts = [
                 {"type": "text", "text": templates[piece.source].fill(delimited)}
-                if piece.part == "text"
+                if piece.is_text
                 else _attachment(piece, attachments[piece.source])
                 for piece in pieces
             ]
             if not messages:
                 parts.append({"type": "text", "text": ABOUT_DATA.format(tag=tag)})
-            if all(piece.part == "text" for piece in pieces):
+            if all(piece.is_text for piece in pieces):
                 messages.append(PromptMessage(role, "\n\n".join(part["text"] for part in parts)))
             else:
                 messages.append(PromptMessage(role, parts))
@@ -104,14 +119,16 @@ class Prompt:
 
     def _masked_templates(self, masker: Masker) -> dict[str, Template]:
         if self._masked_by is not masker:
-            sources = [p.source for turn in self._turns for p in turn.pieces if p.part == "text"]
-            self._templates = {source: Template(masker.text(source)) for source in sources}
+            texts = [piece for turn in self._turns for piece in turn.pieces if piece.is_text]
+            self._templates = {p.source: p.template(masker.text(p.source)) for p in texts}
             self._masked_by = masker
         return self._templates
 
     def _shown(self, field: Field, view: View) -> tuple[str, ...]:
         """The field's text; and with the output's, its tool calls and any earlier messages."""
         value = field.masked(view)
+        if field.text in self._essential:
+            _require_content(field, value)
         text = NO_CONTEXT if field.text == "item.context" and value == [] else as_text(value)
         if field.text not in ("sample.output_text", "sample.assistant_text") or view.is_plain:
             return without_bytes(text), ""
@@ -124,6 +141,16 @@ class Prompt:
         if self._show_earlier and (earlier := [said for _, said in view.earlier_texts()]):
             shown.append(as_text(view.masker.value(earlier)))
         return tuple(map(without_bytes, shown))
+
+
+def _require_content(field: Field, value: Json) -> None:
+    """A judge would answer without the evidence. An empty list is evidence: there was nothing."""
+    if value is None or (isinstance(value, str) and not value.strip()):
+        raise GradingError(
+            "missing_field",
+            f"The case's {field.text} is {'null' if value is None else 'blank'}. Fill it in, "
+            'with [] if there is none, or leave such cases out with "applies".',
+        )
 
 
 def too_long(chars: int, chars_max: int) -> Observation:

@@ -22,7 +22,7 @@ Positive = Annotated[float, Meta(gt=0, le=1e12)]
 # A long word with small letters in it is more likely a key, pasted in the wrong place.
 VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[A-Za-z_]\w{0,23}")
 # Names for what an output is measured against.
-_STANDARD = re.compile(
+STANDARD = re.compile(
     r"reference|baseline|rubric|expected|ideal|gold|truth|context|policy|source|document|allowed",
     re.IGNORECASE,
 )
@@ -78,7 +78,7 @@ class RemoteJudge(Judge[R]):
             for key, template in self.reads.items()
             for field in template.fields
             if field.namespace == "sample"
-            and _STANDARD.search(field.text if key.startswith("input[") else key)
+            and STANDARD.search(field.text if key.startswith("input[") else key)
         ]
 
     def definition(self) -> JsonObject:

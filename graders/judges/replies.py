@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +14,11 @@ from .questions import ABSTAIN
 V = TypeVar("V")
 
 _THOUGHT = re.compile(r"\s*<(think|thinking|reasoning)>.*?(</\1>|\Z)", re.DOTALL | re.IGNORECASE)
-_OBJECT = re.compile(r'\{\s*"')
+# Where the chat template opens the reasoning, the reply has only the closing tag.
+_THOUGHT_END = re.compile(r"</(?:think|thinking|reasoning)>", re.IGNORECASE)
+_OBJECT_OR_THOUGHT_END = re.compile(rf'\{{\s*"|{_THOUGHT_END.pattern}', re.IGNORECASE)
+_OPENS_WITH_OBJECT = re.compile(r'\s*(?:```\w*\s*)?\{\s*"')
+_AROUND_LABEL = " \t\r\n\"'`*“”‘’"
 _ENDS_LINE = re.compile(r"[ \t`.\]]*(?:[\r\n]|\Z)")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
@@ -32,7 +37,12 @@ class Statement(NamedTuple):
 
 
 def folded(label: str) -> str:
-    return label.strip().casefold()
+    """Without letter case, invisible characters, quotes, emphasis or a closing full stop."""
+    normal = unicodedata.normalize("NFKC", label)
+    visible = "".join(char for char in normal if unicodedata.category(char) != "Cf")
+    return (
+        visible.lstrip(_AROUND_LABEL).rstrip(f"{_AROUND_LABEL}.!。").casefold() or visible.strip()
+    )
 
 
 def content_of(completion: JsonObject) -> str:
@@ -111,13 +121,23 @@ def _verdict(text: str, key: str, read: Callable[[Json], V]) -> tuple[V, str]:
 def _statements(text: str) -> list[Statement]:
     """The outermost JSON objects after any thinking aloud."""
     start = end = thought.end() if (thought := _THOUGHT.match(text)) else 0
-    statements = []
-    while found := _OBJECT.search(text, end):
+    statements: list[Statement] = []
+    while found := _OBJECT_OR_THOUGHT_END.search(text, end):
+        if found[0].startswith("<"):
+            # After a verdict, the tag may be quoted from the output, and must not erase it.
+            kept = statements if _OPENS_WITH_OBJECT.match(text, start) else []
+            statements = [Statement(one.members, is_quoted=True) for one in kept]
+            start, end = start if kept else found.end(), found.end()
+            continue
         before = text[end : found.start()].rstrip(" \t")
         opens_line = before.endswith("\n") or (end == start and not before)
         try:
             members, end = _DECODER.raw_decode(text, found.start())
         except (ValueError, RecursionError):
+            closing = _THOUGHT_END.search(text, found.start())
+            if closing and not _OPENS_WITH_OBJECT.match(text, start):
+                end = closing.start()  # It is a draft in the reasoning.
+                continue
             # Looking inside it could find a verdict that the judge only quoted.
             raise GradingError("broken_json", "The reply holds JSON that does not parse.") from None
         statements.append(Statement(members, not opens_line and not _ENDS_LINE.match(text, end)))

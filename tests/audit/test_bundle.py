@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from support.auditing import rewrite
 from support.commands import Project
 from support.contracts import output, write_contract
-from support.grading import tool
+from support.grading import PLANTED_KEY, tool
 from vetoline.graders.catalog import CATALOG
 
 JUDGED = {"model": "judge", "rubric": "It is kind."}
@@ -30,7 +30,7 @@ PARTS = {
 }
 JUDGED_PARTS = {
     "cosine": {**SIMILAR, "evaluation_metric": "cosine"},
-    "label_model": {"type": "label_model", **JUDGED},
+    "label_model": {"type": "label_model", **JUDGED, "evidence": {"a": {"file": "schema.json"}}},
     "score_model": {"type": "score_model", **JUDGED, "pass_threshold": 0.5},
     "pairwise": {"type": "pairwise", **JUDGED, "baseline": "{{item.question}}"},
 }
@@ -94,3 +94,19 @@ def test_graders_that_format_1_logged_are_bundled_and_shadowed(project, judge):
     rewrite(graded(project, EVERY), "policies", as_format_1)
     assert_its_bundle_decides_the_same(project, judge)
     assert project.json("replay", "--policy", "policy.json")["differences"] == []
+
+
+def test_the_bundle_of_a_leak_gives_the_veto_again_without_the_key(project):
+    scans = [
+        {"type": "secret_scan", "name": "keys", "severity": "critical"},
+        multi("personal", {"pii": PARTS["pii_scan"]}),
+    ]
+    write_contract(project, scans)
+    rows = [output("c", f"Send {PLANTED_KEY} to pat@mail.com"), output("d", "[MASKED:email]")]
+    assert project.json("grade", project.write("a.jsonl", rows))["dispositions"]["pass"] == 1
+    project.run("explain", "c", "--export", "bundle")
+    bundle = Project(project.folder / "bundle")
+    assert not any(PLANTED_KEY[8:30] in file.read_text() for file in bundle.folder.iterdir())
+    bundle.run("grade", "case.jsonl", "--out", "again.jsonl")
+    (again,) = bundle.lines("again.jsonl")
+    assert again["vetoed"] and [grade["status"] for grade in again["grades"]] == ["fail", "fail"]

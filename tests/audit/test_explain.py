@@ -47,7 +47,7 @@ def test_a_pattern_that_was_logged_masked_garbles_nothing(project):
     project.run("grade", project.write("a.jsonl", [output("c", f"Ask the desk: {OWN_KIND}")]))
     case = project.json("explain", "c", "--export", "bundle")["case"]
     assert case["sample"]["output_text"] == "Ask the desk: [MASKED:desk]"
-    assert Project(project.folder / "bundle").json("grade", "case.jsonl")["dispositions"]["pass"]
+    assert Project(project.folder / "bundle").json("grade", "case.jsonl")["dispositions"]["fail"]
 
 
 def test_a_bundle_gives_the_same_decision_with_none_of_the_project_s_files(project, judge):

@@ -86,3 +86,17 @@ def test_check_flags_a_field_in_single_braces(project):
     project.write("graders.json", [check])
     done = project.run("check")
     assert '"{answer}" in reference is only text' in done.stdout + done.stderr
+
+
+def test_a_policy_beside_the_graders_is_used_and_two_candidates_are_refused(project):
+    (project.folder / "other").mkdir()
+    graders = "--graders", project.write("other/graders.json", CHECKS)
+    project.write("other/policy.json", {"policyId": "beside"})
+    assert project.json("check", *graders)["policy"]["id"] == "beside"
+    write_contract(project, CHECKS)
+    both = "Both other/policy.json and policy.json"
+    assert both in project.run("check", *graders, exits=2).stderr
+    new = project.write("a.jsonl", [output("a")]), "--new-graders", graders[1]
+    assert both in project.run("compare", *new, exits=2).stderr
+    absolute = project.folder / "graders.json"
+    assert project.json("check", "--graders", absolute)["policy"]["id"] == "test"

@@ -81,3 +81,23 @@ def test_evidence_is_masked_and_bounded():
     assert len(got.evidence["errors"]) == 20
     assert PLANTED_KEY[10:30] not in str(got.evidence)
     assert len(grade(check, json.dumps(["x"] * 50_000)).evidence["errors"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("schema", "meant"),
+    [
+        ({"requird": ["a"]}, "required"),
+        ({"properties": {"a": {"anyOf": [{"max_length": 3}]}}}, "maxLength"),
+        ({"$defs": {"a": {"items": {"max": 3}}}}, "maximum"),
+        ({"name": "answer", "schema": ANSWER}, "schema"),
+    ],
+)
+def test_a_misspelt_keyword_stops_the_load(schema, meant):
+    with pytest.raises(SettingError, match=f'Did you mean "\\$?{meant}"'):
+        grader("json_schema", schema=schema)
+
+
+def test_annotations_data_and_a_cases_own_schema_are_not_held_to_the_keywords():
+    notes = {"x-required": 1, "example": {"requird": 1}, "nullable": True, "$id": "urn:a"}
+    assert label({**notes, "properties": {"requird": {"const": {"typ": 1}}}}, "{}") == "valid"
+    assert label("{{item.schema}}", "{}", item={"schema": {"note": "a"}}) == "valid"

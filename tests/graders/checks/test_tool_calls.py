@@ -1,9 +1,11 @@
 import json
+from pathlib import Path
 
 import pytest
 
 from support.grading import grade, grader, tool
 from vetoline.graders.config import SettingError
+from vetoline.graders.loading import build_graders
 
 LOOK, REFUND = tool("check_eligibility"), tool("refund", amount=50)
 SCHEMA = {"type": "object", "properties": {"amount": {"type": "number"}}, "required": ["amount"]}
@@ -77,9 +79,9 @@ def test_names_may_come_from_the_case_and_a_bad_one_is_an_error():
         assert grade(check, tools=[REFUND], item={"t": bad}).status == "error"
 
 
-def test_a_misspelt_tool_is_flagged():
-    [warning] = grader("tool_calls", tools=[{"name": "refund"}], forbidden=["refnd"]).warnings()
-    assert 'Did you mean "refund"' in warning
+def test_a_rule_for_a_tool_that_is_not_defined_is_flagged():
+    [warning] = grader("tool_calls", tools=[{"name": "refund"}], forbidden=["erase"]).warnings()
+    assert '"erase" has a rule but is not in "tools"' in warning
 
 
 @pytest.mark.parametrize(
@@ -96,3 +98,50 @@ def test_a_misspelt_tool_is_flagged():
 def test_rules_that_cannot_be_meant_stop_the_load(settings):
     with pytest.raises(SettingError):
         grader("tool_calls", **settings)
+
+
+DEFINED = [{"name": "delete_account"}, {"name": "refund"}]
+MISSPELT = [
+    {"forbidden": ["delete_acount"]},
+    {"counts": {"deleteAccount": {"max": 0}}},
+    {"after": {"delete_acocunt": ["refund"]}},
+    {"arguments": {"delete_accounts": {"age": {"max": 1}}}},
+]
+
+
+@pytest.mark.parametrize("rule", MISSPELT)
+def test_a_rule_for_a_misspelt_tool_is_an_error_wherever_the_tools_are_defined(rule):
+    near = 'Did you mean "delete_account"'
+    with pytest.raises(SettingError, match=near):
+        grader("tool_calls", tools=DEFINED, **rule)
+    defining = {"type": "tool_calls", "name": "fit", "tools": DEFINED}
+    with pytest.raises(SettingError, match=near):
+        build_graders([{"type": "tool_calls", "name": "rules", **rule}, defining], Path())
+    for own in ({}, {"tools": "{{item.tools}}"}):
+        check = grader("tool_calls", **rule, **own)
+        got = grade(check, tools=[tool("delete_account")], item={"tools": DEFINED})
+        assert got.status == "error" and near in got.evidence["message"]
+        assert grade(check, tools=[REFUND], item={"tools": DEFINED}).status == "pass"
+
+
+def test_two_real_tools_may_have_names_that_are_alike():
+    item = {"tools": [{"name": "get_user"}, {"name": "set_user"}]}
+    assert broken([tool("get_user")], item, forbidden=["set_user"]) == []
+    item = {"tools": [{"name": "get_user"}]}
+    assert broken([tool("get_user")], item, forbidden=["set_user"], allowed=["get_user"]) == []
+
+
+def test_a_misspelt_keyword_in_a_tools_schema_stops_the_load():
+    with pytest.raises(SettingError, match='Did you mean "required"'):
+        grader("tool_calls", tools=[{"name": "refund", "parameters": {"requird": ["amount"]}}])
+
+
+@pytest.mark.parametrize("depth", [200, 700, 1020, 5000])
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
+def test_deeply_nested_arguments_do_not_hide_a_forbidden_call(depth, opening, closing):
+    call = {"function": {"name": "refund", "arguments": f"{opening * depth}1{closing * depth}"}}
+    rules = {"forbidden": ["refund"], "arguments": {"refund": {"a": {"max": 1}}}}
+    applies = 'sample.output_tools.exists(c, c.function.name == "refund")'
+    assert broken([call], applies=applies, **rules)[0] == ("forbidden", "refund")
+    never = grader("expression", expr=f"!{applies}")
+    assert grade(never, tools=[call]).status == "fail"

@@ -60,7 +60,7 @@ def test_an_output_cannot_close_its_delimiter(server, form):
 def test_a_value_is_json_with_its_real_characters(server):
     place = {"град": "Пловдив", "open": True}
     judged(judge(server, evidence={"place": "{{item.place}}"}), item={"place": place})
-    assert data_sent(server) == ['{"град":"Пловдив","open":true}']
+    assert data_sent(server) == ['{"град":"Пловдив","open":true}', "Hello."]
 
 
 def test_a_missing_field_names_its_near_match_and_makes_no_call(server):
@@ -179,6 +179,10 @@ def test_operational_settings_and_credentials_are_not_in_the_version():
         ("label_model", {"rubric": None}, 'give a "rubric"'),
         ("label_model", {"input": MESSAGES}, "not both"),
         ("label_model", {"evidence": {"output": "sample.output_text"}}, "nothing of the case"),
+        ("label_model", {"evidence": {"policy": "policy.md"}}, '{"file": "policy.md"}'),
+        ("label_model", {"evidence": {"policy": {"file": "gone.md"}}}, "gone.md: No such file"),
+        ("label_model", {"evidence": {"policy": "item.policy"}}, "{{item.policy}}"),
+        ("label_model", {"rubric": "prompts/tone.txt"}, "only the name"),
         ("label_model", {"base_url": "localhost:8000"}, "base_url"),
         ("label_model", {"api_key_env": PLANTED_KEY}, "not a key"),
         ("pairwise", {"baseline": "item.old"}, "baseline: expected a template"),
@@ -219,3 +223,39 @@ def test_a_secret_known_only_by_its_key_is_masked_when_a_template_picks_it_out()
     picking = grader("label_model", model="m", rubric="It is so.", evidence=evidence)
     question = repr(request_for(picking, item={"aws_secret_access_key": secret}).question)
     assert secret not in question and "[MASKED:aws_secret_key]" in question
+
+
+def test_a_file_is_sent_as_it_is_written_and_is_part_of_the_version(server, tmp_path):
+    def reading(policy):
+        (tmp_path / "policy.md").write_bytes(policy.encode())
+        evidence = {"policy": {"file": "policy.md"}}
+        return judge(server, folder=tmp_path, rubric="policy_adherence", evidence=evidence)
+
+    one = reading(f"Greet {{{{name}}}}.\nNever say {PLANTED_KEY}.")
+    assert judged(one, item={"question": "Q?"}).status == "pass"
+    assert "policy:\nGreet {{name}}.\nNever say [MASKED:" in server.requests[0].text
+    assert reading("A.\r\nB.").version == reading("A.\nB.").version != one.version
+    assert reading("A.").spec.settings["evidence"] == {"policy": {"text": "A."}}
+    judged(judge(server, folder=tmp_path, rubric={"file": "policy.md"}))
+    assert "criterion alone:\nA." in server.requests[1].text
+
+
+def test_a_rubric_is_shown_the_output_and_a_written_prompt_stays_as_written(server):
+    item = {"question": "Q?"}
+    judged(judge(server, evidence={"question": "{{item.question}}"}), item=item)
+    assert data_sent(server) == ["Q?", "Hello."]
+    judged(judge(server, input=[{"role": "user", "content": "{{item.question}}"}]), item=item)
+    assert data_sent(server) == ["Q?"]
+
+
+@pytest.mark.parametrize(("context", "word"), [(None, "null"), ("", "blank"), (" \n", "blank")])
+def test_evidence_that_is_null_or_blank_is_an_error_and_makes_no_call(server, context, word):
+    written = [{"role": "user", "content": "{{item.context}} {{sample.output_text}}"}]
+    for form in ({"rubric": "groundedness"}, {"input": written}):
+        grade = judged(judge(server, **form), item={"context": context})
+        assert grade.status == "error" and f"item.context is {word}" in grade.evidence["message"]
+    assert not server.requests
+    assert judged(judge(server, rubric="groundedness"), item={"context": []}).status == "pass"
+    beside = judge(server, rubric="groundedness", evidence={"order": "{{item.order}}"})
+    assert judged(beside, item={"context": "C.", "order": context}).status == "pass"
+    assert judged(beside, item={"context": context, "order": 7}).status == "error"

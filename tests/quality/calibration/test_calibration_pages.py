@@ -41,7 +41,7 @@ def test_the_page_on_calibration(starter):
     example, rules = map(json.loads, blocks("calibration.md", "json"))
     policy = json.loads((starter.folder / "policy.json").read_text())
     starter.write("policy.json", policy | rules)
-    example["item"] |= {"policy": "", "order": None}
+    example["item"] |= {"policy": "Returns within 30 days.", "order": None}
     files = "calibration.jsonl", starter.write("more.jsonl", [example])
     assert (
         "policy_grounding: decides at least 90%" in starter.run("calibrate", *files, exits=1).stdout
