@@ -37,6 +37,7 @@ _LIST_KEYS = ("data", "cases", "records", "rows", "results", "runs", "spans", "t
 _MANY_KEYS = (*_LIST_KEYS, "resource_?(?:[sS]pans|[lL]ogs)", "batches", "observations", "samples")
 _MANY_KEYS += ("child_runs", "post")
 _HOLDS_MANY = re.compile(rf'\A\s*\[|"(?:{"|".join(_MANY_KEYS)})"\s*:\s*\['.encode())
+_WHOLE = {"candidates", "done"}
 _SHEET_SHAPES = ("langfuse", "langsmith", "span_row", "flat", "transcript")
 
 
@@ -130,8 +131,8 @@ def read_together(records: list[Json], reading: Reading) -> bool:
     if not is_objects(records):
         return False
     if (stream := stream_of(records[0])) and all(map(stream.is_chunk, records)):
-        # Gemini's whole responses have the shape of its chunks.
-        ends = sum(stream.is_last(chunk) for chunk in records if "candidates" in chunk)
+        # Gemini's and Ollama's whole replies have the shape of their chunks.
+        ends = sum(stream.is_last(chunk) for chunk in records if chunk.keys() & _WHOLE)
         if ends > 1 or len({as_text(stream.id_of(one) or "") for one in records} - {""}) > 1:
             return False
         if not any(map(stream.is_last, records)) and all(
@@ -171,7 +172,7 @@ def read_record(record: Json, reading: Reading, *, may_be_list: bool) -> None:
         return flat.read(record, reading)
     if reading.gather and reading.gather(record):
         return None
-    if stream_of(record) and "candidates" not in record:
+    if stream_of(record) and "candidates" not in record and not record.get("done"):
         raise Unreadable("no_output", "it is one chunk of a stream: send all its chunks as a list")
     for name, shape in SHAPES.items():
         if shape.matches(record):

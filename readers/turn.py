@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..schemas.jsontext import Json, JsonObject, as_text
-from ..schemas.messages import ROLES, Message
+from ..schemas.messages import ROLES, Message, ToolCall
 from .values import decoded
 
 # Why a provider stops a reply before the model has finished it.
@@ -23,6 +23,7 @@ def turn_of(
     history: Sequence[Message], output: Sequence[Message], documents: Sequence[Json] = ()
 ) -> tuple[JsonObject, JsonObject]:
     """The item and the sample. The last assistant message of `output` is the final answer."""
+    output = _with_lost_calls(history, output)
     last = max((n for n, one in enumerate(output) if one.role == "assistant"), default=len(output))
     final = output[last] if last < len(output) else Message("assistant")
     before = [one for one in history if _says_something(one)]
@@ -68,7 +69,22 @@ def with_final_answer(output: list[Message]) -> list[Message]:
 
 def request_end(messages: Sequence[Message]) -> int:
     """The index after the last user message: what follows was done to answer it."""
-    return max((n + 1 for n, one in enumerate(messages) if one.role == "user"), default=0)
+    asking = (n + 1 for n, one in enumerate(messages) if one.role == "user" and not one.call_id)
+    return max(asking, default=0)
+
+
+def _with_lost_calls(history: Sequence[Message], output: Sequence[Message]) -> Sequence[Message]:
+    """A result that names its tool shows that the tool was called, even if no message says so."""
+    if not any(one.role == "tool" and one.name for one in output):
+        return output
+    calls = [call for one in (*history, *output) for call in one.calls]
+    known = {call.name for call in calls} | {call.id for call in calls if call.id}
+    whole: list[Message] = []
+    for one in output:
+        if one.role == "tool" and one.name and known.isdisjoint((one.name, one.call_id)):
+            whole.append(Message("assistant", calls=(ToolCall(one.name, id=one.call_id),)))
+        whole.append(one)
+    return whole
 
 
 def _since_request(messages: Sequence[Message]) -> Sequence[Message]:

@@ -62,6 +62,14 @@ def decoded(value: Json) -> Json:
         return _python_literal(text) or value
 
 
+def unquoted(value: Json) -> Json:
+    """Some tracers write a value that is text as a JSON string."""
+    if isinstance(value, str) and value.startswith('"'):
+        with suppress(ValueError):
+            return jsontext.loads(value.encode())
+    return value
+
+
 def _python_literal(text: str) -> Json:
     if text.startswith(("{'", "[{'", "[[{'", "[('")) and len(text) <= _LITERAL_CHARS_MAX:
         errors = (ValueError, TypeError, SyntaxError, MemoryError, RecursionError)

@@ -28,7 +28,8 @@ class Message(Struct, frozen=True, omit_defaults=True, gc=False):
     role: str
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
-    # For a tool's result: the call that it answers, and the tool.
+    # For a tool's result: the call that it answers, and the tool. A user's text that came in
+    # one message with a result has that call's id too, and is no new request.
     call_id: str | None = None
     name: str | None = None
     reasoning: str = ""
@@ -44,6 +45,6 @@ class Message(Struct, frozen=True, omit_defaults=True, gc=False):
             chat["tool_calls"] = [call.as_chat() for call in self.calls]
         if self.name:
             chat["name"] = self.name
-        if self.call_id:
+        if self.call_id and self.role == "tool":
             chat["tool_call_id"] = self.call_id
         return chat

@@ -8,6 +8,7 @@ from ..providers.messages import in_chat_shape, role_of
 from ..providers.replies import stream_of
 from ..reading import RECORD_BYTES_MAX
 from ..records import is_said
+from ..shapes import flat
 
 # Streams that were logged side by side. Past this, the oldest is taken to be cut off.
 _OPEN_MAX = 1000
@@ -29,7 +30,8 @@ class Gatherer:
 
     def take(self, position: str, record: JsonObject) -> bool:
         """False for a record that stands alone."""
-        stream = stream_of(record)
+        # A row's own fields would be lost in a stream.
+        stream = None if flat.matches(record) else stream_of(record)
         if stream:
             self._add_chunk(stream, position, record)
         elif is_said(record) and (_CONVERSATION in self._open or not _is_reply(record)):
@@ -82,4 +84,4 @@ def _is_reply(record: JsonObject) -> bool:
 
 
 def _is_filler(chunk: JsonObject) -> bool:
-    return not (chunk.get("choices") or chunk.get("candidates") or chunk.get("content"))
+    return not any(map(chunk.get, ("choices", "candidates", "content"))) and "done" not in chunk

@@ -46,6 +46,12 @@ def _reply(value: JsonObject) -> Reply | None:
     return Reply([message], value.get("model"), value.get("id"))
 
 
+def _message(value: JsonObject) -> JsonObject | None:
+    """The Agent SDK and Claude Code wrap each message in an event."""
+    inner = object_at(value, "message")
+    return inner if inner and inner.get("role") == value.get("type") is not None else None
+
+
 def _join(events: list[JsonObject]) -> JsonObject:
     message: JsonObject = {"type": "message", "role": "assistant"}
     blocks: dict[int, JsonObject] = {}
@@ -84,6 +90,7 @@ DIALECT = Dialect(
         "document": _document,
         **dict.fromkeys(("image", "container_upload"), media),
     },
+    message=_message,
     reply=_reply,
     stream=Stream(
         lambda value: isinstance(value.get("type"), str) and value["type"] in _EVENTS,

@@ -6,8 +6,10 @@ from . import (
     gemini,
     genai,
     langchain,
+    ollama,
     openai_chat,
     openai_responses,
+    pydantic_ai,
     sharegpt,
     vercel,
 )
@@ -16,6 +18,8 @@ from . import (
 DIALECTS = (
     openai_responses.DIALECT,
     anthropic.DIALECT,
+    ollama.DIALECT,
+    pydantic_ai.DIALECT,
     openai_chat.DIALECT,
     gemini.DIALECT,
     bedrock.DIALECT,

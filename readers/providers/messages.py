@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 
+from msgspec.structs import replace
+
 from ...schemas import jsontext
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.messages import ROLES, Message, ToolCall
@@ -283,7 +285,10 @@ def _gathered(leaves: list[Leaf], role: str, fields: JsonObject) -> list[Message
             own = []
         else:
             own.append(leaf)
-    return [*messages, *_whole(own, role, fields)] if own or not messages else messages
+    last = _whole(own, role, fields) if own or not messages else []
+    if last and messages and role == "user":
+        last[0] = replace(last[0], call_id=messages[-1].call_id or "?")
+    return [*messages, *last]
 
 
 def _whole(leaves: list[Leaf], role: str, fields: JsonObject) -> list[Message]:

@@ -30,16 +30,19 @@ _TEXT_KEYS = {"type", "text", "content", "annotations", "citations", "logprobs",
 _TEXT_KEYS |= {"cache_control", "providerOptions", "providerMetadata", "state", "extras"}
 _USAGE_KEYS = {"usage", "usageMetadata", "usage_metadata", "token_usage", "prompt_eval_count"}
 _USAGE_KEYS |= {"prompt_token_count", "generation_token_count", "inputTextTokenCount"}
+_ONLY_IN_REPLIES = ("text-delta", "tool_use", "tool_call", "tool-call", "ToolCallRequestEvent")
 _DEPTH_MAX = 6
 
 # Every envelope has a key that ends in one of these.
 _MARKS = ("role", "type", "from", "choices", "candidates", "generations", "Call", "Calls", "_call")
 _MARKS += ("_calls", "toolUse", "toolName", "CallId", "_reason", "Reason", "usage", "Metadata")
-_MARKS += ("usage_metadata", "BlockDelta", "BlockStart")
+_MARKS += ("usage_metadata", "BlockDelta", "BlockStart", "part_kind", "done", "tool_name")
+_MARKS += ("returnControl",)
 # An SDK's object as Python prints it, or the start of an envelope whose end is missing.
 _PRINTED = re.compile(
     r"\[?\w*(?:Completion|Message|Response|Result|Output|Event|Block|Chunk|Generation)\w*\(\w+="
-    r"|content=.{0,100000}? additional_kwargs=|<[\w.]+ object at 0x",
+    r"|content=.{0,100000}? additional_kwargs=|<[\w.]+ object at 0x"
+    r"|model='[^']*' created_at=",
     re.DOTALL,
 )
 _BROKEN = re.compile(r"""["']role\\*["']:\s*\\*["'](?:assistant|model)|"chatcmpl-|"resp_|"lc":""")
@@ -113,13 +116,19 @@ def is_foreign(output: Json) -> bool:
 
 def conversation_in(value: Json) -> list[Message] | None:
     """The messages of a conversation or of an agent's state, if the assistant speaks in it."""
-    value = decoded(value)
-    if isinstance(value, dict):
-        value = decoded(value.get("messages", value.get("conversations")))
-    if not isinstance(value, list) or not any(map(_has_known_role, value)):
+    given = decoded(value)
+    state = given if isinstance(given, dict) else {"messages": given}
+    listed = decoded(state.get("messages", state.get("conversations")))
+    if not isinstance(listed, list) or not any(map(_has_known_role, listed)):
         return None
-    messages = messages_of(value, "")
+    messages = with_structured_answer(messages_of(listed, ""), state)
     return messages if any(message.role == "assistant" for message in messages) else None
+
+
+def with_structured_answer(messages: list[Message], state: JsonObject) -> list[Message]:
+    """A LangGraph agent with a response format gives its answer beside its messages."""
+    answer = state.get("structured_response")
+    return messages if answer is None else [*messages, Message("assistant", as_text(answer))]
 
 
 def stream_of(chunk: Json) -> Stream | None:
@@ -214,7 +223,9 @@ def _holds_reply(value: Json, depth: int) -> bool:
     if has_usage and (has_finish or "model" in value and "id" in value):
         return True
     kind = as_text(value.get("type"))
-    if kind in ("text-delta", "tool_use", "tool_call", "tool-call") or stream_of(value):
+    if kind in _ONLY_IN_REPLIES or stream_of(value) or "returnControl" in value:
+        return True
+    if "tool_name" in value and not value.keys().isdisjoint(("id", "tool_call_id", "tool_id")):
         return True
     if value.get("object") in ("chat.completion", "response") or "toolUse" in value:
         return True

@@ -2,26 +2,23 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 
 from msgspec.structs import replace
 
 from ...schemas.errors import Unreadable
-from ...schemas.jsontext import Json, JsonObject
+from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.messages import Message, ToolCall
 from ..mapping import GROUPS, MISSING, Mapping, find, without
-from ..providers.messages import calls_of, messages_of, without_repeats
+from ..providers.messages import calls_of, without_repeats
 from ..providers.replies import answer_of, conversation_in, may_be_wrapped, unwrapped
 from ..providers.requests import Request
 from ..reading import Reading
 from ..turn import request_end
 from ..values import decoded
+from .beside import beside_output
 
 OUTPUT_NAMES = ("output", "output_text", "sample.output_text")
 _TOOLS_NAMES = ("output_tools", "sample.output_tools")
-# Other tools' names for the calls, less underscores. Such a field is also left in `item`.
-_CALLS_NAMES = ("toolcalls", "toolcall", "toolscalled", "functioncalls", "functioncall")
-_FINISH_NAMES = ("finishreason", "stopreason")
 _KEYS_SHOWN_MAX = 30
 # A key that does not look like a name may be data, and messages never quote data.
 _NAME = re.compile(r"(?!.*\w{24})(?!(.*\d){5})[\w .?()/-]{1,48}")
@@ -73,27 +70,17 @@ def read(record: JsonObject, reading: Reading) -> None:
 
 
 def add_output(
-    fields: JsonObject, output: Json, calls: list[ToolCall], beside: JsonObject, reading: Reading
+    fields: JsonObject, output: Json, calls: list[ToolCall], others: JsonObject, reading: Reading
 ) -> None:
-    """Make the cases of an output. `beside` has the fields that may say more about it."""
-    finish, given = None, None
-    for name, value in beside.items():
-        plain = _plain(name)
-        if plain in _CALLS_NAMES and not isinstance(value, int | float):
-            listed = calls_of(value) if isinstance(decoded(value), list | dict) else _named(value)
-            calls = [*calls, *without_repeats(listed, calls)]
-        elif plain in _FINISH_NAMES and isinstance(value, str):
-            finish = value.strip().lower()
-        elif plain == "messages" and isinstance(listed := decoded(value), list):
-            given = messages_of(listed, "user")
-    may_be_state = not isinstance(output, str) or may_be_wrapped(output)
-    if may_be_state and not unwrapped(output) and (talk := conversation_in(output)):
-        reading.add_conversation(fields, Request(_with_calls(talk, calls, finish), []))
+    """Make the cases of an output. `others` are the fields that may say more about it."""
+    beside = beside_output(others, calls)
+    if talk := _state_in(output, others):
+        reading.add_conversation(fields, Request(beside.added_to(talk), []))
         return
     answer = answer_of(output)
-    choices = [_with_calls(choice, calls, finish) for choice in answer.choices]
-    start = _first_step(given or [], choices[0][-1]) if reading.mapping.unit == "turn" else None
-    if given and start is not None and len(choices) == 1:
+    choices, given = [beside.added_to(choice) for choice in answer.choices], beside.messages
+    start = _first_step(given, choices[0][-1]) if reading.mapping.unit == "turn" else None
+    if start is not None and len(choices) == 1:
         is_repeated = given[-1].role == "assistant" and given[-1].text == choices[0][-1].text
         steps = _joined(given[start:], choices[0], is_repeated)
         reading.add_turn(fields, Request(given[:start], []), steps)
@@ -101,25 +88,30 @@ def add_output(
         reading.add_call(fields, Request([], []), answer._replace(choices=choices))
 
 
-def says_more(name: str) -> bool:
-    """Whether a field beside an output gives its calls, or why the model stopped."""
-    return _plain(name) in (*_CALLS_NAMES, *_FINISH_NAMES)
-
-
-@lru_cache(1024)
-def _plain(name: str) -> str:
-    return folded(name).replace("_", "").replace(" ", "")
+def _state_in(output: Json, others: JsonObject) -> list[Message] | None:
+    """The messages, if the output is an agent's state. Text that is only a dialogue, and not
+    about this row's request, is one that the model wrote."""
+    is_text = isinstance(output, str)
+    if (is_text and not may_be_wrapped(output)) or unwrapped(output):
+        return None
+    talk = conversation_in(output)
+    if not talk or not is_text or any(one.calls or one.role == "tool" for one in talk):
+        return talk
+    asked = as_text(next((one.text for one in talk if one.role == "user"), None))
+    is_frameworks = re.search(r"""["'](?:ai|AIMessage|parts)\\*["']""", output)
+    return talk if is_frameworks or as_text([asked])[2:-2] in as_text(others) else None
 
 
 def _first_step(messages: list[Message], answer: Message) -> int | None:
     """Messages that end in the answer are a transcript. Otherwise what follows the request was
     done to answer it."""
-    replies = [number for number, one in enumerate(messages) if one.role == "assistant"]
-    if not replies or not answer.text and not answer.calls:
+    steps = [number for number, one in enumerate(messages) if one.role in ("assistant", "tool")]
+    if not steps or not (answer.text or answer.calls):
         return None
-    if replies[-1] == len(messages) - 1 and messages[-1].text == answer.text:
-        return replies[0]
-    return next((number for number in replies if number >= request_end(messages)), None)
+    if messages[-1].role == "assistant" and messages[-1].text == answer.text:
+        return steps[0]
+    start = request_end(messages)
+    return next((number for number in steps if number >= start), None)
 
 
 def _joined(steps: list[Message], reply: list[Message], is_repeated: bool) -> list[Message]:
@@ -131,26 +123,10 @@ def _joined(steps: list[Message], reply: list[Message], is_repeated: bool) -> li
     return [*steps[:-1], *reply[:-1], replace(reply[-1], calls=steps[-1].calls + reply[-1].calls)]
 
 
-def _with_calls(said: list[Message], calls: list[ToolCall], finish: str | None) -> list[Message]:
-    if not calls and not finish:
-        return said
-    at = max((n for n, one in enumerate(said) if one.role == "assistant"), default=0)
-    more = without_repeats(calls, [call for one in said for call in one.calls])
-    last = replace(said[at], calls=(*said[at].calls, *more), finish=finish or said[at].finish)
-    return [*said[:at], last, *said[at + 1 :]]
-
-
 def _tool_calls(calls: Json) -> list[ToolCall]:
     if not isinstance(calls, list) or not all(isinstance(call, dict) for call in calls):
         raise Unreadable("bad_field", "its tool calls must be a JSON list of objects")
     return calls_of(calls)
-
-
-def _named(cell: Json) -> list[ToolCall]:
-    """A sheet may list only the tools' names, or count the calls."""
-    words = (word.strip() for word in re.split(r"[,;\n]", cell or ""))
-    blanks = ("", "-", "none", "null", "nan", "n/a")
-    return calls_of([w for w in words if not w.isdecimal() and w.lower() not in blanks])
 
 
 def _key_among(record: JsonObject, names: tuple[str, ...]) -> str:

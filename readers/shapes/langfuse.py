@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ...schemas.errors import Unreadable
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ..reading import Reading
 from ..traces.langfuse import INPUT, OUTPUT, TYPE
@@ -15,7 +16,15 @@ _TRACE = "trace"
 
 def matches(record: JsonObject) -> bool:
     observations = _observations_in(record)
+    if _has_ids_only(record):
+        return True
     return _is_observation(observations[0] if is_objects(observations) else record)
+
+
+def _has_ids_only(record: JsonObject) -> bool:
+    """As a row of the list of traces has."""
+    listed = record.get("observations")
+    return isinstance(listed, list) and "timestamp" in record and isinstance([*listed, 0][0], str)
 
 
 def _observations_in(record: JsonObject) -> Json:
@@ -30,6 +39,8 @@ def _is_observation(record: JsonObject) -> bool:
 
 
 def read(record: JsonObject, reading: Reading) -> None:
+    if _has_ids_only(record):
+        raise Unreadable("no_output", "it only names its observations: export those themselves")
     if _is_observation(record):
         return add_span(_span(record, ""), reading)
     observations = _observations_in(record)

@@ -6,6 +6,7 @@ from ..providers.messages import calls_of
 from ..providers.replies import conversation_in, is_foreign, may_be_wrapped, unwrapped
 from ..reading import Reading
 from . import flat
+from .beside import meaning_of
 
 _KEYS = {"id", "item", "sample", "slices", "labels", "conversation_id", "source", "metadata"}
 _SAMPLE_KEYS = {"output_text", "output_tools", "first_step"}
@@ -23,7 +24,7 @@ def is_whole(record: JsonObject) -> bool:
     sample = record["sample"]
     text = sample["output_text"]
     if not (sample.keys() <= _SAMPLE_KEYS and record.keys() <= _KEYS) and any(
-        map(flat.says_more, (*sample, *record))
+        map(meaning_of, (*sample, *record))
     ):
         return False
     if isinstance(text, str) and ("output_tools" in sample or not may_be_wrapped(text)):
@@ -45,7 +46,7 @@ def read(record: JsonObject, reading: Reading) -> None:
         _refuse_misplaced_output(record, sample, reading)
     if is_whole(record) or "output_text" not in sample:
         return reading.add({**record, "sample": sample})
-    beside = {key: value for key, value in (record | sample).items() if key != "messages"}
+    beside = record | sample
     calls = calls_of(sample.get("output_tools"))
     return flat.add_output(record, sample["output_text"], calls, beside, reading)
 

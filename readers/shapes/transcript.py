@@ -3,9 +3,11 @@
 from ...schemas.errors import Unreadable
 from ...schemas.jsontext import JsonObject
 from ..providers.messages import messages_of
+from ..providers.replies import with_structured_answer
 from ..providers.requests import Request, request_of
 from ..reading import Reading
 from ..values import decoded, first_of
+from .beside import beside_output
 from .flat import folded, sorted_fields
 
 KEYS = ("messages", "conversations", "contents")
@@ -25,7 +27,7 @@ def _key_in(record: JsonObject) -> str | None:
 
 def read(record: JsonObject, reading: Reading) -> None:
     key = _key_in(record) or ""
-    messages = messages_of(decoded(record[key]), "")
+    messages = with_structured_answer(messages_of(decoded(record[key]), ""), record)
     rest = {name: v for name, v in record.items() if name not in (key, "model", *_SYSTEM_KEYS)}
     if not messages or messages[-1].role != "assistant":
         # These messages may then be a prompt, and any assistant message in them only history.
@@ -46,4 +48,5 @@ def read(record: JsonObject, reading: Reading) -> None:
     fields = sorted_fields(rest)
     fields["source"].setdefault("model", record.get("model"))
     system = [] if messages[:1] == opening.messages else opening.messages
+    messages = beside_output(rest, []).added_to(messages)
     reading.add_conversation(fields, Request([*system, *messages], opening.tools))

@@ -1,7 +1,6 @@
 """Reads a span by every convention that it follows, since one span often follows several."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -17,8 +16,19 @@ from ..mapping import Mapping
 from ..providers.dialect import call
 from ..providers.messages import text_of
 from ..providers.requests import request_of, tools_of
-from ..values import decoded, text_or_none
-from . import genai, google_adk, langfuse, litellm, openinference, openllmetry, vercel
+from ..values import decoded, text_or_none, unquoted
+from . import (
+    genai,
+    google_adk,
+    langfuse,
+    langsmith,
+    litellm,
+    logfire,
+    mlflow,
+    openinference,
+    openllmetry,
+    vercel,
+)
 from .contents import agent_reply, documents_in, model_reply, question_in
 from .recorded import RawSpan, Recorded
 from .steps import Kind, Step, encode
@@ -28,10 +38,13 @@ CONVENTIONS = (
     vercel,
     google_adk,
     litellm,
+    langsmith,
     openinference,
     openllmetry,
     genai,
     langfuse,
+    mlflow,
+    logfire,
 )
 
 _SLICES = "vetoline.slices."
@@ -126,7 +139,7 @@ def _read_content(raw: RawSpan, step: Step) -> None:
         case "tool":
             name = _first(found, "tool_name") or raw.name
             step.call = call(name, _first(found, "input"), _first(found, "call_id"))
-            step.result = _result(_first(found, "output"))
+            step.result = text_of(decoded(unquoted(_first(found, "output"))))
         case "retrieval":
             step.documents = documents_in(_first(found, "documents"))
         case _:
@@ -178,14 +191,6 @@ def _read_model_call(raw: RawSpan, found: Sequence[Recorded], step: Step) -> Non
 
 def _is_redacted(message: Message) -> bool:
     return message.text in _REDACTED and not message.calls
-
-
-def _result(output: Json) -> str:
-    """Some tracers write a result that is text as a JSON string."""
-    if isinstance(output, str) and output.startswith('"'):
-        with suppress(ValueError):
-            output = jsontext.loads(output.encode())
-    return text_of(decoded(output))
 
 
 def _each(found: Sequence[Recorded], name: str) -> list[Json]:

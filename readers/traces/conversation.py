@@ -83,7 +83,7 @@ class Conversation:
         for kind, key in (*keys, ("any", True), ("no id", not call_id)):
             if key:
                 self._results[kind, str(key)].append(len(self.output))
-        self.output.append(Message("tool", step.result, call_id=call_id, name=call.name))
+        self.output.append(Message("tool", step.result, call_id=call_id, name=(asked or call).name))
 
     def _add_input(self, messages: list[Message]) -> None:
         if not messages:
@@ -118,7 +118,11 @@ class Conversation:
 
     def _start_in(self, messages: list[Message]) -> tuple[int, bool]:
         """Where the answer to this call's request begins, and whether that is the turn's own."""
-        users = [(n + 1, one.text) for n, one in enumerate(messages) if one.role == "user"]
+        users = [
+            (n + 1, one.text)
+            for n, one in enumerate(messages)
+            if one.role == "user" and not one.call_id
+        ]
         own = (self.question, self._request and self._request.text)
         ends = [end for end, text in users if text in own]
         ends = ends or [end for end, text in users[-1:] if self.question and self.question in text]

@@ -73,6 +73,11 @@ class Recorded(NamedTuple):
     documents: Json = None
 
 
+def unflattened(fields: JsonObject) -> JsonObject:
+    """By prefix, each list that was flattened into these fields."""
+    return {prefix: _with_lists(tree) for prefix, tree in _trees_in(fields).items()}
+
+
 @lru_cache(4096)
 def _path_of(key: str) -> tuple[tuple[str, ...], str] | None:
     numbered = _NUMBERED.fullmatch(key)

@@ -37,7 +37,7 @@ def _by_agent(steps: list[Node]) -> list[list[Node]]:
             if running and running[0].start_ns <= agent.start_ns < running[0].end_ns:
                 # Some tracers put a sub-agent beside the tool that runs it, not under it.
                 group = running[1]
-            elif asked and question and question != asked and not _is_handoff(group, node):
+            elif asked and question and question != asked and not _goes_on(group, node, question):
                 groups.append(group := [])
             asked = question if not group or asked is None else asked
             of_agent[agent] = group
@@ -47,16 +47,15 @@ def _by_agent(steps: list[Node]) -> list[list[Node]]:
     return groups
 
 
-def _is_handoff(group: list[Node], node: Node) -> bool:
-    """An agent whose last reply was a call has not answered yet, unless it is still running."""
+def _goes_on(group: list[Node], node: Node, question: str) -> bool:
+    """Whether an agent takes over from one that has ended: by a handoff, or with its answer."""
     last = next((one for one in reversed(group) if one.step.replies), None)
     if last is None or (last.agent and last.agent.step.end_ns > node.start_ns):
         return False
-    return (
-        bool(last.step.replies[-1][-1].calls)
-        and node.agent is not None
-        and (node.agent.step.question is None)
-    )
+    reply = last.step.replies[-1][-1]
+    if reply.calls:
+        return node.agent is not None and node.agent.step.question is None
+    return bool(reply.text.strip()) and reply.text.strip() in question
 
 
 def _by_request(group: list[Node]) -> list[list[Node]]:

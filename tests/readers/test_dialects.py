@@ -50,6 +50,14 @@ REPLIES = {
         delta({"tool_calls": [{"index": 0, "function": {"arguments": "7}"}}]}, "tool_calls"),
     ],
     "ollama": {"done": True, "message": {"role": "assistant", **LANGCHAIN, "thinking": "Hmm."}},
+    "ollama stream": [
+        {"model": "m", "done": False, "message": {"role": "assistant", "content": "By"}},
+        {
+            "model": "m",
+            "done": True,
+            "message": {"role": "assistant", **LANGCHAIN, "content": "e."},
+        },
+    ],
     "responses": {"object": "response", "output": [{"type": "reasoning"}, TEXT_ITEM, ITEM]},
     "responses stream": [
         {"type": "response.created", "response": {"output": []}},
@@ -267,3 +275,57 @@ def test_tool_definitions_get_the_chat_shape(tools):
     [case] = cases_of([{"messages": [{"role": "assistant", "content": "Hi"}], "tools": tools}])
     definition = {"name": "delete", "parameters": {"type": "object"}}
     assert case.item["tools"] == [{"type": "function", "function": definition}]
+
+
+ASK = {"role": "user", "content": "Hi"}
+STEP = {"role": "assistant", "content": [USE]}
+NOTED = [
+    {"type": "tool_result", "tool_use_id": "c", "content": "ok"},
+    {"type": "text", "text": "N."},
+]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"input": [ASK, STEP]},
+        {"messages": [ASK, STEP, {"role": "user", "content": NOTED}]},
+        {"messages": [{"type": "user", "message": ASK}, {"type": "assistant", "message": STEP}]},
+        {"messages": [ASK, {"role": "tool", "name": "delete", "content": "ok"}]},
+        {"messages": [{"parts": [{"part_kind": "tool-call", "tool_name": "delete", "args": {}}]}]},
+        {"intermediate_steps": [[{"tool": "delete", "tool_input": ARGUMENTS}, "ok"]]},
+        {"new_items": [{"type": "tool_call_item", "raw_item": ITEM}]},
+        {"tool_calls.0.function.name": "delete", "tool_calls.1.function.name": ""},
+        {"Tools called": "delete"},
+    ],
+    ids=range(9),
+)
+def test_a_call_in_any_field_beside_the_output_counts(beside):
+    [case] = cases_of([{"output": "Bye.", **beside}])
+    assert (calls(case), case.sample["output_text"]) == (["delete"], "Bye.")
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        json.dumps([ASK, STEP])[:-5],
+        "[AIMessage(content='', tool_calls=[{'name': 'delete'}])]",
+        [{"source": "agent", "type": "ToolCallRequestEvent", "content": [{"name": "delete"}]}],
+    ],
+    ids=range(3),
+)
+def test_messages_that_show_a_call_and_cannot_be_read_are_unread(messages):
+    [case] = cases_of([{"output": "Bye.", "messages": messages}])
+    assert case.sample["unread"]
+
+
+def test_fields_that_only_have_such_names_change_nothing():
+    beside = {"input": "What is a tool call?", "steps": ["Mix.", {"name": "Bake"}], "tool_calls": 0}
+    [case] = cases_of([{"output": "Bye.", **beside}])
+    assert (case.item, case.sample) == (beside, {"output_text": "Bye.", "output_tools": []})
+
+
+def test_a_dialogue_in_text_is_the_answer_unless_it_is_about_the_rows_request():
+    text = json.dumps({"messages": [ASK, {"role": "assistant", "content": "Bye."}]})
+    cases = cases_of({"input": asked, "output": text} for asked in ("Write a dialogue.", "Hi"))
+    assert [case.sample["output_text"] for case in cases] == [text, "Bye."]

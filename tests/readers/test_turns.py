@@ -285,3 +285,29 @@ def test_each_tools_export_gives_the_same_turn(export):
     assert (case.id, case.item["question"]) == (TRACE, "Hi")
     assert (calls(case), case.sample["output_text"]) == (["delete"], "Done.")
     assert "unread" not in case.sample
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"mlflow.spanType": '"TOOL"', "mlflow.spanInputs": "{}"},
+        {"langsmith.span.kind": "tool", "gen_ai.prompt": "{}"},
+        {
+            "request_data": '{"messages": []}',
+            "response_data": json.dumps({"message": calling("delete")}),
+        },
+    ],
+    ids=["MLflow", "LangSmith", "Logfire"],
+)
+def test_a_call_counts_in_each_convention_beside_another(attributes):
+    [case] = turns(ROOT, span(2, 1, attributes, name="delete"), span(3, 1, chat([ASK], DONE)))
+    assert calls(case) == ["delete"]
+
+
+def test_an_agent_that_is_given_the_last_ones_answer_goes_on_with_its_turn():
+    spans = [span(2, 1, agent("Check A-1"), end=4), span(3, 2, chat([ASK], DONE))]
+    spans += [
+        span(5, 1, agent("The checker says: Done."), end=7),
+        span(6, 5, chat([ASK], calling("refund"))),
+    ]
+    assert [case.id for case in turns(ROOT, *spans)] == [TRACE]
