@@ -11,7 +11,7 @@ from ..graders.loading import logged_masker
 from ..graders.masking import Masker
 from ..policy.contract import ContractSpec
 from ..policy.file import PolicyFile, Sampling, Sentinels
-from ..policy.logged import logged_policies
+from ..policy.logged import logged_file, logged_policies
 from ..policy.policy import Policy
 from ..schemas.errors import UserError
 from ..schemas.records import Definition
@@ -105,6 +105,6 @@ class Deployments:
 
 def _file_of(logged: Definition) -> PolicyFile:
     try:
-        return msgspec.convert(logged.body["file"], PolicyFile)
+        return msgspec.convert(logged_file(logged), PolicyFile)
     except (KeyError, msgspec.ValidationError):
         raise UserError("The log has a policy from a newer release. Upgrade vetoline.") from None

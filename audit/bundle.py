@@ -8,6 +8,7 @@ import msgspec
 
 from ..graders.masking import MARKER
 from ..graders.objections import with_masked_findings
+from ..policy.logged import logged_file
 from ..review.history import History
 from ..schemas import jsontext
 from ..schemas.cases import as_output
@@ -42,7 +43,7 @@ and one whose definition was masked has another version.
 _IS_SAFE = re.compile(r"(\w[\w.-]*/)*\w[\w.-]*").fullmatch
 # The other keys of a policy shape no decision, and could sample the case out or name a file.
 _DECIDING = (
-    *("policyId", "requiredGraders", "vetoes", "reviewRules"),
+    *("policyId", "requiredGraders", "optionalGraders", "vetoes", "reviewRules"),
     *("aggregate", "routes", "timeoutSeconds"),
 )
 
@@ -63,7 +64,7 @@ def write_bundle(history: History, folder: Path) -> list[str]:
             raise _no_definition(grade.grader)
         graders.append({**spec.settings, "severity": grade.severity})
         code |= {name: masker.text(t).encode() for name, t in spec.files.items() if _IS_SAFE(name)}
-    policy = _deciding(logged_policy.body["file"])
+    policy = _deciding(logged_file(logged_policy))
     case, graders, policy = masker.value([as_output(history.case), graders, policy])
     case = {**case, "sample": with_masked_findings(case["sample"], decision.grades)}
     masked = sorted(set(MARKER.findall(jsontext.as_text([case, graders, policy]))))

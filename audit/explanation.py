@@ -24,7 +24,7 @@ _HIDDEN = "(not in the case once it is masked)"
 _SENTENCES = {
     "required_grader_error": "{grader} is required, and could not grade the case",
     "required_grader_timeout": "{grader} is required, and had not reported by the timeout",
-    "criterion_disagreement": "{grader} disagrees with a check, whose result stands",
+    "criterion_disagreement": "{grader} disagrees with a check of the same criterion",
     "critical_failure": "{grader} is critical, and failed",
     "required_grader_abstained": "{grader} is required, and abstained",
     "grader_failed": "{grader} failed, and its severity is above info",

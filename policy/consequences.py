@@ -50,10 +50,4 @@ def warnings(contract: Contract) -> list[str]:
             "aggregate.table was fitted on other versions of its graders, so every case that "
             "reaches it goes to review. Fit it again."
         )
-    found += (
-        f"{name} can fail a case but is not required, so its errors let cases pass. "
-        "Add it to requiredGraders, or give it the severity info."
-        for name, severity in rules.severities.items()
-        if severity != "info" and name not in rules.required
-    )
     return found

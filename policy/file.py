@@ -103,8 +103,9 @@ class Calibration(Section, frozen=True):
 
 class PolicyFile(Section, frozen=True):
     policy_id: Name
-    # Left out, it is every grader that can fail a case.
+    # Every grader above `info` is required too, unless it is named as optional.
     required_graders: list[str] | None = None
+    optional_graders: list[str] = []
     vetoes: list[GraderRule] = []
     review_rules: list[GraderRule] = []
     aggregate: Aggregate | None = None

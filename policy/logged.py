@@ -7,7 +7,7 @@ import msgspec
 
 from ..graders.spec import GraderSpec
 from ..schemas.errors import UserError
-from ..schemas.jsontext import digest
+from ..schemas.jsontext import JsonObject, digest
 from ..schemas.records import Definition
 from .policy import Policy
 
@@ -36,3 +36,11 @@ def logged_graders(definitions: Sequence[Definition]) -> list[GraderSpec]:
     if not names or any(name not in latest for name in names):
         raise UserError("The log does not hold its graders. Name their file with --graders.")
     return [GraderSpec.from_definition(latest[name]) for name in names]
+
+
+def logged_file(logged: Definition) -> JsonObject:
+    """A logged policy's file, naming its optional graders. Format 1 only left them out."""
+    rules = logged.body["rules"]
+    counting = (name for name, severity in rules["severities"].items() if severity != "info")
+    optional = [name for name in counting if name not in rules["required"]]
+    return logged.body["file"] | ({"optionalGraders": optional} if optional else {})

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import msgspec
 
-from ..schemas.jsontext import digest
+from ..schemas.jsontext import JsonObject, digest
 from ..schemas.records import Definition, Flaw, Grade, PolicyRef
 from .precedence import Verdict, is_unreported, judge_grades
 from .rules import Rules
@@ -24,9 +24,8 @@ class Policy:
 
     @classmethod
     def from_definition(cls, logged: Definition) -> "Policy":
-        policy = cls(
-            logged.name, msgspec.convert(logged.body["rules"], Rules), logged.body["owners"]
-        )
+        rules = msgspec.convert(_explicit(logged.body["rules"]), Rules)
+        policy = cls(logged.name, rules, logged.body["owners"])
         policy.ref = PolicyRef(logged.name, logged.digest)
         return policy
 
@@ -53,3 +52,9 @@ class Policy:
     def vetoes(self, checks: Sequence[Grade]) -> bool:
         """Whether these grades veto a case, whatever the other graders say."""
         return self.verdict(checks, empty_output=False, flaws=()).vetoed
+
+
+def _explicit(rules: JsonObject) -> JsonObject:
+    """Write out what format 1 left unsaid, so that its decisions replay as they were made."""
+    criteria = rules.get("criteria", {})
+    return rules | {"criteria": {n: {"onDispute": "overrule"} | c for n, c in criteria.items()}}

@@ -13,6 +13,7 @@ from .rules import DISAGREEMENT, Rules, is_stale
 
 # The evidence code of the error that stands in for a judge that has not reported.
 NOT_REPORTED = "not_reported"
+_DISAGREEMENTS = "disagreements"
 _FLAW_CLAUSES = {"unread_content": "unreadContent", "cut_off": "cutOff"}
 
 Grades = Mapping[str, Grade]
@@ -28,8 +29,9 @@ class Dispute(NamedTuple):
     """A judge that disagrees with the checks of its criterion."""
 
     reason: Reason
-    # Its failure does not count. A veto or review rule that names it still does.
+    # Its failure does not fail the case. A veto, a review rule or a fitted table still applies.
     overruled: bool
+    needs_review: bool
 
 
 class Verdict(NamedTuple):
@@ -60,11 +62,16 @@ def judge_grades(
     if not matches and not any(grade.status in ("pass", "fail") for grade in listed):
         matches.append(Match("review", Reason("no_grader_applied", "noGraderApplied")))
     cell = _table_cell(rules, grades)
-    if cell and not (matches and cell.disposition == "pass"):
+    disputed = [Match("review", d.reason, _DISAGREEMENTS) for d in disputes if d.needs_review]
+    if cell and not ((matches or disputed) and cell.disposition == "pass"):
         matches.append(cell)
+    # After the failures, since a disagreement on one criterion excuses no other.
+    matches += disputed
     matches = matches or [Match("pass", Reason("no_objection", "otherwise"))]
     disposition = matches[0].disposition
-    matches += (Match(disposition, dispute.reason, "disagreements") for dispute in disputes)
+    matches += (
+        Match(disposition, d.reason, _DISAGREEMENTS) for d in disputes if not d.needs_review
+    )
     routes = [
         match.route or "uncertain"
         for match in matches
@@ -132,14 +139,19 @@ def _disputes(rules: Rules, grades: Grades) -> Iterator[Dispute]:
         overrules = any(s == "pass" and rules.severities[n] != "info" for n, s in checks.items())
         for judge in criterion.judges:
             if judge in grades and grades[judge].status == contrary:
-                yield Dispute(Reason(DISAGREEMENT, f"criterion[{name}]", judge), overrules)
+                is_doubt = overrules and contrary == "fail" and _can_fail_alone(rules, judge)
+                reason = Reason(DISAGREEMENT, f"criterion[{name}]", judge)
+                yield Dispute(reason, overrules, is_doubt and criterion.on_dispute == "review")
+
+
+def _can_fail_alone(rules: Rules, name: str) -> bool:
+    in_table = rules.aggregate.criteria if rules.aggregate and rules.aggregate.table else ()
+    return rules.severities.get(name, "info") != "info" and name not in in_table
 
 
 def _failures(rules: Rules, grades: Grades, accounted_for: set[str | None]) -> Iterator[Match]:
-    in_table = rules.aggregate.criteria if rules.aggregate and rules.aggregate.table else ()
     for name, grade in grades.items():
-        counts = rules.severities.get(name, "info") != "info" and name not in in_table
-        if counts and grade.status == "fail" and name not in accounted_for:
+        if grade.status == "fail" and _can_fail_alone(rules, name) and name not in accounted_for:
             yield Match("fail", Reason("grader_failed", "severity", name))
 
 

@@ -1,6 +1,7 @@
 """Checks a policy file against the graders, and reduces it to all that shapes a decision."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -42,6 +43,8 @@ class Criterion(Section, frozen=True):
 
     checks: list[str]
     judges: list[str]
+    # What follows when a judge fails what the checks passed. Format 1 overruled the judge.
+    on_dispute: Literal["review", "overrule"]
 
 
 class Rules(Section, frozen=True):
@@ -67,10 +70,9 @@ class Rules(Section, frozen=True):
 def compile_rules(file: PolicyFile, graders: Sequence[GraderSpec]) -> Rules:
     by_name = {grader.name: grader for grader in graders}
     criteria = file.aggregate.criteria if file.aggregate else []
-    listed = file.required_graders
-    if listed is None:
-        listed = [grader.name for grader in graders if grader.severity != "info"]
+    listed, optional = file.required_graders or [], file.optional_graders
     _check_names("requiredGraders", listed, by_name)
+    _check_names("optionalGraders", optional, by_name)
     _check_names("aggregate.criteria", criteria, by_name)
     vetoes = list(_checked_rules("vetoes", file.vetoes, by_name))
     review_rules = list(_checked_rules("reviewRules", file.review_rules, by_name))
@@ -83,6 +85,14 @@ def compile_rules(file: PolicyFile, graders: Sequence[GraderSpec]) -> Rules:
         *(rule.grader for rule in (*vetoes, *review_rules)),
         *(grader.name for grader in graders if grader.severity == "critical"),
     }
+    for index, name in enumerate(optional):
+        if name in required:
+            raise SettingError(
+                f"optionalGraders[{index}]",
+                f'"{name}" cannot be optional: it is critical, or requiredGraders, a rule or the '
+                "aggregate names it.",
+            )
+    required |= {one.name for one in graders if one.severity != "info"} - set(optional)
     return Rules(
         severities={grader.name: grader.severity for grader in graders},
         required=sorted(required),
@@ -100,7 +110,7 @@ def _shared_criteria(graders: Sequence[GraderSpec]) -> dict[str, Criterion]:
     criteria: dict[str, Criterion] = {}
     for grader in graders:
         if name := grader.criterion:
-            named = criteria.setdefault(name, Criterion([], []))
+            named = criteria.setdefault(name, Criterion([], [], "review"))
             (named.judges if grader.is_judge else named.checks).append(grader.name)
     return {name: named for name, named in criteria.items() if named.checks and named.judges}
 

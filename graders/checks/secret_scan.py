@@ -6,6 +6,7 @@ from pathlib import Path
 import re2
 
 from ...schemas.jsontext import JsonObject
+from ...schemas.records import Severity
 from ..config import SettingError
 from ..masking import MARKER, credentials
 from ..masking.scanning import Rule, Scanner, compiled
@@ -13,6 +14,7 @@ from .scan import Scan, ScanSettings
 
 
 class SecretScanSettings(ScanSettings, frozen=True, kw_only=True):
+    severity: Severity = "critical"
     # Further kinds, as {name: regular expression}. They are found even if `kinds` omits them.
     patterns: dict[str, str] = {}
 

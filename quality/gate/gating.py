@@ -150,7 +150,11 @@ def _logged_contract(deployments: Deployments, policy: Path | None) -> ContractS
         raise UserError('No graders are here or in the log. Run "vetoline serve" first.')
     if policy:
         return logged_contract(deployments.definitions, policy)
-    return ContractSpec(logged_graders(deployments.definitions), deployments.history[-1].file)
+    last = deployments.history[-1]
+    contract = ContractSpec(logged_graders(deployments.definitions), last.file)
+    # The rules as they were logged, which an earlier release may have made by other defaults.
+    contract.policy = deployments.policy(last.versions[0])
+    return contract
 
 
 def _slices_to_clear(gate: Gate, asked: GateQuestion) -> dict[str, list[str]]:

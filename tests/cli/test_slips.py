@@ -12,13 +12,15 @@ def graded(project, rows, *options, exits=0):
     return project.run("grade", project.write("a.jsonl", rows), *options, exits=exits)
 
 
-def test_a_policy_that_lists_no_required_graders_lets_no_outage_pass(project, judge):
+def test_only_a_grader_that_is_named_optional_lets_its_outage_pass(project, judge):
     judge.script = failure(400)
     project.write("graders.json", [*CHECKS, JUDGES[0]])
     project.write("a.jsonl", [output("a")])
     project.write("policy.json", {"policyId": "p", "gate": {"maxVetoes": 1}})
     assert project.json("grade", "a.jsonl", exits=3)["dispositions"]["incomplete"] == 1
-    project.write("policy.json", {"policyId": "p", "requiredGraders": []})
+    project.write("policy.json", {"policyId": "p", "requiredGraders": ["brevity"]})
+    assert project.json("grade", "a.jsonl", exits=3)["dispositions"]["incomplete"] == 1
+    project.write("policy.json", {"policyId": "p", "optionalGraders": ["grounded"]})
     assert project.json("grade", "a.jsonl")["dispositions"]["pass"] == 1
 
 

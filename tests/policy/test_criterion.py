@@ -3,6 +3,9 @@
 import pytest
 
 from support.contracts import CHECKS, JUDGES, contract
+from support.grading import NOW
+from vetoline.policy.logged import logged_file
+from vetoline.policy.policy import Policy
 from vetoline.schemas.records import Grade
 
 CHECK, JUDGE = ({**grader, "criterion": "size"} for grader in (CHECKS[1], JUDGES[0]))
@@ -16,10 +19,12 @@ def verdict(graders, *statuses, **policy):
     return contract(graders, **policy).policy.verdict(grades, False, [])
 
 
-@pytest.mark.parametrize(("check", "judge"), [("pass", "fail"), ("fail", "pass")])
-def test_the_checks_result_stands_and_the_case_is_routed(check, judge):
+@pytest.mark.parametrize(
+    ("check", "judge", "disposition"), [("pass", "fail", "review"), ("fail", "pass", "fail")]
+)
+def test_a_disagreement_never_passes_and_is_routed(check, judge, disposition):
     found = verdict([CHECK, JUDGE], check, judge)
-    assert (found.disposition, found.routes) == (check, ["disagreements"])
+    assert (found.disposition, found.routes) == (disposition, ["disagreements"])
     last = found.reasons[-1]
     assert (last.code, last.clause, last.grader) == (
         "criterion_disagreement",
@@ -65,3 +70,28 @@ def test_a_criterion_changes_the_policys_digest_and_no_graders_version():
     plain, named = contract([CHECKS[1], JUDGES[0]]), contract([CHECK, JUDGE])
     assert plain.policy.ref != named.policy.ref
     assert [g.version for g in plain.graders] == [g.version for g in named.graders]
+
+
+def test_a_disagreement_excuses_no_other_failure_and_an_info_judge_only_reports():
+    assert verdict([CHECK, JUDGE, JUDGES[1]], "pass", "fail", "fail").disposition == "fail"
+    assert verdict([CHECK, {**JUDGE, "severity": "info"}], "pass", "fail").disposition == "pass"
+
+
+def test_a_fitted_table_still_decides_for_its_judge():
+    cell = {"labels": {"grounded": "fail"}, "disposition": "fail", "cases": 99}
+    aggregate = {"criteria": ["grounded"], "table": {"cells": [cell]}}
+    assert verdict([CHECK, JUDGE], "pass", "fail", aggregate=aggregate).disposition == "fail"
+
+
+def test_a_policy_of_format_1_decides_as_it_did():
+    logged = contract([CHECK, JUDGE], optionalGraders=["grounded"]).definitions(NOW)[-1]
+    del logged.body["rules"]["criteria"]["size"]["onDispute"]
+    del logged.body["file"]["optionalGraders"]
+    grades = [
+        Grade(name, "v", status, status, None, "major", {})
+        for name, status in (("brevity", "pass"), ("grounded", "fail"))
+    ]
+    found = Policy.from_definition(logged).verdict(grades, False, [])
+    assert (found.disposition, found.routes) == ("pass", ["disagreements"])
+    assert [reason.code for reason in found.reasons] == ["no_objection", "criterion_disagreement"]
+    assert logged_file(logged)["optionalGraders"] == ["grounded"]

@@ -29,6 +29,8 @@ def load(project, **keys):
         ({"vetoes": [veto(when="abstain")]}, ["vetoes[0].when", "never gives"]),
         ({"reviewRules": [veto("secrets_scan")]}, ["reviewRules[0].grader", 'mean "secret_scan"']),
         ({"vetoes": [{"grader": "secret_scan"}]}, ["vetoes[0]", '"when" is missing']),
+        ({"optionalGraders": ["secret_scan"]}, ["optionalGraders[0]", "cannot be optional"]),
+        ({"optionalGraders": ["brevty"]}, ["optionalGraders[0]", '"brevity"']),
         ({"requiredGraders": ["brevity", "brevity"]}, ["requiredGraders[1]", "twice"]),
         ({"aggregate": {"criteria": ["tone"]}}, ["aggregate.criteria[0]", '"tone"']),
         ({"aggregate": {"criteria": ["helpful"], "method": "mean"}}, ["precalibrated-table"]),
@@ -88,3 +90,9 @@ def test_logged_definitions_hold_no_credential():
     scan = {**CHECKS[0], "allow": [PLANTED_KEY]}
     logged = json.dumps([one.body for one in contract([scan, judge]).definitions(NOW)])
     assert [secret for secret in ("hunter2", PLANTED_KEY) if secret in logged] == []
+
+
+def test_a_secret_scan_can_veto_unless_it_says_otherwise():
+    scan = {"type": "secret_scan", "name": "keys"}
+    assert load_contract([scan]).policy.rules.vetoing() == ["keys"]
+    assert load_contract([scan | {"severity": "major"}]).policy.rules.vetoing() == []

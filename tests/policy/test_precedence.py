@@ -24,6 +24,7 @@ GRADERS = [
 NAMES = [grader["name"] for grader in GRADERS]
 RULES = {
     "requiredGraders": [],
+    "optionalGraders": ["optional"],
     "vetoes": [{"grader": "by_veto_rule", "when": "fail", "reason": "leak"}],
     "reviewRules": [{"grader": "by_review_rule", "when": "fail", "reason": "doubt"}],
 }

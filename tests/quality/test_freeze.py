@@ -31,5 +31,5 @@ def test_a_disagreement_is_on_the_decision(project, judge):
     write_contract(project, [{**g, "criterion": "size"} for g in (CHECKS[1], JUDGES[0])])
     project.run("grade", project.write("a.jsonl", [output("a")]), "--out", "out.jsonl")
     (decision,) = project.lines("out.jsonl")
-    assert (decision["disposition"], decision["routes"]) == ("pass", ["disagreements"])
+    assert (decision["disposition"], decision["routes"]) == ("review", ["disagreements"])
     assert "criterion[size]" in project.run("explain", "a").stdout

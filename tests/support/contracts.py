@@ -22,8 +22,9 @@ def output(id, text=None, **fields):
 
 
 def policy(graders, **keys):
-    """A policy file that requires these graders."""
-    return {"policyId": "test", "requiredGraders": [g["name"] for g in graders], **keys}
+    """A policy file that requires these graders, but for any that `keys` make optional."""
+    names = [g["name"] for g in graders if g["name"] not in keys.get("optionalGraders", ())]
+    return {"policyId": "test", "requiredGraders": names, **keys}
 
 
 def contract(graders, **keys):

@@ -106,7 +106,7 @@ def test_unreadable_rows_count_as_incomplete_and_as_failing(release):
 
 def test_passes_that_an_optional_grader_failed_to_measure_prove_nothing(release):
     graders = [*CHECKS, NEEDS_A_FIELD]
-    release.grade(outputs("c", 200), graders, requiredGraders=["brevity"], gate=AT_95)
+    release.grade(outputs("c", 200), graders, optionalGraders=["has_notes"], gate=AT_95)
     found = release.gate()
     assert (codes(found), found["cases"]["pass"]) == (["pass_rate"], 200)
 

@@ -96,7 +96,8 @@ def test_prometheus_scrapes_a_worker_and_its_rules_fire(project, topics, judge):
     wait_until(lambda: samples(port)["vetoline_appeals", "disposition"])
     found = samples(port)
     expected = {
-        ("vetoline_cases_total", "pass"): 2,
+        ("vetoline_cases_total", "pass"): 1,
+        ("vetoline_cases_total", "review"): 1,
         ("vetoline_cases_total", "fail"): 1,
         ("vetoline_vetoed_cases_total",): 1,
         ("vetoline_grades_total", "secret_scan", "fail"): 1,
@@ -107,7 +108,7 @@ def test_prometheus_scrapes_a_worker_and_its_rules_fire(project, topics, judge):
         ("vetoline_judge_cost_usd_total", "grounded"): pytest.approx(240e-6),
         ("vetoline_open_alerts", "criterion_disagreement"): 1,
         ("vetoline_queue_cases", "vetoes"): 1,
-        ("vetoline_queue_cases", "disagreements"): None,
+        ("vetoline_queue_cases", "disagreements"): 1,
         ("vetoline_dead_letters_total",): 1,
         ("vetoline_open_cases",): 0,
     }

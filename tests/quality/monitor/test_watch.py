@@ -155,7 +155,7 @@ def test_an_outage_is_told_even_if_it_is_over_before_the_review(status, kind):
 
 
 def test_an_optional_grader_that_errs_freezes_nothing():
-    world = World(JUDGED, requiredGraders=["secret_scan"])
+    world = World(JUDGED, optionalGraders=[g["name"] for g in JUDGED if g["name"] != "secret_scan"])
     assert world.add(*[world.decision(status="error")] * 50) == []
 
 
