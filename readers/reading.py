@@ -149,4 +149,6 @@ class Reading:
 
 
 def _may_be_output(message: Message) -> bool:
-    return message.role == "assistant" or message.role not in ROLES
+    """A result that names its tool may be all that is left of a call."""
+    is_named_result = message.role == "tool" and message.name is not None
+    return message.role == "assistant" or message.role not in ROLES or is_named_result

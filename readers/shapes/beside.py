@@ -87,8 +87,9 @@ def _add_messages(value: Json, found: Beside) -> None:
         messages = messages_of(listed, "")
         strangers = [one.text for one in messages if one.role not in ROLES]
         found.unread += filter(_SHOWS_CALL.search, strangers)
+        # An entry that is not known is no request, or it would make history of all before it.
         found.messages = [
-            one if one.role in ROLES else replace(one, role="user") for one in messages
+            one if one.role in ROLES else replace(one, role="system") for one in messages
         ]
     elif isinstance(listed, str) and _shows_call(listed):
         found.unread.append(listed)

@@ -251,6 +251,12 @@ def test_a_speaker_or_an_action_that_is_not_known_is_unread(message):
     assert case.sample["unread"]
 
 
+def test_a_result_whose_call_is_lost_counts_as_that_call():
+    said = [{"role": "tool", "name": "delete", "content": "ok"}, {"role": "ai", "content": "Bye."}]
+    [case] = cases_of([{"messages": said}])
+    assert calls(case) == ["delete"]
+
+
 def test_input_that_is_not_known_is_kept_and_counted():
     ask = {"role": "user", "content": [{"type": "hologram", "shows": "a cat"}]}
     [case] = cases_of([{"messages": [ask, {"role": "assistant", "content": "Bye."}]}])
@@ -290,7 +296,13 @@ NOTED = [
     [
         {"input": [ASK, STEP]},
         {"messages": [ASK, STEP, {"role": "user", "content": NOTED}]},
-        {"messages": [{"type": "user", "message": ASK}, {"type": "assistant", "message": STEP}]},
+        {
+            "messages": [
+                {"type": "user", "message": ASK},
+                {"type": "assistant", "message": STEP},
+                {"type": "result"},
+            ]
+        },
         {"messages": [ASK, {"role": "tool", "name": "delete", "content": "ok"}]},
         {"messages": [{"parts": [{"part_kind": "tool-call", "tool_name": "delete", "args": {}}]}]},
         {"intermediate_steps": [[{"tool": "delete", "tool_input": ARGUMENTS}, "ok"]]},
