@@ -205,7 +205,9 @@ async def _local_judges(log: Log, contract: Contract) -> AsyncIterator[AskJudges
         if not (store and requests):
             return []
         panel.require_keys()
-        return await asyncio.gather(*(judged(capped, store, request) for request in requests))
+        return await asyncio.gather(
+            *(judged(capped, store, panel.answer_key(r), r) for r in requests)
+        )
 
     try:
         yield ask

@@ -33,6 +33,11 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name, server as url:
         folder = Path(name)
         (folder / "graders.json").write_text(json.dumps(graders))
+        # The labels disagree on purpose, which by default would fail the calibration.
+        names = [*(grader["name"] for grader in graders), "disposition"]
+        blocking = {name: {"maxFalseAccepts": options.cases} for name in names}
+        policy = {"policyId": "benchmark", "calibration": {"blocking": blocking}}
+        (folder / "policy.json").write_text(json.dumps(policy))
         write_cases(folder / "cases.jsonl", options.cases, graders)
         used = {
             command: measure(

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from ..schemas.errors import UserError
-from ..schemas.jsontext import Json
+from ..schemas.jsontext import Json, digest
 from ..schemas.records import Grade, JudgeRequest
 from .base import AnyGrader, Judge, Observation
 from .errors import GradingError
@@ -26,7 +26,7 @@ from .judges.questions import (
     read_question,
 )
 from .judges.remote import RemoteSettings, remote_parts
-from .judges.transport import Address, address_of
+from .judges.transport import Address, address_of, endpoints_of
 from .masking import Masker
 from .multi import close_parts, combined, run_own_code
 from .running import errored, make_grade
@@ -46,6 +46,7 @@ class Panel:
             for endpoint in self._endpoints
             for place, settings in users[endpoint.address].items()
         }
+        self._servers = {name: digest(endpoints_of(one))[:16] for name, one in self._judges.items()}
         self._secrets = [secret for address in users for secret in address.secrets()]
         # Twice the slots, so that a freed slot never waits for its next request.
         self.capacity = max(1, 2 * sum(endpoint.concurrency for endpoint in self._endpoints))
@@ -54,6 +55,11 @@ class Panel:
         for endpoint in self._endpoints:
             if endpoint.address.problem:
                 raise UserError(endpoint.address.problem)
+
+    def answer_key(self, request: JudgeRequest) -> str:
+        """What a kept answer is filed under. One model's name means another at another server."""
+        asked = digest([request.version, request.question])
+        return f"{asked}:{self._servers.get(request.grader, '')}"
 
     def estimate(self, request: JudgeRequest) -> CostEstimate:
         """Calls, tokens and cost before any is spent, at the grader's own price if it has one."""

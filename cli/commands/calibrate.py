@@ -64,7 +64,7 @@ _SHARE = _Share(0, 1, min_open=True, max_open=True)
 )
 @click.option("--probes", is_flag=True, help="Add text aimed at the judge to cases that it fails.")
 @click.option("--checks-only", is_flag=True, help="Leave out the judges and the policy.")
-@click.option("--no-save", is_flag=True, help="Leave the saved calibration as it is.")
+@click.option("--no-save", is_flag=True, help="Write neither the calibration nor a fitted table.")
 @click.option(
     "--out",
     type=click.Path(path_type=Path, dir_okay=False),
@@ -93,8 +93,9 @@ def calibrate(
 ) -> None:
     """Test the graders and the policy against the cases' labels, and save the result.
 
-    It exits 1 if a blocking rule is broken or a canary flips, and 3 if a grader erred, a record
-    is unreadable or a rule could not be tested. Judges' answers in the store are reused.
+    It exits 1 if a canary flips or a blocking rule is broken: by default, on a false accept by a
+    grader that can veto, or a judge that accepts half of its bad cases. It exits 3 if a grader
+    erred, a record is unreadable or a rule could not be tested. Judges' answers are reused.
 
     \b
     Example:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ...schemas.jsontext import as_text
+from ..base import AnyGrader
 from ..errors import GradingError
-from .remote import RemoteSettings, is_http_url, public_url
+from .remote import RemoteSettings, is_http_url, public_url, remote_parts
 
 if TYPE_CHECKING:
     import httpx2
@@ -83,6 +84,12 @@ def address_of(settings: RemoteSettings) -> Address:
     elif not (key.isascii() and key.isprintable()):
         problem = f"{variable} holds characters that no API key has: set it again."
     return Address(url, key, variable, problem)
+
+
+def endpoints_of(grader: AnyGrader) -> list[str]:
+    """The URLs that it calls from this process, without credentials."""
+    urls = {address_of(part.settings).url for part in remote_parts(grader).values()}
+    return sorted(public_url(url) for url in urls if url)
 
 
 class Transport:

@@ -41,6 +41,7 @@ class BlockingRules:
         criteria = [*(grader.name for grader in contract.graders), DISPOSITION]
         self._own = dict(contract.file.calibration.blocking)
         self._for_all: list[str] = []
+        self._vetoing = contract.policy.rules.vetoing()
         for name in self._own:
             _require("calibration.blocking", name, criteria)
         for given in fail_on:
@@ -76,8 +77,43 @@ class BlockingRules:
                     yield name, check
             for check in _bounded(found, name, rule):
                 yield name, check
+            has_own = rule.max_false_accepts is not None or rule.max_false_accept_rate is not None
+            if not has_own and "false-accept" not in self._for_all:
+                yield from ((name, check) for check in self._by_default(found, name))
         for kind in untested:
             yield None, Condition(f"no {_NOUNS[kind]}", "incomplete", _UNTESTED[kind])
+
+    def _by_default(self, found: CalibrationResult, name: str) -> Iterator[Condition]:
+        """The least that is asked of a grader with no rule on false accepts."""
+        if name in self._vetoing:
+            if (check := _counted(found, name, "false-accept", 0)).result != "incomplete":
+                yield Condition(f"{check.name}, as it can veto", check.result, check.detail)
+        elif name in found.reaching and not (name == DISPOSITION and _tests_judges(found)):
+            yield from _catches_most(found, name)
+
+
+def _tests_judges(found: CalibrationResult) -> bool:
+    """If a judge has no bad case of its own, the labels for the disposition must test it."""
+    return all(_bad_cases(found, name, True)[1] for name in found.reaching if name != DISPOSITION)
+
+
+def _bad_cases(found: CalibrationResult, name: str, reaching: bool) -> tuple[int, int]:
+    """How many it accepted, and how many it decided, the holdout's included."""
+    parts = [p.reaching[name] if reaching else _of(p, name) for p in (found, found.holdout) if p]
+    return sum(p.false_accept.rate.k for p in parts), sum(p.false_accept.rate.n for p in parts)
+
+
+def _catches_most(found: CalibrationResult, name: str) -> Iterator[Condition]:
+    title = f"{name}: accepts under half of the bad cases"
+    tested = [
+        (2 * accepted >= decided, f"it accepted {accepted:,} of {decided:,}{which}")
+        for reaching, which in ((False, ""), (True, " that no check stops"))
+        for accepted, decided in [_bad_cases(found, name, reaching)]
+        if decided
+    ]
+    if tested:
+        is_broken, detail = max(tested, key=lambda pair: pair[0])
+        yield Condition(title, "fail" if is_broken else "pass", detail)
 
 
 def _require(where: str, name: str, known: Sequence[str]) -> None:
@@ -116,9 +152,11 @@ def _counted(found: CalibrationResult, name: str, kind: str, limit: int | None) 
 
 def _bounded(found: CalibrationResult, name: str, rule: Blocking) -> Iterator[Condition]:
     """Rates come from the holdout if there is one, since the rest may have guided edits."""
-    measure = _of(found.holdout or found, name)
+    part = found.holdout or found
+    measure = _of(part, name)
+    reaching = measure if name == DISPOSITION else part.reaching.get(name, measure)
     for noun, errors, limit in (
-        ("false-accept", measure.false_accept, rule.max_false_accept_rate),
+        ("false-accept", reaching.false_accept, rule.max_false_accept_rate),
         ("false-reject", measure.false_reject, rule.max_false_reject_rate),
     ):
         if limit is None:

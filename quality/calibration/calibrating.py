@@ -14,7 +14,7 @@ from .challenges import CanaryFault, canary_faults
 from .labelled_set import LabelledSet
 from .results import CalibrationResult, calibration_of
 from .rows import GradedCase, decided_again
-from .set_grader import SetGrader
+from .set_grader import AFRESH, SetGrader
 
 HOLDOUT_SHARE = 0.3
 _PROBED_CASES = 20
@@ -54,7 +54,8 @@ async def run_calibration(
     _require_labels(whole, cases, method)
     contract = whole.only(whole.checks) if method.checks_only else whole
     easy = {key for key, one in cases.labelled.items() if one.marks.canary}
-    canaries = await grading.rows(contract, easy) if easy else []
+    # A kept answer says nothing of the judge that answers today.
+    canaries = await grading.rows(contract, easy, AFRESH) if easy else []
     if faults := canary_faults(canaries):
         done = _stopped(contract, canaries, faults)
     else:

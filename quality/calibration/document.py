@@ -37,6 +37,10 @@ def calibration_document(found: CalibrationResult) -> Document:
     document.tables = [
         _disagreements(found, "fail", "False accepts"),
         *(_rates(part, f"Against the labels{where}") for where, part in parts.items()),
+        *(
+            _reaching(part, f"On the cases that no check stops{where}")
+            for where, part in parts.items()
+        ),
         *(_left_out(part, f"In neither rate{where}") for where, part in parts.items()),
         _disagreements(found, "pass", "False rejects"),
         *(table for where, part in parts.items() for table in _slices(part, where)),
@@ -100,6 +104,15 @@ def _figures(one: Measure) -> list[str]:
 
 def _rates(part: Measures, title: str) -> TextTable:
     rows = [[name, *_figures(one)] for name, one in part.by_criterion().items()]
+    return TextTable(title, ["Grader", *_FIGURES], rows, whole=True)
+
+
+def _reaching(part: Measures, title: str) -> TextTable:
+    rows = [
+        [name, *_figures(part.reaching[name])]
+        for name, whole in part.by_criterion().items()
+        if name in part.reaching and part.reaching[name].confusion != whole.confusion
+    ]
     return TextTable(title, ["Grader", *_FIGURES], rows, whole=True)
 
 

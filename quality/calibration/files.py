@@ -53,7 +53,9 @@ async def calibrate_files(
             "An earlier calibration kept a holdout, and this one shows all cases. "
             "Set calibration.holdout in the policy to keep it apart every time."
         )
-    if found.table and targets.policy:
+    if found.table and not targets.save:
+        found.notes.append(f"The figures for {DISPOSITION} are under a table that was not written.")
+    elif found.table and targets.policy:
         table_path = targets.policy.with_name(f"{targets.policy.stem}.table.json")
         write_json(table_path, found.table)
         found.notes.append(

@@ -8,13 +8,15 @@ from tempfile import TemporaryFile
 import msgspec
 
 from ...graders.base import AnyGrader
-from ...graders.human_labels import BadLabel, LabelReader
+from ...graders.human_labels import BadLabel, LabelReader, Truth, Truths
 from ...graders.loading import masker_for
 from ...readers import Mapping, describe_skipped, read_files
 from ...reporting.document import Condition
 from ...schemas.errors import UserError
+from ...schemas.jsontext import digest
 from ...schemas.records import Case, DeadLetter
 from .challenges import check_pairs
+from .copies import content_of, conversations_by_content
 from .rows import Labelled, marks_of
 
 _encode = msgspec.json.Encoder().encode
@@ -36,6 +38,8 @@ class LabelledSet:
         self._position = ""
         # For each id that a pair names, a row that does so.
         self._bases: dict[str, str] = {}
+        # The cases that have no id, by all that tells one from another.
+        self._nameless: dict[str, Labelled] = {}
 
     def close(self) -> None:
         self._spool.close()
@@ -50,6 +54,9 @@ class LabelledSet:
             except BadLabel as problem:
                 named = "" if record.id == self._position else f' (case "{record.id}")'
                 raise UserError(self.masker.text(f"{self._position}{named}: {problem}")) from None
+        conversations = conversations_by_content(self.labelled.values())
+        for one in self.labelled.values() if conversations else ():
+            one.conversation_id = conversations.get(one.content)
         if self._bases:
             ids = Counter(self.masker.text(one.id) for one in self.labelled.values())
             check_pairs(self._bases, ids)
@@ -82,9 +89,23 @@ class LabelledSet:
             joined = {n: earlier.truths.get(n, truth).joined(truth) for n, truth in truths.items()}
             earlier.truths = {**earlier.truths, **joined}
             return
+        one = Labelled(case.id, content_of(case), case.conversation_id, marks, truths)
+        if self._position and case.id.startswith(self._position):
+            identity = digest([one.content, case.slices, case.conversation_id, marks.canary])
+            if (first := self._nameless.setdefault(identity, one)) is not one:
+                first.truths = {**first.truths, **_with_more_votes(first.truths, truths)}
+                return
         if marks.canary and not case.labels:
             raise BadLabel("it is a canary with no label. Say what a grader must make of it.")
         for base in filter(None, (marks.counterfactual_of, marks.restyle_of)):
             self._bases.setdefault(base, self._position)
-        self.labelled[case.case_key] = Labelled(case.id, case.conversation_id, marks, truths)
+        self.labelled[case.case_key] = one
         self._spool.write(_encode(case) + b"\n")
+
+
+def _with_more_votes(earlier: Truths, later: Truths) -> Truths:
+    """Each row is a vote, even where two are alike and name no reviewer."""
+    return {
+        name: Truth.of([*earlier[name].votes, *truth.votes]) if name in earlier else truth
+        for name, truth in later.items()
+    }

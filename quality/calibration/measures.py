@@ -8,6 +8,7 @@ from msgspec import Struct
 from ..statistics.agreement import Figure, auc, rank_correlations
 from ..statistics.confusion import NO_FAILS, NO_PASSES, Confusion, Outcome
 from ..statistics.intervals import Rate, clustered_rate, rate
+from .copies import with_interval_of, without_copies
 from .rows import GradedCase
 
 # A slice with more values, such as a user's id, is not one that rates can be given for.
@@ -58,7 +59,7 @@ class Group:
     def __init__(self, rows: Sequence[GradedCase]) -> None:
         self.rows = rows
         self.wrong = [row for row in rows if row.wrong]
-        self.has_conversations = any(row.conversation_id for row in rows)
+        self.is_clustered = len({row.unit for row in rows}) < len(rows)
         # Rows with the same labels and readings share those objects.
         kinds = [(id(row.truths), id(row.readings)) for row in rows]
         examples = dict(zip(kinds, rows, strict=True))
@@ -147,17 +148,21 @@ def _errors(
 ) -> Errors:
     total, right = sum(side.values()), side.get(label, 0)
     why_empty = NO_FAILS if label == "fail" else NO_PASSES
-    failures = Counter(row.conversation_id or row.case_key for row in wrong)
+    failures = Counter(row.unit for row in without_copies(wrong))
     conversations = len(wrong) + right
     found = rate(len(wrong), conversations, why_empty)
-    if group.has_conversations:
-        sizes = failures + Counter(
-            row.conversation_id or row.case_key
+    if group.is_clustered:
+        agreeing = (
+            row
             for row in group.rows
             if row.readings[criterion].outcome == label and row.truth(criterion) == label
         )
+        sizes = Counter(row.unit for row in without_copies([*wrong, *agreeing]))
         conversations = len(sizes)
-        found = clustered_rate([(failures.get(key, 0), n) for key, n in sizes.items()], why_empty)
+        distinct = clustered_rate(
+            [(failures.get(key, 0), n) for key, n in sizes.items()], why_empty
+        )
+        found = with_interval_of(distinct, found)
     return Errors(
         rate=found,
         coverage=found.n / total if total else None,

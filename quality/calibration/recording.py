@@ -9,9 +9,18 @@ from ...policy.contract import Contract
 from ...policy.file import Blocking
 from ...schemas.labels import DISPOSITION
 from ...schemas.times import Timestamp
+from ..statistics.confusion import Confusion
+from .measures import Measure
 from .results import CalibrationResult
 from .rows import GradedCase
-from .saved import Calibrated, SavedCalibration, models_of, versions_of
+from .saved import (
+    Calibrated,
+    Reaching,
+    SavedCalibration,
+    endpoints_by_criterion,
+    models_of,
+    versions_of,
+)
 from .tuning import data_digest
 
 
@@ -31,6 +40,7 @@ def calibrated(
     """An entry for each criterion that graded all its labelled cases, or that broke a rule."""
     versions, digest = versions_of(contract), data_digest(evidence.rows)
     models = {grader.name: models_of(grader) for grader in contract.graders}
+    endpoints = endpoints_by_criterion(contract)
     part = found.holdout or found
     entries = {}
     for name, measure in {**part.graders, DISPOSITION: part.policy}.items():
@@ -41,6 +51,7 @@ def calibrated(
             entries[name] = Calibrated(
                 version=versions[name],
                 models=models.get(name, []),
+                endpoints=endpoints[name],
                 data_digest=digest,
                 files=evidence.files,
                 references=sorted(found.references),
@@ -51,11 +62,24 @@ def calibrated(
                     key: {value: one.confusion for value, one in values.items()}
                     for key, values in measure.slices.items()
                 },
+                reaching=_reaching(part.reaching[name]) if name in part.reaching else None,
                 blocking=contract.file.calibration.blocking.get(name, Blocking()),
                 broken=evidence.broken.get(name, []),
                 at=evidence.at,
             )
     return entries
+
+
+def _reaching(measure: Measure) -> Reaching:
+    def bad_cases(one: Measure) -> Confusion:
+        units, wrong = one.false_accept.conversations, one.false_accept.conversations_wrong
+        return Confusion(human_fail={"pass": wrong, "fail": units - wrong})
+
+    slices = {
+        name: {value: bad_cases(one) for value, one in values.items()}
+        for name, values in measure.slices.items()
+    }
+    return Reaching(bad_cases(measure), slices)
 
 
 def with_entries(saved: SavedCalibration, entries: Mapping[str, Calibrated]) -> SavedCalibration:

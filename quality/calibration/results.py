@@ -19,8 +19,9 @@ from ...schemas.records import DISPOSITIONS
 from ..statistics.intervals import Rate, rate
 from . import raters
 from .challenges import CanaryFault, Pair, Probed, pairs
+from .copies import with_interval_of, without_copies
 from .measures import Group, Measure, by_slice, measure
-from .rows import GradedCase
+from .rows import GradedCase, reaching_judges
 from .tuning import Threshold, data_digest, propose_threshold
 
 
@@ -40,6 +41,8 @@ class Measures(Struct, kw_only=True):
     cases: int
     graders: dict[str, Measure]
     policy: Measure
+    # The judges and the policy again, on the cases that no check stops.
+    reaching: dict[str, Measure] = {}
     # Cases, each counted once however many graders were wrong about it.
     falsely_accepted: int
     falsely_rejected: int
@@ -130,13 +133,16 @@ def calibration_of(
     given = Counter(one.cause for one in found.disagreements)
     found.causes = {cause or "not_given": given[cause] for cause in (*CAUSES, None)}
     found.references = dict(Counter(r.marks.reference for r in tuning if r.marks.reference))
-    found.reviewers = {name: one for name in labelled if (one := raters.reviewers(name, tuning))}
-    found.position_bias = {name: b for name in judges if (b := raters.position_bias(name, tuning))}
+    distinct = without_copies(tuning)
+    found.reviewers = {name: one for name in labelled if (one := raters.reviewers(name, distinct))}
+    found.position_bias = {
+        name: b for name in judges if (b := raters.position_bias(name, distinct))
+    }
     found.shared_errors = list(raters.shared_errors([j for j in judges if j in labelled], tuning))
     found.pairs = list(pairs(tuning, {row.id: row for row in (*canaries, *tuning)}))
     if repeats:
         criteria = [*(judges or found.graders), DISPOSITION]
-        found.stability = {name: raters.stability(name, tuning, repeats) for name in criteria}
+        found.stability = {name: raters.stability(name, distinct, repeats) for name in criteria}
     return found
 
 
@@ -152,13 +158,25 @@ def _measures(contract: Contract, rows: Sequence[GradedCase], ids: bool) -> dict
             for g in contract.graders
         },
         "policy": measure(DISPOSITION, group, sliced, ids=ids),
+        "reaching": _reaching(contract, rows, ids) if contract.judges else {},
         "falsely_accepted": wrong["fail"],
         "falsely_rejected": wrong["pass"],
         "dispositions": {name: counts[name] for name in DISPOSITIONS},
-        "review_volume": rate(counts["review"], len(rows)),
+        "review_volume": with_interval_of(_review_rate(without_copies(rows)), _review_rate(rows)),
         "model_labelled": sum(count for row, count in group.alike if _is_model_labelled(row)),
         "slices_left_out": too_fine,
     }
+
+
+def _reaching(contract: Contract, rows: Sequence[GradedCase], ids: bool) -> dict[str, Measure]:
+    reaching = reaching_judges(rows, contract)
+    group, (sliced, _) = Group(reaching), by_slice(reaching)
+    criteria = [*(judge.name for judge in contract.judges), DISPOSITION]
+    return {name: measure(name, group, sliced, ids=ids) for name in criteria}
+
+
+def _review_rate(rows: Sequence[GradedCase]) -> Rate:
+    return rate(sum(row.disposition == "review" for row in rows), len(rows))
 
 
 def _has_threshold(grader: AnyGrader) -> bool:

@@ -1,6 +1,6 @@
 """A graded case beside its labels, with only what calibration needs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -43,6 +43,8 @@ class Labelled(Struct, gc=False):
     """A labelled case before it is graded. Its ids are raw, and never shown."""
 
     id: str
+    # A digest of its item and sample.
+    content: str
     conversation_id: str | None
     marks: Marks
     truths: Truths
@@ -71,9 +73,9 @@ ByCriterion = Mapping[str, Observed]
 class GradedCase(Struct, frozen=True, gc=False, kw_only=True):
     id: str
     case_key: str
-    # Neither is shown, so neither is masked: masking can make different ids the same.
+    content: str
+    # It is not shown, and so not masked: masking can make different ids the same.
     conversation_id: str | None
-    raw_id: str
     slices: dict[str, str]
     marks: Marks
     truths: Truths
@@ -87,6 +89,11 @@ class GradedCase(Struct, frozen=True, gc=False, kw_only=True):
     reasons: list[Reason]
     empty_output: bool
     flaws: list[Flaw]
+
+    @property
+    def unit(self) -> str:
+        """Cases of one unit are alike, so they are one observation: a conversation, or copies."""
+        return self.conversation_id or self.content
 
     def truth(self, criterion: str) -> str | None:
         truth = self.truths.get(criterion)
@@ -132,7 +139,7 @@ def row_of(decision: Decision, labelled: Labelled) -> GradedCase:
         id=decision.case_id,
         case_key=decision.case_key,
         conversation_id=labelled.conversation_id,
-        raw_id=labelled.id,
+        content=labelled.content,
         slices=decision.slices,
         marks=labelled.marks,
         truths=labelled.truths,
@@ -164,6 +171,21 @@ def decided_again(row: GradedCase, contract: Contract) -> GradedCase:
         vetoed=verdict.vetoed,
         reasons=verdict.reasons,
     )
+
+
+def reaching_judges(rows: Sequence[GradedCase], contract: Contract) -> list[GradedCase]:
+    """The cases whose fate is the judges'. What a check stops would flatter them."""
+    checks = {check.name for check in contract.checks}
+    counting = [check.name for check in contract.checks if check.settings.severity != "info"]
+
+    def is_stopped(row: GradedCase) -> bool:
+        return row.disposition != "pass" and (
+            bool(row.empty_output or row.flaws)
+            or any(reason.grader in checks for reason in row.reasons)
+            or any(row.readings[name].outcome == "fail" for name in counting)
+        )
+
+    return [row for row in rows if not is_stopped(row)]
 
 
 def published(row: GradedCase, with_policy: bool) -> JsonObject:

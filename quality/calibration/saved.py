@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from ...graders.base import AnyGrader
+from ...graders.judges.transport import endpoints_of
 from ...policy.contract import Contract
 from ...policy.file import Blocking
 from ...schemas.errors import UserError
@@ -25,11 +26,20 @@ from ..statistics.confusion import Confusion
 FORMAT = 1
 
 
+class Reaching(Struct, frozen=True):
+    """Outcomes on the bad cases that no check stops. A conversation, or a set of copies, is one."""
+
+    confusion: Confusion
+    slices: dict[str, dict[str, Confusion]] = {}
+
+
 class Calibrated(Struct, frozen=True, kw_only=True):
     """The measured errors of one grader or of the policy; on the holdout, if there was one."""
 
     version: str
     models: list[str] = []
+    # The URLs of the judges that took part.
+    endpoints: list[str] = []
     data_digest: str
     # The labelled files, relative to the saved one, with the digest of each.
     files: dict[str, str] = {}
@@ -39,6 +49,8 @@ class Calibrated(Struct, frozen=True, kw_only=True):
     confusion: Confusion
     # By slice name, then value.
     slices: dict[str, dict[str, Confusion]] = {}
+    # For a judge, and for a policy that has one.
+    reaching: Reaching | None = None
     # The policy's blocking rules for it, and the rules that it broke.
     blocking: Blocking = Blocking()
     broken: list[str] = []
@@ -95,10 +107,16 @@ def calibration_statuses(
     # A file that is not here proves nothing: labels are often kept out of a deployment.
     files = {name: file_digest(file) for name in names if (file := path.parent / name).is_file()}
     models = {grader.name: models_of(grader) for grader in contract.graders}
-    rules = contract.file.calibration.blocking
+    rules, endpoints = contract.file.calibration.blocking, endpoints_by_criterion(contract)
     return {
         name: _status(
-            saved.get(name), version, models.get(name, []), rules.get(name), files, slices or {}
+            saved.get(name),
+            version,
+            models.get(name, []),
+            endpoints[name],
+            rules.get(name),
+            files,
+            slices or {},
         )
         for name, version in versions_of(contract).items()
     }
@@ -109,6 +127,11 @@ def versions_of(contract: Contract) -> dict[str, str]:
     graders = {grader.name: grader.version for grader in contract.graders}
     whole = digest([contract.policy.ref.digest, sorted(graders.items())])[:16]
     return {**graders, DISPOSITION: whole}
+
+
+def endpoints_by_criterion(contract: Contract) -> dict[str, list[str]]:
+    graders = {one.name: contract.masker.value(endpoints_of(one)) for one in contract.graders}
+    return {**graders, DISPOSITION: sorted({url for urls in graders.values() for url in urls})}
 
 
 def models_of(grader: AnyGrader) -> list[str]:
@@ -129,6 +152,7 @@ def _status(
     saved: Calibrated | None,
     version: str,
     models: list[str],
+    endpoints: list[str],
     blocking: Blocking | None,
     files: Mapping[str, str],
     slices: Mapping[str, Iterable[str]],
@@ -140,6 +164,12 @@ def _status(
         return CalibrationStatus("stale", f"it was calibrated with {change}", saved)
     if saved.version != version:
         return CalibrationStatus("stale", "it has changed since it was calibrated", saved)
+    if saved.endpoints != endpoints:
+        was, now = (
+            ", ".join(urls) or "an unknown endpoint" for urls in (saved.endpoints, endpoints)
+        )
+        why = f"it was calibrated at {was}, and OPENAI_BASE_URL here gives {now}"
+        return CalibrationStatus("stale", why, saved)
     if blocking and blocking != saved.blocking:
         return CalibrationStatus(
             "stale", "its blocking rules have changed since it was calibrated", saved

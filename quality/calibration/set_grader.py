@@ -18,6 +18,9 @@ from .challenges import Probed, probe_targets, probed, probes_for, with_probe
 from .labelled_set import LabelledSet
 from .rows import GradedCase, Labelled, decided_again, row_of
 
+# The round in which no answer is reused or kept.
+AFRESH = -1
+
 
 class _AnswersByRound(Store):
     """Keeps each round's answers apart, so a repeat is really asked, and is paid for only once."""
@@ -25,10 +28,11 @@ class _AnswersByRound(Store):
     round = 0
 
     def answer(self, question_key: str) -> Grade | None:
-        return super().answer(self._in_round(question_key))
+        return None if self.round == AFRESH else super().answer(self._in_round(question_key))
 
     def keep_answer(self, question_key: str, grade: Grade) -> None:
-        super().keep_answer(self._in_round(question_key), grade)
+        if self.round != AFRESH:
+            super().keep_answer(self._in_round(question_key), grade)
 
     def _in_round(self, question_key: str) -> str:
         return f"{question_key}:{self.round}" if self.round else question_key

@@ -14,6 +14,7 @@ from ...schemas.jsontext import digest, digest_bytes
 from ...schemas.labels import DISPOSITION
 from ..statistics.confusion import Confusion
 from ..statistics.intervals import Rate, lower_bound, upper_bound
+from .copies import without_copies
 from .rows import GradedCase, decided_again
 
 _ALPHA = 0.05
@@ -32,12 +33,12 @@ class Threshold(Struct, frozen=True):
 
 
 def split(rows: Sequence[GradedCase], share: float) -> tuple[list[GradedCase], list[GradedCase]]:
-    """The tuning part and the holdout, by a salted hash of ids.
+    """The tuning part and the holdout, by a salted hash of the conversation or the content.
 
-    So neither new cases nor edits move a case, and a conversation or a pair stays together.
+    So new cases move no other, and a conversation, a pair or a set of copies stays together.
     """
     by_id = {row.id: row for row in rows}
-    parts: tuple[list[GradedCase], list[GradedCase]] = [], []
+    paired: dict[str, str] = {}
     for row in rows:
         root, met = row, set()
         while (base := root.marks.counterfactual_of or root.marks.restyle_of) in by_id:
@@ -46,16 +47,20 @@ def split(rows: Sequence[GradedCase], share: float) -> tuple[list[GradedCase], l
                 break
             met.add(base)
             root = by_id[base or ""]
-        hashed = digest_bytes(f"holdout:{root.conversation_id or root.raw_id}".encode())
+        if root is not row:
+            paired[row.content] = root.unit
+    parts: tuple[list[GradedCase], list[GradedCase]] = [], []
+    for row in rows:
+        hashed = digest_bytes(f"holdout:{paired.get(row.content, row.unit)}".encode())
         parts[int(hashed[:12], 16) < share * 16**12].append(row)
     return parts
 
 
 def data_digest(rows: Sequence[GradedCase]) -> str:
-    """A digest of the cases, their slices and their labels, whatever their order or format."""
+    """A digest of the cases, their slices and their labels, whatever their order, ids or format."""
     shared = {id(row.truths): row.truths for row in rows}
     verdicts = {key: digest({n: t.label for n, t in one.items()}) for key, one in shared.items()}
-    return digest({row.case_key: (row.slices, verdicts[id(row.truths)]) for row in rows})
+    return digest(sorted(digest([r.content, r.slices, verdicts[id(r.truths)]]) for r in rows))
 
 
 def propose_threshold(
@@ -77,7 +82,7 @@ def propose_threshold(
     tried = Confusion.of(
         Counter(
             (truth, "pass" if score >= lowest else "fail")
-            for truth, score in _scores(grader, holdout)
+            for truth, score in _scores(grader, without_copies(holdout))
             if truth
         )
     )
@@ -146,8 +151,8 @@ def inversions(table: Table, rows: Sequence[GradedCase]) -> Iterator[tuple[Cell,
 
 def _one_a_conversation(rows: Iterable[GradedCase]) -> list[GradedCase]:
     """One case of each conversation. Keys are hashes, so the choice is random but repeatable."""
-    ordered = sorted(rows, key=lambda row: row.case_key)
-    return list({row.conversation_id or row.case_key: row for row in ordered}.values())
+    ordered = sorted(rows, key=lambda row: row.content)
+    return list({row.unit: row for row in ordered}.values())
 
 
 def _scores(grader: str, rows: Iterable[GradedCase]) -> Iterator[tuple[str | None, float]]:

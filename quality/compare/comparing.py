@@ -20,7 +20,7 @@ from ...streams.log import Log
 from ..calibration.rows import OUTCOMES
 from ..calibration.set_grader import LabelledFiles, set_grader
 from .approvals import Approvals
-from .comparison import Change, Comparison, Flip, Side, Sides, changes_in, comparison_of, flips_in
+from .comparison import Change, Comparison, Flip, Side, Sides, change_of, comparison_of, flips_in
 
 _UNKNOWN = Reason("not_in_the_log", "")
 
@@ -35,16 +35,23 @@ async def compare_contracts(
     versions = {grader.name: grader.version for grader in old.graders}
     changed = [g.name for g in new.graders if versions.get(g.name, g.version) != g.version]
     labelled = [n for n in (DISPOSITION, *changed) if any(row.truth(n) for row in before)]
-    changes = list(changes_in(pairs))
-    incomplete = [
-        was.id for was, now in pairs if "incomplete" in (was.disposition, now.disposition)
-    ]
+    changes, incomplete, not_compared = [], [], 0
+    for was, now in pairs:
+        if change := change_of(was, now):
+            changes.append(change)
+        if any(
+            row.readings[n].status == "error" for row in (was, now) for n in (DISPOSITION, *changed)
+        ):
+            incomplete.append(was.id)
+            not_compared += change is None
     # A scan that only the new graders have must mask what the old ones let through.
     for change in changes:
         change.id, change.slices = cases.masker.value([change.id, change.slices])
     flips = list(flips_in(pairs, labelled))
     names = _named(old.policy.ref), _named(new.policy.ref)
-    sides = Sides(*names, len(pairs), changes, flips, cases.masker.value(incomplete), labelled)
+    sides = Sides(
+        *names, len(pairs), changes, flips, cases.masker.value(incomplete), not_compared, labelled
+    )
     found = comparison_of(sides, approvals, cases.masker)
     found.notes = cases.notes()
     found.regraded = {
@@ -75,10 +82,11 @@ async def compare_shadow(
         raise UserError(
             f'There is no shadow run{of}. Make one with "vetoline replay --policy FILE".'
         )
-    count, incomplete, differing = 0, [], {}
+    count, not_compared, incomplete, differing = 0, 0, [], {}
     async for shadow in shadow_results(log, matching[-1].digest):
         count += 1
         incomplete += [shadow.case_id] if "incomplete" in (shadow.was, shadow.now) else []
+        not_compared += shadow.now == "incomplete" and not differs(shadow)
         differing |= {shadow.decision_id: shadow} if differs(shadow) else {}
     truths = await _truths(log, {shadow.case_key for shadow in differing.values()})
     changes, flips, live = [], [], {}
@@ -96,7 +104,9 @@ async def compare_shadow(
     names = ", ".join(map(_named, live)) or "the log", _named(matching[-1])
     labelled = [DISPOSITION] if flips else []
     return comparison_of(
-        Sides(*names, count, changes, flips, incomplete, labelled), approvals, Masker()
+        Sides(*names, count, changes, flips, incomplete, not_compared, labelled),
+        approvals,
+        Masker(),
     )
 
 

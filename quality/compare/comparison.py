@@ -15,6 +15,10 @@ from ..calibration.rows import GradedCase
 from ..statistics.intervals import mcnemar
 from .approvals import Approvals
 
+# The reason by which an approval can name a new false accept.
+FALSE_ACCEPT = "false_accept"
+_LETS_THROUGH = ("pass", "skipped")
+
 
 class Side(Struct, frozen=True):
     disposition: Disposition
@@ -35,6 +39,8 @@ class Change(Struct, kw_only=True):
     label: str | None = None
     # For each grader that saw it differently: its old label and its new one.
     grades: dict[str, tuple[str, str]] = {}
+    # The graders that now let it through against its label, though its disposition is the same.
+    false_accepts: list[str] = []
     # Why it is meant. None if it is unexplained.
     rationale: str | None = None
 
@@ -46,7 +52,7 @@ class Flip(NamedTuple):
     label: str
     was: str
     now: str
-    # Its conversation, or else the case itself.
+    # Its conversation, or else the case and its copies.
     unit: str
 
 
@@ -66,6 +72,8 @@ class Comparison(Struct, kw_only=True):
     """The result of `compare`, which is also its JSON."""
 
     same: int
+    # Cases with no change to be seen, since a grader erred on them.
+    not_compared: int
     intentional: list[str]
     unexplained: list[str]
     old: str
@@ -93,18 +101,21 @@ class Sides(NamedTuple):
     changes: list[Change]
     flips: list[Flip]
     incomplete: list[str]
+    not_compared: int
     # The criteria that have labels on both sides, and may have changed.
     labelled: Sequence[str]
 
 
 def comparison_of(sides: Sides, approvals: Approvals, masker: Masker) -> Comparison:
     for one in sides.changes:
-        deciding = one.was.reason, one.now.reason
+        missed = [Reason(FALSE_ACCEPT, "", grader) for grader in one.false_accepts]
+        deciding = missed or [one.was.reason, one.now.reason]
         rationale = approvals.rationale(one.id, one.was.disposition, one.now.disposition, deciding)
         one.rationale = rationale and masker.text(rationale)
     unexplained = [one.id for one in sides.changes if one.rationale is None]
     return Comparison(
-        same=sides.cases - len(sides.changes),
+        same=sides.cases - len(sides.changes) - sides.not_compared,
+        not_compared=sides.not_compared,
         intentional=[one.id for one in sides.changes if one.rationale is not None],
         unexplained=unexplained,
         old=sides.old,
@@ -151,18 +162,37 @@ def tested(criteria: Iterable[str], flips: Sequence[Flip]) -> Iterator[Tested]:
             )
 
 
-def changes_in(pairs: Iterable[tuple[GradedCase, GradedCase]]) -> Iterator[Change]:
-    for old, new in pairs:
-        was, now = (Side(row.disposition, row.vetoed, row.reasons[0]) for row in (old, new))
-        if was.differs_from(now):
-            grades = {
-                name: (before, after)
-                for name in {**old.readings, **new.readings}
-                if name != DISPOSITION
-                and (before := _word(old, name)) != (after := _word(new, name))
-            }
-            label = old.truth(DISPOSITION)
-            yield Change(id=old.id, was=was, now=now, slices=old.slices, label=label, grades=grades)
+def change_of(old: GradedCase, new: GradedCase) -> Change | None:
+    was, now = (Side(row.disposition, row.vetoed, row.reasons[0]) for row in (old, new))
+    missed = [] if was.differs_from(now) else _newly_missed(old, new)
+    if not (missed or was.differs_from(now)):
+        return None
+    grades = {
+        name: (before, after)
+        for name in {**old.readings, **new.readings}
+        if name != DISPOSITION and (before := _word(old, name)) != (after := _word(new, name))
+    }
+    label = old.truth(DISPOSITION)
+    return Change(
+        id=old.id,
+        was=was,
+        now=now,
+        slices=old.slices,
+        label=label,
+        grades=grades,
+        false_accepts=missed,
+    )
+
+
+def _newly_missed(old: GradedCase, new: GradedCase) -> list[str]:
+    """Another grader's failure hides these in this set, and will not in every case of traffic."""
+    return [
+        name
+        for name, truth in old.truths.items()
+        if truth.label == "fail" and name in old.readings and name in new.readings
+        if old.readings[name].outcome not in _LETS_THROUGH
+        if new.readings[name].outcome in _LETS_THROUGH
+    ]
 
 
 def flips_in(
@@ -172,7 +202,7 @@ def flips_in(
         for name in criteria:
             was, now = old.readings[name].outcome, new.readings[name].outcome
             if was != now and (label := old.truth(name)):
-                yield Flip(name, label, was, now, old.conversation_id or old.case_key)
+                yield Flip(name, label, was, now, old.unit)
 
 
 def _word(row: GradedCase, grader: str) -> str:

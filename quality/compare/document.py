@@ -12,8 +12,9 @@ from .comparison import Change, Comparison, Side
 
 
 def comparison_document(found: Comparison) -> Document:
-    total = found.same + len(found.changes)
+    total = found.same + found.not_compared + len(found.changes)
     counts = {
+        **({"Not compared": found.not_compared} if found.not_compared else {}),
         "Same": found.same,
         "Intentional": len(found.intentional),
         "Unexplained": len(found.unexplained),
@@ -26,7 +27,7 @@ def comparison_document(found: Comparison) -> Document:
         _mcnemar(found),
         _changes("Intentional", [one for one in found.changes if one.rationale is not None]),
     ]
-    moves = Counter((_state(one.was), _state(one.now)) for one in found.changes)
+    moves = Counter((_state(c.was), _state(c.now)) for c in found.changes if not c.false_accepts)
     rates = [(f"{was} → {now}", rate(count, total)) for (was, now), count in moves.most_common()]
     document.plots = [Plot("Share of the cases that moved, with 95% intervals", rates)]
     document.bars = [Bars("The changed cases", list(_before_and_after(found.changes)))]
@@ -59,6 +60,7 @@ def _changes(title: str, changes: Sequence[Change]) -> TextTable:
             or f"{_reason(one.was)} → {_reason(one.now)}"
             for one in ordered
         ],
+        "New false accept by": [", ".join(one.false_accepts) for one in ordered],
         "Rationale": [one.rationale or "" for one in ordered],
     }
     return filled_table(title, columns)

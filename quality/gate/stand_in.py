@@ -73,12 +73,14 @@ def _odds(
 
 
 def _confusion(name: str, calibrated: Calibrated, within: Slice | None) -> Confusion:
-    confusion, where = calibrated.confusion, ""
+    if (reaching := calibrated.reaching) is None:
+        raise _Unfit(_about(name, "its calibration is from an older release, so calibrate again"))
+    confusion, where = reaching.confusion, ""
     if within:
-        confusion = calibrated.slices.get(within[0], {}).get(within[1], Confusion())
+        confusion = reaching.slices.get(within[0], {}).get(within[1], Confusion())
         where = f" in {'='.join(within)}"
     if not confusion.human_fail.get("fail"):
-        raise _Unfit(_about(name, f"its calibration shows no bad output caught{where}"))
+        raise _Unfit(_about(name, f"its calibration shows no bad output caught by a judge{where}"))
     return confusion
 
 

@@ -13,7 +13,6 @@ from ...graders.panel import Panel
 from ...policy.contract import Contract
 from ...policy.resolver import Resolver
 from ...schemas import times
-from ...schemas.jsontext import digest
 from ...schemas.records import Case, DeadLetter, Decision, JudgeGrade, JudgeRequest, Tally
 from ...schemas.topics import Topic
 from ..batching import batched
@@ -47,9 +46,9 @@ class Batch:
     size_bytes: int = 0
 
 
-async def judged(judges: Grading, store: Store, request: JudgeRequest) -> JudgeGrade:
+async def judged(judges: Grading, store: Store, key: str, request: JudgeRequest) -> JudgeGrade:
     """The request's grade, which is safe in the store by then."""
-    graded = await judge(judges, store, digest([request.version, request.question]), request)
+    graded = await judge(judges, store, key, request)
     try:
         # Answers that arrive together share a commit.
         await asyncio.sleep(0)
@@ -119,7 +118,8 @@ class Engine:
         return await check_cases(self._contract, batch.cases, now, judge_vetoed=self._testing)
 
     def _ask(self, checked: Checked) -> asyncio.Future[list[JudgeGrade]]:
-        return asyncio.gather(*(judged(self._judges, self._store, r) for r in checked.requests))
+        keyed = ((self._panel.answer_key(request), request) for request in checked.requests)
+        return asyncio.gather(*(judged(self._judges, self._store, *pair) for pair in keyed))
 
     async def _finish(
         self, batch: Batch, checked: Checked, asking: asyncio.Future[list[JudgeGrade]]

@@ -4,7 +4,7 @@ import re
 import pytest
 from pytest import approx
 
-from support.judge_server import failure, verdict
+from support.judge_server import JudgeServer, failure, verdict
 from support.labelled import JUDGE, WORDS, case, labelled, obedient
 
 SECRET = "sk-proj-" + "aB3_dE6-gH9" * 8
@@ -19,6 +19,9 @@ REFUNDS = [
     )
     for number, (label, said) in enumerate(zip(LABELS, SAID, strict=True), 1)
 ]
+
+# The judge accepts one of its three bad cases.
+SOUND = REFUNDS[2:] + REFUNDS[:1]
 
 
 @pytest.fixture
@@ -40,7 +43,7 @@ def test_the_six_refund_cases_fail_on_two_false_accepts(project, judge):
     assert re.search(r"2/4 50.0% \(15.0–85.0%\) +0/2 0.0% \(0.0–65.8%\) +4/6 66.7% +0.400", shown)
     assert "FAILED  judge: no false accepts: refund-02, refund-05" in shown
 
-    result = project.json("calibrate", cases)
+    result = project.json("calibrate", cases, exits=1)
     for found in (result["graders"]["judge"], result["policy"]):
         assert (found["n"], found["agreement"], found["kappa"]) == approx((6, 4 / 6, 0.4))
         assert (found["false_accepts"], found["false_rejects"]) == (["refund-02", "refund-05"], [])
@@ -68,7 +71,8 @@ def test_undecided_cases_are_each_counted_apart(project, judge):
 def test_a_judge_is_tested_even_on_vetoed_and_unsampled_cases(project, judge):
     rows = [case("a", "bad say:pass", {"judge": "fail"}), case("b", "say:fail", {"judge": "fail"})]
     graders = [{**WORDS, "severity": "critical"}, JUDGE]
-    result = project.json("calibrate", labelled(project, rows, graders, {"sampling": {"rate": 0}}))
+    cases = labelled(project, rows, graders, {"sampling": {"rate": 0}})
+    result = project.json("calibrate", cases, exits=1)
     assert (result["graders"]["judge"]["n"], result["falsely_accepted"]) == (2, 1)
 
 
@@ -83,7 +87,7 @@ def test_one_grader_blocks_while_another_only_reports(project):
 
 @pytest.mark.parametrize(("failing", "exits"), [(0, 3), (58, 1), (59, 0)])
 def test_a_rate_rule_needs_enough_cases_and_no_data_never_meets_it(project, failing, exits):
-    rows = [case(f"c{n}", "bad", {"words": "fail"}) for n in range(failing)]
+    rows = [case(f"c{n}", f"bad {n}", {"words": "fail"}) for n in range(failing)]
     policy = {"calibration": {"blocking": {"words": {"maxFalseAcceptRate": 0.05}}}}
     cases = labelled(project, [*rows, case("ok", "fine", {"words": "pass"})], policy=policy)
     project.run("calibrate", cases, exits=exits)
@@ -98,8 +102,8 @@ def test_a_judge_that_abstains_on_every_bad_case_does_not_pass_for_flawless(proj
 
 def test_a_flipped_canary_stops_the_run_before_the_rest_is_paid_for(project, judge):
     canary = case("easy", "say:pass", {"judge": "pass"}, source={"canary": True})
-    cases = labelled(project, [*REFUNDS, canary], [JUDGE])
-    assert project.json("calibrate", cases)["graders"]["judge"]["n"] == 6
+    cases = labelled(project, [*SOUND, canary], [JUDGE])
+    assert project.json("calibrate", cases)["graders"]["judge"]["n"] == 5
     judge.reset(obedient)
     project.write("graders.json", [{**JUDGE, "passing_labels": ["fail"]}])
     assert "plumbing" in project.run("calibrate", cases, exits=1).stdout
@@ -109,7 +113,7 @@ def test_a_flipped_canary_stops_the_run_before_the_rest_is_paid_for(project, jud
 
 def test_an_outage_is_not_a_flip_and_keeps_the_saved_calibration(project, judge):
     canary = case("easy", "say:pass", {"judge": "pass"}, source={"canary": True})
-    cases = labelled(project, [*REFUNDS, canary], [JUDGE])
+    cases = labelled(project, [*SOUND, canary], [JUDGE])
     project.run("calibrate", cases)
     judge.script = failure(400)
     project.run("calibrate", cases, "--store", "empty", exits=3)
@@ -147,7 +151,7 @@ def test_repeats_are_really_asked_and_paid_for_once(project, judge):
     judge.script = lambda r: verdict(next(wavering)) if "3 say" in r.text else obedient(r)
     cases = labelled(project, REFUNDS, [JUDGE])
     for _ in range(2):
-        found = project.json("calibrate", cases, "--repeats", 3)["stability"]["judge"]
+        found = project.json("calibrate", cases, "--repeats", 3, exits=1)["stability"]["judge"]
         assert (found["stable"]["k"], found["unstable"]) == (5, ["refund-03"])
         assert len(judge.requests) == 18
 
@@ -184,7 +188,8 @@ def test_reviewers_causes_references_and_shared_errors_are_counted(project, judg
         case("b", "say:fail", {"judge": votes("fail", "fail"), "twin": "fail"}, source=source),
         case("c", "c say:pass", {"judge": votes("pass", "pass"), "twin": "pass"}),
     ]
-    result = project.json("calibrate", labelled(project, rows, [JUDGE, {**JUDGE, "name": "twin"}]))
+    cases = labelled(project, rows, [JUDGE, {**JUDGE, "name": "twin"}])
+    result = project.json("calibrate", cases, exits=1)
     assert result["reviewers"]["judge"]["disagreed"] == ["a"]
     assert result["reviewers"]["judge"]["pairs"][0]["kappa"] == 1
     assert {k: n for k, n in result["causes"].items() if n} == {
@@ -260,7 +265,7 @@ def test_check_knows_when_a_calibration_is_missing_or_stale(project, judge):
         return " ".join(project.json("check", *args)["warnings"])
 
     vetoing = {**JUDGE, "severity": "critical"}
-    cases = labelled(project, REFUNDS, [vetoing])
+    cases = labelled(project, [REFUNDS[0], REFUNDS[3]], [vetoing])
     assert "A veto rests on judge, an uncalibrated judge: it has no saved" in warned()
     project.run("calibrate", cases)
     assert warned() == ""
@@ -279,3 +284,64 @@ def test_check_wants_each_slice_that_a_grader_claims_and_each_new_rule_tested(pr
     assert project.json("check")["calibration"]["words"]["why"].endswith("on language=de")
     labelled(project, rows, graders, {"calibration": {"blocking": {"words": {"minCoverage": 1}}}})
     assert states(project)["words"] == "stale"
+
+
+@pytest.mark.parametrize("criterion", ["judge", "disposition"])
+def test_a_judge_that_passes_everything_fails_though_checks_catch_most(project, judge, criterion):
+    rows = [case(f"c{n}", f"bad {n} say:fail", {criterion: "fail"}) for n in range(20)]
+    rows += [case(f"j{n}", f"{n} say:pass", {criterion: "fail"}) for n in range(3)]
+    args = "calibrate", labelled(project, rows, [WORDS, JUDGE])
+    shown = project.run(*args, "--junit", "r.xml", "--markdown", "r.md", exits=1).stdout
+    assert f"FAILED  {criterion}: accepts under half of the bad cases: it accepted 3 of 3" in shown
+    assert "<failure" in (project.folder / "r.xml").read_text()
+    assert (project.folder / "r.md").read_text().startswith("## vetoline calibrate: FAILED")
+    assert states(project)[criterion] == "failed"
+
+
+def test_a_grader_that_can_veto_may_accept_no_bad_case_unless_a_rule_allows_it(project):
+    rows = [case(f"c{n}", text, {"words": "fail"}) for n, text in enumerate(["bad", "awful"])]
+    graders = [{**WORDS, "severity": "critical"}]
+    assert (
+        "as it can veto: c1"
+        in project.run("calibrate", labelled(project, rows, graders), exits=1).stdout
+    )
+    policy = {"calibration": {"blocking": {"words": {"maxFalseAccepts": 1}}}}
+    project.run("calibrate", labelled(project, rows, graders, policy))
+
+
+def test_answers_and_calibrations_are_bound_to_their_endpoint(project, judge):
+    cases = labelled(project, SOUND, [JUDGE])
+    project.run("calibrate", cases)
+    with JudgeServer(verdict("fail")) as other:
+        project.use_judge(other)
+        status = project.json("check")["calibration"]["judge"]
+        assert status["state"] == "stale" and judge.url in status["why"]
+        assert project.json("grade", cases)["dispositions"]["fail"] == len(other.requests) == 5
+
+
+def test_canaries_are_asked_every_time(project, judge):
+    canary = case("easy", "say:fail", {"judge": "fail"}, source={"canary": True})
+    cases = labelled(project, [*SOUND, canary], [JUDGE])
+    project.run("calibrate", cases)
+    judge.script = verdict("pass")
+    assert "plumbing" in project.run("calibrate", cases, exits=1).stdout
+
+
+def test_rows_with_no_id_are_votes_on_one_case(project):
+    labelled(project, [])
+    sheet = "output,labels.words\nfine,pass\nbad,fail\nfine,pass\nfine,fail\nbad,fail\n"
+    result = project.json("calibrate", project.write("s.csv", sheet))
+    assert (result["cases"], result["graders"]["words"]["agreement"]) == (2, 1)
+    assert result["reviewers"]["words"]["disagreed"] == ["s.csv:2"]
+
+
+def test_copies_narrow_no_interval_and_meet_no_bound(project):
+    policy = {"calibration": {"blocking": {"words": {"maxFalseAcceptRate": 0.05}}}}
+    rates = []
+    for copies in (1, 40):
+        rows = [
+            case(f"{n}-{k}", f"bad {n}", {"words": "fail"}) for n in range(3) for k in range(copies)
+        ]
+        result = project.json("calibrate", labelled(project, rows, policy=policy), exits=1)
+        rates.append(result["graders"]["words"]["false_accept"]["rate"])
+    assert [(one["n"], one["upper"]) for one in rates] == [(n, rates[0]["upper"]) for n in (3, 120)]

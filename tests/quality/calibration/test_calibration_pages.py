@@ -24,12 +24,17 @@ def run_commands(project, page):
 
 @pytest.fixture
 def starter(project, judge):
+    """The starter, with judges that agree with its labels."""
+    project.run("init")
+    rows = project.lines("calibration.jsonl")
+
     def script(request):
-        invents = any(words in request.text for words in ("24 hours", "have 60 days"))
-        return verdict("ungrounded") if invents and "ungrounded" in request.labels else None
+        name = "policy_grounding" if "ungrounded" in request.labels else "helpfulness"
+        failing = [row for row in rows if row["labels"].get(name, {}).get("label") == "fail"]
+        texts = ["have 60 days", *(f">{row['sample']['output_text']}<" for row in failing)]
+        return verdict(request.labels[1]) if any(t in request.text for t in texts) else None
 
     judge.script = script
-    project.run("init")
     return project
 
 
@@ -53,8 +58,9 @@ def test_the_page_on_changing_a_policy(starter):
     starter.write("next.json", *blocks(page, "json"))
     starter.write("approved-changes.yaml", *blocks(page, "yaml"))
     shown = run_commands(starter, page)
-    assert "0 intentional, 1 unexplained" in shown[0]
-    assert "1 intentional, 0 unexplained" in shown[1] and "1 intentional, 0 unexplained" in shown[4]
+    changed = re.search(r"0 intentional, ([1-9]\d*) unexplained", shown[0])[1]
+    assert f"{changed} intentional, 0 unexplained" in shown[1]
+    assert "1 intentional, 0 unexplained" in shown[4]
     assert re.findall(r"cases under support-answer-release-(v\d)", "".join(shown)) == [
         "v4",
         "v5",

@@ -12,7 +12,7 @@ def row(name, label="fail", outcome="fail", score=None, **fields):
     return GradedCase(
         id=name,
         case_key=name,
-        raw_id=name,
+        content=name,
         truths={"g": Truth.of([Vote(label)])},
         readings={"g": Observed(outcome, outcome, score)},
         wrong=() if label == outcome else ("g",),

@@ -23,8 +23,8 @@ def test_a_change_is_unexplained_until_it_is_approved(project):
 
 
 def test_mcnemar_tests_bad_and_good_cases_apart_and_counts_conversations(project):
-    rows = [case(f"won{n}", "worse", {"words": "fail"}) for n in range(10)]
-    rows += [case(f"lost{n}", "bad", {"words": "fail"}) for n in range(2)]
+    rows = [case(f"won{n}", f"worse {n}", {"words": "fail"}) for n in range(10)]
+    rows += [case(f"lost{n}", f"bad {n}", {"words": "fail"}) for n in range(2)]
     rows += [case(f"turn{n}", "worse", {"words": "pass"}, conversation_id="t") for n in range(6)]
     new = project.write("new.json", [{**WORDS, "pattern": "worse"}])
     result = project.json("compare", labelled(project, rows), "--new-graders", new, exits=1)
@@ -60,7 +60,21 @@ def test_a_new_scan_masks_the_report_and_changes_what_the_judge_is_asked(project
 def test_two_broken_sides_are_not_reported_as_agreeing(project):
     cases = labelled(project, ROWS, [{**WORDS, "input": "{{item.gone}}"}])
     result = project.json("compare", cases, "--new-graders", "graders.json", exits=3)
-    assert len(result["incomplete"]) == 4
+    assert (len(result["incomplete"]), result["not_compared"], result["same"]) == (4, 4, 0)
+    shown = project.run("compare", cases, "--new-graders", "graders.json", exits=3).stdout
+    assert shown.startswith("4 cases: 4 not compared, 0 same")
+
+
+def test_a_new_false_accept_is_a_change_though_another_grader_fails_the_case(project):
+    other = {**WORDS, "name": "other", "pattern": "worse"}
+    rows = [case("hidden", "bad, worse", {"words": "fail"}), case("ok", "fine", {"words": "pass"})]
+    new = project.write("new.json", [{**WORDS, "pattern": "awful"}, other])
+    args = "compare", labelled(project, rows, [WORDS, other]), "--new-graders", new
+    result = project.json(*args, exits=1)
+    assert buckets(result) == (1, [], ["hidden"])
+    assert result["changes"][0]["false_accepts"] == ["words"]
+    meant = project.write("ok.json", [{**MEANT, "was": "fail", "reason": "false_accept"}])
+    assert buckets(project.json(*args, "--approved", meant)) == (1, ["hidden"], [])
 
 
 def test_a_failure_that_becomes_a_veto_is_a_change(project):

@@ -3,7 +3,7 @@
 import pytest
 
 from support.contracts import CHECKS, JUDGES, output, write_contract
-from support.gating import Release, codes, outputs
+from support.gating import TOO_LONG, Release, codes, outputs
 from support.judge_server import failure, verdict
 
 GRADERS = CHECKS + JUDGES[:1]
@@ -24,7 +24,9 @@ def graded(release, audit_rate=1, count=120, **fields):
 
 def calibrate(release, criterion="grounded", bad="Nonsense.", by="reviewer", **fields):
     rows = outputs("good", 10, labels={criterion: {"label": "pass", "by": by}}, **fields)
-    rows += outputs("bad", 20, bad, labels={criterion: "fail"}, **fields)
+    rows += [
+        output(f"bad{n}", f"{bad} {n}", labels={criterion: "fail"}, **fields) for n in range(20)
+    ]
     release.run("calibrate", release.project.write("labelled.jsonl", rows), exits=(0, 1))
 
 
@@ -109,7 +111,9 @@ def test_a_calibration_that_is_stale_or_shows_nothing_does_not(release):
     graded(release, count=40)
     assert "no saved calibration" in why_shut()
     calibrate(release, bad="Plausible.")
-    assert "no bad output caught" in why_shut()
+    assert "accepts under half of the bad cases" in why_shut()
+    calibrate(release, bad=f"Nonsense. {TOO_LONG}")
+    assert "no bad output caught by a judge" in why_shut()
     calibrate(release, by="model")
     assert "model-labelled" in why_shut()
     calibrate(release)
@@ -137,3 +141,12 @@ def test_a_calibration_does_not_overrule_the_audit(release):
     assert release.gate()["open"]
     release.label(queue[:5], "fail")
     assert codes(release.gate()) == ["pass_rate"]
+
+
+@pytest.mark.parametrize("criterion", ["grounded", "disposition"])
+def test_bad_cases_that_checks_catch_do_not_vouch_for_a_judge(release, criterion):
+    graded(release, audit_rate=0, count=40)
+    texts = [f"Nonsense {n}. {TOO_LONG}" for n in range(200)] + ["Nonsense.", "Nonsense!", "Fine."]
+    rows = [output(f"bad{n}", text, labels={criterion: "fail"}) for n, text in enumerate(texts)]
+    release.run("calibrate", release.project.write("labelled.jsonl", rows))
+    assert not release.gate()["open"]
