@@ -33,6 +33,13 @@ class TracedTurn(NamedTuple):
     case: Case
 
 
+class _Draft(NamedTuple):
+    steps: list[Node]
+    # In our own shape, before it has the fields that the spans give.
+    record: JsonObject
+    fields: JsonObject
+
+
 def turns_of(
     trace_id: str,
     tree: Tree,
@@ -42,38 +49,23 @@ def turns_of(
     firsts: Collection[str] = (),
 ) -> list[TracedTurn]:
     """`firsts` are the first spans of the turns that were published before a late span came."""
-    steps = distinct_steps(tree.nodes)
-    shared = _fields_of(tree.nodes)
+    groups = _groups(tree, unit, firsts, skipped)
     if unit == "call":
-        groups = [[node] for node in sorted(steps, key=lambda node: node.number)]
-        groups = [
-            group for group in groups if group[0].step.kind == "model" or group[0].step.unread
-        ]
+        drafts = [draft for group in groups for draft in _calls(group[0])]
     else:
-        groups = turns_in(steps, firsts)
-    skipped.update(_why_skipped(group) for group in groups if not _has_output(group) and group)
-    if not any(groups):
-        is_judges = any(node.step.skip == skips.JUDGE_CALL for node in tree.nodes)
-        skipped[skips.JUDGE_CALL if is_judges else skips.NOT_CHAT] += not tree.excess
-    groups = [group for group in groups if _has_output(group)]
-    if tree.excess and not groups:
-        groups = [tree.nodes[:1]]
-    users = Counter(agent for group in groups for agent in {node.agent for node in group})
-    records = [
-        record
-        for group in groups
-        for record in (_calls(group[0]) if unit == "call" else [_turn(trace_id, group, users)])
-    ]
-    ids = [as_text((shared | own).get("id") or record["id"]) for _, record, own in records]
+        turns_by = Counter(agent for group in groups for agent in {node.agent for node in group})
+        drafts = [_turn(trace_id, group, turns_by) for group in groups]
+    shared = _fields_of(tree.nodes)
+    records = [with_fields(draft.record, shared | draft.fields) for draft in drafts]
+    ids = [as_text(record["id"] or trace_id) for record in records]
     counts, numbers, turns = Counter(ids), Counter[str](), []
-    for case_id, (group, record, own) in zip(ids, records, strict=True):
+    for case_id, record, draft in zip(ids, records, drafts, strict=True):
         numbers[case_id] += 1
-        record = with_fields(record, shared | own)
         record["id"] = f"{case_id}#{numbers[case_id]}" if counts[case_id] > 1 else case_id
         if tree.excess:
             record["sample"]["unread"] = [*record["sample"].get("unread", ()), tree.excess]
-        spans = {node.step.id for node in group}
-        turns.append(TracedTurn(group[0].step.id, spans, _case(record, trace_id, received_at)))
+        spans = [node.step.id for node in draft.steps]
+        turns.append(TracedTurn(spans[0], set(spans), _case(record, trace_id, received_at)))
     return turns
 
 
@@ -83,7 +75,25 @@ def unread_turn(trace_id: str, why: str, received_at: Timestamp) -> TracedTurn:
     return TracedTurn("", set(), make_case(record, trace_id[:200], received_at))
 
 
-_Made = tuple[list[Node], JsonObject, JsonObject]
+def _groups(
+    tree: Tree, unit: Unit, firsts: Collection[str], skipped: Counter[str]
+) -> list[list[Node]]:
+    """The steps of each turn or call that has an output. The others are counted."""
+    steps = distinct_steps(tree.nodes)
+    if unit == "call":
+        calls = (node for node in steps if node.step.kind == "model" or node.step.unread)
+        groups = [[node] for node in sorted(calls, key=lambda node: node.number)]
+    else:
+        groups = list(filter(None, turns_in(steps, firsts)))
+    graded = list(filter(_has_output, groups))
+    if tree.excess and not graded:
+        # The output may be among the spans that were not read.
+        return [tree.nodes[:1]]
+    skipped.update(_why_skipped(group) for group in groups if not _has_output(group))
+    if not groups:
+        is_judges = any(node.step.skip == skips.JUDGE_CALL for node in tree.nodes)
+        skipped[skips.JUDGE_CALL if is_judges else skips.NOT_CHAT] += 1
+    return graded
 
 
 def _has_output(group: list[Node]) -> bool:
@@ -98,12 +108,12 @@ def _why_skipped(group: list[Node]) -> str:
     return next((reason for reason in worst_first if reason in reasons), skips.NOT_CHAT)
 
 
-def _turn(trace_id: str, group: list[Node], users: Counter[Node | None]) -> _Made:
+def _turn(trace_id: str, group: list[Node], turns_by: Counter[Node | None]) -> _Draft:
     """An agent that answers several requests gives neither the question nor the answer of one."""
     agent = next((node.agent for node in group if node.agent), None)
-    is_own = users[agent] == 1
+    is_own = turns_by[agent] == 1
     question = agent.step.question if agent and is_own else None
-    talk = Conversation(group, question, _agent_said(group, users))
+    talk = Conversation(group, question, _agent_said(group, turns_by))
     item, sample = turn_of(talk.history, talk.output, talk.documents)
     item.setdefault("context", [])
     if talk.question:
@@ -113,20 +123,21 @@ def _turn(trace_id: str, group: list[Node], users: Counter[Node | None]) -> _Mad
     if talk.unread:
         sample["unread"] = [*sample.get("unread", ()), *talk.unread]
     last = next((node for node in reversed(group) if node.step.replies), group[-1])
-    return group, _record(trace_id, item, sample, group, talk.history), _own_fields(group, last)
+    record = _record(trace_id, item, sample, group, talk.history)
+    return _Draft(group, record, _own_fields(group, last))
 
 
-def _calls(node: Node) -> Iterator[_Made]:
+def _calls(node: Node) -> Iterator[_Draft]:
     step = node.step
     for choice in step.replies or [[Message("assistant", unread=(*step.unread,))]]:
         item, sample = turn_of(step.input, choice)
         record = _record(_span_id(node), item, sample, [node], step.input)
-        yield [node], record, _own_fields([node], node)
+        yield _Draft([node], record, _own_fields([node], node))
 
 
-def _agent_said(group: list[Node], users: Counter[Node | None] | None = None) -> list[Message]:
+def _agent_said(group: list[Node], turns_by: Counter[Node | None] | None = None) -> list[Message]:
     last = next((node for node in reversed(group) if not node.is_inner), group[-1])
-    if last.agent is None or (users and users[last.agent] > 1):
+    if last.agent is None or (turns_by and turns_by[last.agent] > 1):
         return []
     # A span may only wrap the agent, and leave the answer to the next.
     agents = [node.step for node in last.lineage() if node.agents and node.step.kind != "model"]
