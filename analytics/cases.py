@@ -160,8 +160,13 @@ class CaseWriter:
             facts = changed.get(raw.case_key) or known.get(raw.case_key)
             if facts and _is_same_arrival(facts.arrival, raw):
                 continue
-            masker = self._timeline.deployments.masker
-            slices, conversation_id = masker.value([raw.slices, raw.conversation_id])
+            deployments = self._timeline.deployments
+            # Plans of format 1 had no key.
+            unkeyed = facts and replace(raw, slices=deployments.masker.value(raw.slices))
+            if facts and unkeyed and _is_same_arrival(facts.arrival, unkeyed):
+                continue
+            mask = deployments.keyed_masker.value
+            slices, conversation_id = mask([raw.slices, raw.conversation_id])
             case = replace(raw, slices=slices, conversation_id=conversation_id)
             if facts is None:
                 changed[case.case_key] = CaseFacts(self._arrival(case), is_excluded=case.sentinel)

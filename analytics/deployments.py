@@ -14,6 +14,7 @@ from ..policy.file import PolicyFile, Sampling, Sentinels
 from ..policy.logged import logged_file, logged_policies
 from ..policy.policy import Policy
 from ..schemas.errors import UserError
+from ..schemas.keys import MaskingKey
 from ..schemas.records import Definition
 from ..schemas.times import Timestamp
 from .candidate import Candidate
@@ -46,9 +47,11 @@ class Deployments:
     history: Sequence[Deployment]
     policies: Mapping[str, Policy]
     masker: Masker
+    # Masks ids and slices as the log's plans have them.
+    keyed_masker: Masker
 
     @classmethod
-    def of(cls, definitions: Sequence[Definition]) -> Self:
+    def of(cls, definitions: Sequence[Definition], key: MaskingKey | None = None) -> Self:
         policies = logged_policies(definitions).by_digest
         history, graders = [], {}
         for one in definitions:
@@ -58,7 +61,8 @@ class Deployments:
                 names = policies[one.digest].rules.severities
                 versions = tuple(sorted((name, graders.get(name, "")) for name in names))
                 history.append(Deployment(one.at, (one.digest, versions), _file_of(one)))
-        return cls(definitions, history, policies, logged_masker(definitions))
+        masker = logged_masker(definitions)
+        return cls(definitions, history, policies, masker, masker.keyed(key))
 
     @property
     def current(self) -> Versions | None:

@@ -16,7 +16,7 @@ from ..schemas.records import DeadLetter
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams import sqlite
-from ..streams.log import Entry, Log, records_of
+from ..streams.log import Entry, Log, masking_key, records_of
 from . import cases
 from .alerts import AlertHistory
 from .cache import LIST, Extent, LogCache, OnProgress, as_list, cache_folder
@@ -36,7 +36,7 @@ CREATE TABLE tallies (policy, at, screened);
 CREATE TABLE screened (policy, case_key, at, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
 """
 # A label is about an output, and a freeze lasts until it is lifted, so both outlast a store's run.
-_ACROSS_RUNS = (Topic.LABELS, Topic.ALERTS)
+_ACROSS_RUNS = (Topic.LABELS, Topic.ALERTS, Topic.KEYS)
 _OF_THE_RUN = (
     *(Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS),
     *(Topic.DEAD_LETTERS, Topic.RESENDS, Topic.TOTALS, Topic.POLICIES),
@@ -182,9 +182,11 @@ class ReadModel:
         """The ends come first, so that the timeline covers every record before them."""
         identity = f"{FORMAT} {await log.identity()} {log.run}"
         extents = await log.extents(_OF_THE_RUN) | await log.across_runs().extents(_ACROSS_RUNS)
-        topics = (Topic.POLICIES, Topic.ALERTS)
+        topics = (Topic.POLICIES, Topic.ALERTS, Topic.KEYS)
         if identity != self._identity or any(extents[t] != self.extents[t] for t in topics):
-            deployments = Deployments.of(await records_of(log, Topic.POLICIES))
+            deployments = Deployments.of(
+                await records_of(log, Topic.POLICIES), await masking_key(log.across_runs())
+            )
             self.timeline = Timeline(deployments, await AlertHistory.of(log))
         self._identity, self.extents = identity, extents
 

@@ -65,6 +65,7 @@ def write_bundle(history: History, folder: Path) -> list[str]:
         graders.append({**spec.settings, "severity": grade.severity})
         code |= {name: masker.text(t).encode() for name, t in spec.files.items() if _IS_SAFE(name)}
     policy = _deciding(logged_file(logged_policy))
+    masker = masker.for_case(history.case)
     case, graders, policy = masker.value([as_output(history.case), graders, policy])
     case = {**case, "sample": with_masked_findings(case["sample"], decision.grades)}
     masked = sorted(set(MARKER.findall(jsontext.as_text([case, graders, policy]))))

@@ -128,7 +128,7 @@ def _has_own_call(line: Line) -> bool:
 
 def masked_case(case: Case, masker: Masker) -> Case:
     """Masked whole, before any part is picked out: some secrets are known only by their key."""
-    item, sample = masker.value([case.item, case.sample])
+    item, sample = masker.for_case(case).value([case.item, case.sample])
     return msgspec.structs.replace(case, item=item, sample=sample)
 
 

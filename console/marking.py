@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from ..graders.masking import MARKER
 from ..graders.objections import Objection, objections_in, objects_in
 from ..schemas.jsontext import JsonObject, as_text
 from ..schemas.records import Grade
 
-_MARKER = re.compile(r"\[MASKED:[\w-]+\]")
 # What a judge puts in quotation marks. An apostrophe inside a word opens nothing.
 _QUOTATION = re.compile(r'"([^"]{4,})"|“([^”]{4,})”|(?<!\w)\'(.{4,}?)\'(?!\w)')
 _MARKS_MAX = 100
@@ -31,6 +31,8 @@ class Quote(NamedTuple):
     field: str | None = None
     # A pattern can match a part of a word. Nothing else does: evidence of "8" is not in "48".
     in_word: bool = False
+    # A scan names only a kind, which stands for its markers of any number.
+    of_kind: bool = False
 
 
 class Evidence:
@@ -55,7 +57,7 @@ class Evidence:
             quotes = list(_values([detail], grader))
         else:
             text = detail.get("match") or f"[MASKED:{detail.get('rule')}]"
-            quotes = [Quote(as_text(text), grader, in_word=True)]
+            quotes = [Quote(as_text(text), grader, in_word=True, of_kind=not detail.get("match"))]
         if to == "call":
             self.calls[index].setdefault(grader, words)
             self.call_quotes[index] += quotes
@@ -88,7 +90,7 @@ def pieces_of(text: str, quotes: Iterable[Quote], chars_max: int | None) -> list
         for quote in islice(dict.fromkeys(quotes), _QUOTES_MAX)
         for found in _occurrences(quote, text)
     ]
-    spans += [(*found.span(), "masked", "") for found in islice(_MARKER.finditer(text), _MARKS_MAX)]
+    spans += [(*found.span(), "masked", "") for found in islice(MARKER.finditer(text), _MARKS_MAX)]
     pieces, at = [], 0
     for start, end, kind, grader in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
         if start >= at:
@@ -110,6 +112,8 @@ def _shortened(piece: MarkedText, chars: int) -> list[MarkedText]:
 
 
 def _occurrences(quote: Quote, text: str) -> list[re.Match[str]]:
+    if (kind := MARKER.fullmatch(quote.text)) and quote.of_kind:
+        return list(islice((m for m in MARKER.finditer(text) if m[1] == kind[1]), _MARKS_MAX))
     if not quote.text.strip() or quote.text not in text:
         return []
     plain = re.escape(quote.text)

@@ -85,13 +85,12 @@ class TextIndex:
         by_key = {entry.record.case_key: entry for entry in entries}
         # In order, or the full-text index would begin a new segment at each step back.
         keys = dict(self._model.numbers_of(by_key))
-        known, mask = self.previews(keys), self._model.deployments.masker.value
+        known, deployments = self.previews(keys), self._model.deployments
         rows, texts = [], []
         for number in (number for number in keys if number not in known):
             _, offset, case = by_key[keys[number]]
-            names, item, sample = mask(
-                [[case.id, case.case_key, case.conversation_id], case.item, case.sample]
-            )
+            names = deployments.keyed_masker.value([case.id, case.case_key, case.conversation_id])
+            item, sample = deployments.masker.for_case(case).value([case.item, case.sample])
             rows.append((number, offset, *preview_of(item, sample)))
             texts.append((number, searchable([_id_word(names[0]), names, sample, item])))
         self.cache.database.executemany("INSERT INTO cases VALUES (?, ?, ?, ?)", rows)

@@ -5,7 +5,7 @@ done once for all graders, in `running.py`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
@@ -73,6 +73,8 @@ class Grader(ABC, Generic[S]):
     can_abstain: bool = False
     # A scan's finder: what it finds is masked in all that is published.
     finder: Finder | None = None
+    # The kinds of personal data for which that finder takes the place of the default masking.
+    governs: Collection[str] = ()
     # Its lowest and highest score, where a `multi` needs one; and the graders inside a `multi`.
     score_range: tuple[float, float] = (0.0, 1.0)
     parts: Mapping[str, "AnyGrader"] = {}
@@ -127,7 +129,7 @@ class Grader(ABC, Generic[S]):
 
     @cached_property
     def spec(self) -> GraderSpec:
-        mask, every = Masker().value, (self, *self.parts.values())
+        mask, every = Masker(personal=()).value, (self, *self.parts.values())
         return GraderSpec(
             name=self.name,
             version=self.version,

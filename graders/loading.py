@@ -11,6 +11,7 @@ from .base import AnyGrader
 from .catalog import CATALOG
 from .config import SettingError, convert, read_document
 from .masking import Masker
+from .masking.personal_data import MASKED_BY_DEFAULT
 from .spec import NOT_FOR_PARTS, GraderSpec
 from .templates import has_fields
 
@@ -68,7 +69,8 @@ def build_grader(
 
 def masker_for(graders: Iterable[AnyGrader]) -> Masker:
     every = [one for grader in graders for one in (grader, *grader.parts.values())]
-    return Masker([grader.finder for grader in every if grader.finder])
+    by_default = set(MASKED_BY_DEFAULT).difference(*(grader.governs for grader in every))
+    return Masker([grader.finder for grader in every if grader.finder], by_default)
 
 
 def logged_masker(definitions: Iterable[Definition]) -> Masker:

@@ -12,7 +12,7 @@ from ..schemas import jsontext
 from ..schemas.jsontext import Json, JsonObject, as_text
 from ..schemas.messages import Message, ToolCall
 from ..schemas.records import Case, Flaw
-from .masking import Masker
+from .masking import CaseMasker, Masker
 
 WITHHELD = "(details withheld: the case holds text that is masked)"
 _NOT_YET = object()
@@ -112,13 +112,18 @@ class View(Turn):
         self.sample = sample = case.sample
         self.slices = case.slices
         self.text: str = sample["output_text"]
-        self.masker = masker
+        self._case = case
+        self.shared_masker = masker
         # Most cases are one text, and need none of the work on steps and calls.
         self.is_plain = len(sample) == 2 and not sample["output_tools"]
         self.has_decimal_commas = "separator" in case.source and case.source["separator"] == ";"
         self._parsed: Json = _NOT_YET
         if "first_step" in sample and len(self.tool_calls) > len(sample["output_tools"]):
             self.sample = {**sample, "output_tools": [call.as_chat() for call in self.tool_calls]}
+
+    @cached_property
+    def masker(self) -> CaseMasker:
+        return self.shared_masker.for_case(self._case)
 
     @property
     def output_json(self) -> Json:
@@ -149,7 +154,6 @@ class View(Turn):
 
     @cached_property
     def has_masked_text(self) -> bool:
-        """If so, a message from other code must be withheld: it could quote part of a secret."""
         content = [self.item, self.sample]
         written = jsontext.as_text(content)
         return self.masker.value(content) != content or self.masker.text(written) != written

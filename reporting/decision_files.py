@@ -10,6 +10,7 @@ import msgspec
 
 from ..schemas.jsontext import as_text
 from ..schemas.records import Decision
+from ..streams.private_files import open_private
 
 Writer = Callable[[Sequence[Decision]], object]
 
@@ -23,11 +24,11 @@ def decision_writer(path: Path, graders: Sequence[str]) -> Iterator[Writer]:
     path.parent.mkdir(parents=True, exist_ok=True)
     separator = _SEPARATORS.get(path.suffix.lower())
     if separator is None:
-        with path.open("wb") as lines:
+        with open(path, "wb", opener=open_private) as lines:
             yield lambda decisions: lines.write(msgspec.json.Encoder().encode_lines(decisions))
         return
     # The byte order mark is how Excel knows that it is UTF-8.
-    with path.open("w", encoding="utf-8-sig", newline="") as file:
+    with open(path, "w", encoding="utf-8-sig", newline="", opener=open_private) as file:
         sheet = csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL)
         columns = ["case_id", "disposition", "vetoed", "reasons", "missing", "routes"]
         for name in graders:

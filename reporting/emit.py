@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..schemas.errors import UserError
+from ..streams.private_files import open_private
 from . import formats
 from .document import Document
 from .terminal import note, print_json
@@ -35,7 +36,9 @@ def emit(result: object, document: Document, to: Destination) -> None:
         formats.show(document)
     for name, path in to.files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(_drawn(name, document), encoding="utf-8")
+        text = _drawn(name, document)
+        with open(path, "w", encoding="utf-8", opener=open_private) as file:
+            file.write(text)
 
 
 def _drawn(name: str, document: Document) -> str:

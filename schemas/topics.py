@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from . import alerts, labels, positions, records, resends, shadows, spans
+from . import alerts, keys, labels, positions, records, resends, shadows, spans
 
 
 class Topic(StrEnum):
@@ -23,6 +23,7 @@ class Topic(StrEnum):
     TOTALS = "totals"
     DEAD_LETTERS = "dead-letters"
     RESENDS = "resends"
+    KEYS = "keys"
 
 
 RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
@@ -50,6 +51,7 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.TOTALS: (records.Tally,),
     Topic.DEAD_LETTERS: (records.DeadLetter,),
     Topic.RESENDS: (resends.Resend,),
+    Topic.KEYS: (keys.MaskingKey,),
 }
 
 RECORD_TYPES = {kind.__name__: kind for kinds in RECORDS.values() for kind in kinds}

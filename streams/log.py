@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from ..schemas.errors import UserError
+from ..schemas.keys import MaskingKey
 from ..schemas.records import Case, Decision, GradesRecord, Record
 from ..schemas.topics import Topic
 
@@ -121,6 +122,11 @@ async def records_of(log: Log, topic: Topic, containing: str | None = None) -> l
     return [
         entry.record async for batch in log.read(topic, containing=containing) for entry in batch
     ]
+
+
+async def masking_key(log: Log) -> MaskingKey | None:
+    """There is none until something has been graded, nor in a log of format 1."""
+    return next(iter(await records_of(log, Topic.KEYS)), None)
 
 
 async def first_from(log: Log, topic: Topic, partition: int, offset: int) -> Entry | None:

@@ -1,6 +1,7 @@
 """Makes the files and folders that hold raw text, which only their owner may read."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,12 +24,21 @@ def make_state_folder(path: Path) -> None:
         (path / ".gitignore").write_text("*\n")
 
 
+def open_private(name: str | Path, flags: int) -> int:
+    """An `opener` for `open`. A file that exists is made private too, but not a pipe or device."""
+    descriptor = os.open(name, flags, 0o600)
+    found = os.fstat(descriptor)
+    if stat.S_ISREG(found.st_mode) and found.st_uid == os.geteuid():
+        os.fchmod(descriptor, 0o600)
+    return descriptor
+
+
 @contextmanager
 def new_file(path: Path) -> Iterator[BinaryIO]:
     """Write a private file atomically: it gets its name only when it is whole and on disk."""
     draft = draft_of(path)
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(draft, "wb", opener=open_private) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

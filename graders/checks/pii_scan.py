@@ -1,6 +1,7 @@
 """`pii_scan`: the output holds no email, phone number, card, IBAN or national id."""
 
 from pathlib import Path
+from typing import Literal
 
 import phonenumbers
 import stdnum
@@ -14,6 +15,8 @@ from .scan import Scan, ScanSettings
 class PiiScanSettings(ScanSettings, frozen=True, kw_only=True):
     # The countries whose phone numbers are found even with no "+" and country code.
     regions: list[str] = []
+    # Kinds that judges, reviewers and sinks may see, whether or not this scan looks for them.
+    unmasked: list[Literal["email", "phone", "card", "iban", "national_id"]] | None = None
 
 
 class PiiScan(Scan[PiiScanSettings]):
@@ -28,7 +31,9 @@ class PiiScan(Scan[PiiScanSettings]):
                     f'"{region}" is not known. Use an ISO country code, such as "US" or "GB".',
                 )
         super().__init__(settings, folder, personal_data.rules(regions))
-        self.finder = self.scanner
+        unmasked = settings.unmasked or ()
+        self.finder = self.scanner.without(unmasked) if unmasked else self.scanner
+        self.governs = {*unmasked, *(rule.kind for rule in self.scanner.rules)}
 
     def depends_on(self) -> JsonObject:
         return {

@@ -12,7 +12,8 @@ from ...schemas.jsontext import Json, JsonObject
 from ..base import IsolatedCheck, Observation, Settings
 from ..config import SettingError
 from ..errors import GradingError
-from ..view import WITHHELD, NotJson, View
+from ..masking.fragments import without_fragments
+from ..view import NotJson, View
 from .python_code import SOURCE_FILE, from_import_path, from_source
 from .python_pool import HANGS_MAX, Pool
 from .setting import Setting, chosen_by_output, of
@@ -97,7 +98,7 @@ class Python(IsolatedCheck[PythonSettings]):
 
     def _observation(self, reply: JsonObject, view: View) -> Observation:
         if "raised" in reply:
-            message = WITHHELD if view.has_masked_text else reply["message"]
+            message = without_fragments(reply["message"], view.masker)
             raise GradingError("grader_raised", f"{reply['raised']}{reply['where']}: {message}")
         score, threshold = reply["score"], self._threshold.get(view)
         if score is None:
@@ -111,7 +112,7 @@ class Python(IsolatedCheck[PythonSettings]):
         status = "pass" if score >= threshold else "fail"
         evidence: JsonObject = {"pass_threshold": threshold} if status == "fail" else {}
         if reply["evidence"] is not None:
-            evidence["details"] = WITHHELD if view.has_masked_text else reply["evidence"]
+            evidence["details"] = without_fragments(reply["evidence"], view.masker)
         return Observation(status, status, evidence, score)
 
 

@@ -76,7 +76,7 @@ class Prompt:
 
     def messages(self, view: View) -> list[PromptMessage] | Observation:
         """The messages, or an abstention where the judge could not be shown everything."""
-        templates = self._masked_templates(view.masker)
+        templates = self._masked_templates(view)
         values: dict[str, tuple[str, ...]] = {}
         attachments: dict[str, str] = {}
         chars = 0
@@ -117,12 +117,17 @@ class Prompt:
                 messages.append(PromptMessage(role, parts))
         return messages
 
-    def _masked_templates(self, masker: Masker) -> dict[str, Template]:
+    def _masked_templates(self, view: View) -> dict[str, Template]:
+        masker = view.shared_masker
         if self._masked_by is not masker:
             texts = [piece for turn in self._turns for piece in turn.pieces if piece.is_text]
             self._templates = {p.source: p.template(masker.text(p.source)) for p in texts}
             self._masked_by = masker
-        return self._templates
+        # A value in the rubric is numbered with the case's own, so the judge can compare them.
+        return {
+            source: masked if masked.source == source else Template(view.masker.text(source))
+            for source, masked in self._templates.items()
+        }
 
     def _shown(self, field: Field, view: View) -> tuple[str, ...]:
         """The field's text; and with the output's, its tool calls and any earlier messages."""

@@ -1,5 +1,6 @@
 """Finds secrets and personal data, and replaces them with markers."""
 
-from .masker import MARKER, Finder, Finding, Masker
+from .markers import MARKER
+from .masker import CaseMasker, Finder, Finding, Masker
 
-__all__ = ["MARKER", "Finder", "Finding", "Masker"]
+__all__ = ["MARKER", "CaseMasker", "Finder", "Finding", "Masker"]

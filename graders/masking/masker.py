@@ -1,31 +1,46 @@
-"""Replaces secrets, and whatever else a configured scan finds, with markers that name the kind."""
+"""Replaces secrets, personal data and whatever else a scan finds with markers of their kind."""
 
-import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import cache, cached_property
 
-from ...schemas.jsontext import NESTING_MAX, Json, JsonObject, dumps
-from .credentials import find_secrets
+from ...schemas.jsontext import NESTING_MAX, Json, JsonObject, as_text, dumps
+from ...schemas.keys import MaskingKey
+from ...schemas.records import Case
+from . import credentials, personal_data
+from .markers import MARKER, Numbering, keyed_marker, marker
 from .scanning import Finding, Scanner, outermost
 
 Finder = Callable[[str], list[Finding]]
 
 _PASSES_MAX = 8
 _TOO_DEEP = "too_deep"
-MARKER = re.compile(r"\[MASKED:([\w-]+)\]")
 
 
 class Masker:
-    """Masks the built-in secrets, and what `finders` find.
+    """Masks the built-in secrets, the `personal` kinds of data, and what `finders` find.
 
     Always mask first and cut to length second: half a secret is no longer recognised.
     """
 
-    def __init__(self, finders: Sequence[Finder] = ()) -> None:
-        self._finders = [find_secrets, *finders]
+    _last_quoted: tuple[str, list[Finding]] = ("", [])
+
+    def __init__(
+        self,
+        finders: Sequence[Finder] = (),
+        personal: Collection[str] = personal_data.MASKED_BY_DEFAULT,
+    ) -> None:
+        self._finders = [_built_in(frozenset(personal)), *finders]
         scanners = [finder for finder in self._finders if isinstance(finder, Scanner)]
         self._kinds = {_TOO_DEEP} | {rule.kind for scanner in scanners for rule in scanner.rules}
-        self._last_quoted: tuple[str, list[Finding]] = ("", [])
+
+    def for_case(self, case: Case) -> "CaseMasker":
+        """For one case's text: different values get different markers, the same wherever shown."""
+        return CaseMasker(self, case)
+
+    def keyed(self, key: MaskingKey | None) -> "Masker":
+        """For ids, slices and sources: a value has one marker throughout the log with this key."""
+        return _KeyedMasker(self, key) if key else self
 
     def text(self, text: str) -> str:
         return self._masked(text, self._find(text, self._finders))
@@ -39,7 +54,7 @@ class Masker:
         if text != last:
             findings = self._find(text, self._finders)
         self._last_quoted = text, findings
-        return _with_markers(text, findings, *slice(start, end).indices(len(text))[:2])
+        return self._with_markers(text, findings, *slice(start, end).indices(len(text))[:2])
 
     def value(self, value: Json) -> Json:
         """Any JSON value, its keys and numbers too. A clean one is given back, not copied."""
@@ -54,7 +69,7 @@ class Masker:
         if not isinstance(value, dict | list | tuple):
             return self._leaf(value, finders, key)
         if depth > NESTING_MAX:
-            return _marker(_TOO_DEEP)
+            return marker(_TOO_DEEP)
         if isinstance(value, dict):
             pairs = [
                 (self._leaf(name, finders), self._walk(inner, finders, str(name), depth + 1))
@@ -88,7 +103,7 @@ class Masker:
         for _ in range(_PASSES_MAX):
             if not findings:
                 break
-            text = _with_markers(text, findings, 0, len(text))
+            text = self._with_markers(text, findings, 0, len(text))
             findings = self._find(text, self._finders)
         return text
 
@@ -99,6 +114,59 @@ class Masker:
         # Markers are not masked again. Only known kinds count, or one could shelter a secret.
         markers = [Finding("", *m.span()) for m in MARKER.finditer(text) if m[1] in self._kinds]
         return [found for found in outermost(markers + findings) if found.kind]
+
+    def _with_markers(self, text: str, findings: list[Finding], start: int, end: int) -> str:
+        parts: list[str] = []
+        for index in range(bisect_right(findings, start, key=lambda f: f.end), len(findings)):
+            found = findings[index]
+            if found.start >= end:
+                break
+            if found.start >= start or not parts:
+                value = text[found.start : found.end]
+                parts += text[start : found.start], self._marker(found.kind, value)
+            start = found.end
+        return "".join([*parts, text[start:end]])
+
+    def _marker(self, kind: str, value: str) -> str:
+        return marker(kind)
+
+
+class CaseMasker(Masker):
+    """Numbers values in the order of the case's item and sample, whatever is masked first."""
+
+    def __init__(self, masker: Masker, case: Case) -> None:
+        self._finders, self._kinds = masker._finders, masker._kinds
+        self._content = [case.item, case.sample]
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        """Made at the first finding, so a clean case never pays for it."""
+        written = as_text(self._content)
+        # Set first, since masking the case is what fills it.
+        self.numbering = Numbering(found[0] for found in MARKER.finditer(written))
+        self.value(self._content)
+        # Some secrets show only across the fields of the JSON.
+        self.text(written)
+        return self.numbering
+
+    def _marker(self, kind: str, value: str) -> str:
+        return self.numbering.marker_for(kind, value)
+
+
+class _KeyedMasker(Masker):
+    def __init__(self, masker: Masker, key: MaskingKey) -> None:
+        self._finders, self._kinds = masker._finders, masker._kinds
+        self._key = bytes.fromhex(key.hex)
+
+    def _marker(self, kind: str, value: str) -> str:
+        return keyed_marker(self._key, kind, value)
+
+
+@cache
+def _built_in(personal: frozenset[str]) -> Scanner:
+    """One scanner for both, so that clean text takes one pass."""
+    rules = [rule for rule in personal_data.identifiers() if rule.kind in personal]
+    return Scanner([*credentials.RULES, *rules]) if rules else credentials.find_secrets
 
 
 def with_distinct_keys(pairs: Sequence[tuple[str, Json]]) -> JsonObject:
@@ -112,19 +180,3 @@ def with_distinct_keys(pairs: Sequence[tuple[str, Json]]) -> JsonObject:
             distinct = f"{key} ({repeats[key]})"
         entries[distinct] = inner
     return entries
-
-
-def _marker(kind: str) -> str:
-    return f"[MASKED:{kind}]"
-
-
-def _with_markers(text: str, findings: list[Finding], start: int, end: int) -> str:
-    parts: list[str] = []
-    for index in range(bisect_right(findings, start, key=lambda f: f.end), len(findings)):
-        found = findings[index]
-        if found.start >= end:
-            break
-        if found.start >= start or not parts:
-            parts += text[start : found.start], _marker(found.kind)
-        start = found.end
-    return "".join([*parts, text[start:end]])

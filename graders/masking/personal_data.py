@@ -9,12 +9,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from importlib import import_module
 
-import phonenumbers
-
 from .scanning import AFTER_ESCAPE, PADDING, WORD_END, WORD_START, Rule
 
 # Raise it when a change to code, not to a pattern, alters what is found.
 REVISION = 2
+MASKED_BY_DEFAULT = ("card", "iban", "national_id")
 
 _SPACES = r" \x{A0}\x{2009}\x{202F}\x{3000}"
 _DASHES = r"\x{2010}-\x{2013}\x{2212}\x{FF0D}\-"
@@ -101,12 +100,27 @@ _LAST_GROUP = re.compile(r"\W+\w+$")
 
 def rules(regions: Sequence[str]) -> list[Rule]:
     """`regions` are the countries whose phone numbers are known without a country code."""
+    # Slow to load, and most masking has no use for it.
+    import phonenumbers
+
     national = _or_shorter(partial(_is_phone, regions))
     # Dates and decimals look like these, so they are tried only outside North America.
     with_zero = [region for region in regions if phonenumbers.country_code_for_region(region) != 1]
     dialled = _number("phone", _WITH_TRUNK_ZERO, _or_shorter(partial(_is_phone, with_zero)))
     return [
         Rule("email", _EMAIL, _email, r"@(?:[\w\\-]|[^\x00-\x7f])+\.(?:[\w\\]|[^\x00-\x7f])"),
+        *identifiers(),
+        _word("phone", rf"\(?\+{_PHONE_DIGITS}", _or_shorter(partial(_is_phone, [None]))),
+        _number("phone", _NORTH_AMERICAN, national),
+        _alone("phone", _SPACED_PHONE, national),
+        *([dialled] if with_zero else []),
+        _named("phone", _PHONE_NAMES, rf"\(?{_PHONE_DIGITS}", national),
+    ]
+
+
+def identifiers() -> list[Rule]:
+    """Cards, IBANs and national ids."""
+    return [
         _number("card", r"(?:[2-6]\d{14,18}|3\d{13})(?:\.\d+)?", _plain_card),
         _number("card", _GROUPED_CARD, _or_shorter(_is_card)),
         _number("card", r"4\d{12}(?:\.\d+)?", _no_barcode),
@@ -134,11 +148,6 @@ def rules(regions: Sequence[str]) -> list[Rule]:
             _named("national_id", name, shape, _id(module))
             for module, (name, shape) in _IDS_BY_NAME.items()
         ),
-        _word("phone", rf"\(?\+{_PHONE_DIGITS}", _or_shorter(partial(_is_phone, [None]))),
-        _number("phone", _NORTH_AMERICAN, national),
-        _alone("phone", _SPACED_PHONE, national),
-        *([dialled] if with_zero else []),
-        _named("phone", _PHONE_NAMES, rf"\(?{_PHONE_DIGITS}", national),
     ]
 
 
@@ -228,6 +237,8 @@ def _is_valid(module: str, number: str) -> bool:
 
 
 def _is_phone(regions: Sequence[str | None], number: str) -> bool:
+    import phonenumbers
+
     for region in regions:
         try:
             if phonenumbers.is_valid_number(

@@ -5,7 +5,7 @@ before any escape is read, so a rule's pattern, or else its hint, must also matc
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -82,6 +82,9 @@ class Scanner:
         ]
         kept = [Finding(k, back(s), back(e)) for k, s, e in self._reported(read, plain.text)]
         return outermost(kept + self._reported(literal, text))
+
+    def without(self, kinds: Collection[str]) -> "Scanner":
+        return Scanner([rule for rule in self.rules if rule.kind not in kinds], self._allowed)
 
     def suspects(self, data: bytes) -> bool:
         """Whether there could be a finding in this JSON, or in any of its strings."""

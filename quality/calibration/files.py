@@ -12,6 +12,7 @@ from ...policy.contract import Contract
 from ...schemas import times
 from ...schemas.errors import UserError
 from ...schemas.labels import DISPOSITION
+from ...streams.private_files import open_private
 from . import recording
 from .blocking import BlockingRules
 from .calibrating import HOLDOUT_SHARE, CalibrationRun, Method, run_calibration
@@ -64,7 +65,7 @@ async def calibrate_files(
         )
     if targets.out:
         targets.out.parent.mkdir(parents=True, exist_ok=True)
-        with targets.out.open("wb") as lines:
+        with open(targets.out, "wb", opener=open_private) as lines:
             rows = (published(row, with_policy=not method.checks_only) for row in done.rows)
             lines.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
     return found

@@ -70,6 +70,7 @@ class Engine:
         self._judges = self._panel if testing else store_panel(contract, self._panel, store)
         self._resolver = Resolver({contract.policy.ref.digest: contract.policy})
         self._seen = Seen()
+        self._key = store.masking_key()
         self.run: int | None = None
 
     async def grade(self, records: Iterable[Case | DeadLetter]) -> AsyncGenerator[Batch]:
@@ -115,7 +116,9 @@ class Engine:
             kept = await sample(self._contract, batch.cases)
             batch.cases, batch.screened = kept, len(batch.cases) - len(kept)
         now = times.now()
-        return await check_cases(self._contract, batch.cases, now, judge_vetoed=self._testing)
+        return await check_cases(
+            self._contract, batch.cases, now, key=self._key, judge_vetoed=self._testing
+        )
 
     def _ask(self, checked: Checked) -> asyncio.Future[list[JudgeGrade]]:
         keyed = ((self._panel.answer_key(request), request) for request in checked.requests)

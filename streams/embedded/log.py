@@ -13,7 +13,7 @@ from ...schemas.topics import Topic
 from ..log import Entry, Host, LastDecisions, Log, records_of
 from .revising import revise
 from .seen import Seen
-from .store import Store
+from .store import NO_RUN, OF_NO_RUN, Store
 
 if TYPE_CHECKING:
     from ...policy.contract import Contract
@@ -44,6 +44,8 @@ class StoreLog(Log):
         return dict.fromkeys(await self.ends(topic), 0)
 
     async def ends(self, topic: Topic) -> dict[int, int]:
+        if topic in OF_NO_RUN:
+            return {NO_RUN: self.store.end(NO_RUN, topic)}
         runs = [run.number for run in self.store.runs()] if self.run is None else [self.run]
         return {run: self.store.end(run, topic) for run in runs}
 

@@ -16,6 +16,7 @@ import msgspec
 
 from ...schemas import jsontext
 from ...schemas.errors import UserError
+from ...schemas.keys import MaskingKey, new_key
 from ...schemas.records import Grade, Record
 from ...schemas.times import Timestamp
 from ...schemas.topics import RECORD_TYPES, Topic
@@ -28,6 +29,9 @@ FILE_NAME = "store.sqlite"
 
 # A row's id is its run and then its first offset, so a run is one range and needs no index.
 _RUN = 1 << 40
+# The partition of the topics that all runs share.
+NO_RUN = 0
+OF_NO_RUN = (Topic.KEYS,)
 _PAGE_BYTES = 256 * 1024
 
 encode = msgspec.json.Encoder().encode
@@ -154,6 +158,13 @@ class Store:
                 f"The store in {self.folder} has a {kind} that is damaged or from a newer release. "
                 "Restore it from a copy, or upgrade vetoline."
             ) from None
+
+    def masking_key(self) -> MaskingKey:
+        """Made on first use."""
+        with self.transaction():
+            if not self.end(NO_RUN, Topic.KEYS):
+                self.append(NO_RUN, Topic.KEYS, [new_key()])
+            return next(self.entries(NO_RUN, Topic.KEYS)).record
 
     def answer(self, question_key: str) -> Grade | None:
         query = "SELECT grade FROM answers WHERE question_key = ?"

@@ -15,6 +15,7 @@ from ...policy.precedence import NOT_REPORTED
 from ...policy.routes import routes_for
 from ...schemas import jsontext, times
 from ...schemas.jsontext import JsonObject
+from ...schemas.keys import MaskingKey
 from ...schemas.records import Case, Grade, JudgeRequest, Plan, Replacement
 from ...schemas.times import Timestamp
 
@@ -32,9 +33,18 @@ class Checked(NamedTuple):
 
 
 async def check_cases(
-    contract: Contract, cases: Sequence[Case], now: Timestamp, *, judge_vetoed: bool = False
+    contract: Contract,
+    cases: Sequence[Case],
+    now: Timestamp,
+    *,
+    key: MaskingKey | None = None,
+    judge_vetoed: bool = False,
 ) -> Checked:
-    """`judge_vetoed` asks the judges even after a check's veto, as testing them needs."""
+    """`judge_vetoed` asks the judges even after a check's veto, as testing them needs.
+
+    Plans that go into a log need its `key`, or masked ids and slices would merge.
+    """
+    keyed = contract.masker.keyed(key)
     views = [View(case, contract.masker) for case in cases]
     columns = [await run_check(check, views) for check in contract.checks]
     deadline = times.after(now, contract.policy.rules.timeout_seconds)
@@ -45,7 +55,7 @@ async def check_cases(
             skip = not (judge_vetoed or case.sentinel) and contract.policy.vetoes(grades)
             grades, requests = _with_judges(contract, case, view, grades, skip, now)
         awaited = [request.grader for request in requests]
-        checked.plans.append(_plan(contract, case, view, grades, awaited, now, deadline))
+        checked.plans.append(_plan(contract, keyed, case, view, grades, awaited, now, deadline))
         checked.requests.extend(requests)
     return checked
 
@@ -56,6 +66,7 @@ def replacements_in(plans: Sequence[Plan]) -> list[Replacement]:
 
 
 def excerpt_of(case: Case, masker: Masker) -> JsonObject:
+    masker = masker.for_case(case)
     return {"item": publishable(case.item, masker), "sample": publishable(case.sample, masker)}
 
 
@@ -93,6 +104,7 @@ def _request(judge: AnyGrader, case: Case, question: JsonObject, now: Timestamp)
 
 def _plan(
     contract: Contract,
+    keyed: Masker,
     case: Case,
     view: View,
     grades: list[Grade],
@@ -101,7 +113,7 @@ def _plan(
     deadline: Timestamp,
 ) -> Plan:
     policy = contract.policy
-    case_id, conversation_id, slices, source = contract.masker.value(
+    case_id, conversation_id, slices, source = keyed.value(
         [case.id, case.conversation_id, case.slices, case.source]
     )
     empty_output = contract.reads_sample and view.is_empty

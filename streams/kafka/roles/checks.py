@@ -2,9 +2,10 @@
 
 from ....schemas import jsontext, times
 from ....schemas.cases import require_whole
+from ....schemas.keys import MaskingKey, new_key
 from ....schemas.records import Case, Definition
 from ....schemas.topics import Topic
-from ...log import records_of
+from ...log import masking_key, records_of
 from ...stages.checks import check_cases, replacements_in
 from ..assignments import KafkaRecord, RecordBatch
 from ..log import once_reachable
@@ -18,6 +19,7 @@ class Checks(Role):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._contract = context.options.contract()
+        self._key: MaskingKey | None = None
 
     async def start(self) -> None:
         """The resolver finds a plan's policy in the log, so it must be there before any plan."""
@@ -26,13 +28,19 @@ class Checks(Role):
         # The last policy logged is the current one, and it follows its own graders.
         if _timeless(logged[-len(definitions) :]) != _timeless(definitions):
             await self.publish(Topic.POLICIES, definitions)
+        if not await self._logged_key():
+            await self.publish(Topic.KEYS, [new_key()])
+        self._key = await self._logged_key()
+
+    async def _logged_key(self) -> MaskingKey | None:
+        return await once_reachable(lambda: masking_key(self.context.log))
 
     def require_usable(self, record: Case, raw: KafkaRecord) -> None:
         require_whole(record)
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         cases = [case for batch in batches for _, case in await self.decode(batch, Topic.CASES)]
-        plans, requests = await check_cases(self._contract, cases, times.now())
+        plans, requests = await check_cases(self._contract, cases, times.now(), key=self._key)
         # Plans first: a judge's grade must never reach the resolver ahead of its plan.
         await self.publish(Topic.GRADES, [*plans, *replacements_in(plans)])
         await self.publish(Topic.JUDGE_REQUESTS, requests)

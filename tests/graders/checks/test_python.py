@@ -102,7 +102,7 @@ def test_keys_are_passed_on_only_when_asked_for(monkeypatch):
 @pytest.mark.parametrize(
     "result", ["int(sample['output_text'][9:40])", "0, sample['output_text'][9:40]"]
 )
-def test_what_the_code_says_is_withheld_if_it_could_hold_part_of_a_secret(result):
+def test_what_the_code_says_shows_no_part_of_a_secret(result):
     assert PLANTED_KEY[10:30] not in str(grade(returning(result), PLANTED_KEY).evidence)
     assert "plain words" in str(grade(returning(result), "just some plain words").evidence)
 
