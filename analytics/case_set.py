@@ -96,6 +96,21 @@ class CaseSet:
         # The plus makes SQLite scan an index once, in place of a search for each set of slices.
         return self._meeting(f"+slices IN ({found})", name, as_list(values))
 
+    def without_copies(self, per_slice: str | None = None) -> "CaseSet":
+        """Of the cases with the same item and sample, only the first; or, with the name of a
+        slice, the first that has each of its values."""
+        _, kind_of = self._slice_kinds([per_slice] if per_slice else [])
+        rows = self._select(
+            "SELECT content, number, slices FROM cases INDEXED BY copies {} AND content IN ("
+            "SELECT content FROM cases INDEXED BY copies WHERE content IS NOT NULL "
+            "GROUP BY 1 HAVING count(*) > 1) AND content IS NOT NULL ORDER BY content, number"
+        )
+        later = []
+        for _, alike in groupby(rows, key=lambda row: row[0]):
+            firsts: dict[int, int] = {}
+            later += (n for _, n, slices in alike if firsts.setdefault(kind_of[slices], n) != n)
+        return self._meeting(f"number NOT IN {LIST}", as_list(later)) if later else self
+
     @cached_property
     def counts(self) -> dict[Profile, int]:
         query = "SELECT profile, count(*) FROM cases INDEXED BY cases_by_time {} GROUP BY 1"

@@ -1,8 +1,7 @@
 """Folds cases, decisions and labels into a row for each case. Their order does not matter."""
 
 import sqlite3
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from math import ceil, log
 
@@ -11,7 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..schemas import times
-from ..schemas.labels import Label, without_repeats
+from ..schemas.cases import SHARED_DIGITS
+from ..schemas.labels import Label, by_case, labels_on
 from ..schemas.records import Case, Decision, Grade
 from ..schemas.times import Timestamp
 from ..streams.log import Entry
@@ -33,11 +33,12 @@ CREATE TABLE slice_sets (id INTEGER PRIMARY KEY, slices BLOB UNIQUE);
 CREATE TABLE slice_values (name, value, slices, PRIMARY KEY (name, value, slices)) WITHOUT ROWID;
 CREATE TABLE cases (
     number INTEGER PRIMARY KEY, case_key, profile, slices, counted, conversation, expires_at,
-    facts);
+    content, facts);
 CREATE INDEX cases_by_key ON cases (case_key);
 CREATE INDEX cases_by_time ON cases (profile, number, slices);
 CREATE INDEX cases_by_slices ON cases (profile, slices);
 CREATE INDEX turns ON cases (conversation, profile, slices) WHERE conversation IS NOT NULL;
+CREATE INDEX copies ON cases (content) WHERE content IS NOT NULL;
 CREATE INDEX repeats ON cases (case_key) WHERE counted IN (1, 2);
 CREATE INDEX expiries ON cases (expires_at) WHERE expires_at IS NOT NULL;
 CREATE TABLE calls (
@@ -78,6 +79,9 @@ class LastDecision(Struct, array_like=True, gc=False):
     calls: list[_Call]
     # By grader.
     error_messages: dict[str, str]
+    content_key: str | None
+    # Labels on this key hold too.
+    unsliced_key: str | None
 
 
 class CaseFacts(Struct, array_like=True, gc=False):
@@ -103,13 +107,18 @@ def number_at(moment: Timestamp) -> int:
     return min(max(times.epoch_ms(moment), 0), (NUMBER_MAX >> TIME_SHIFT) - 1) << TIME_SHIFT
 
 
-def labels_of(database: sqlite3.Connection, case_keys: Collection[str]) -> dict[str, list[Label]]:
-    """The history of each case that has labels."""
-    found: defaultdict[str, list[Label]] = defaultdict(list)
-    query = f"SELECT case_key, label FROM labels WHERE case_key IN {LIST} ORDER BY rowid"
-    for case_key, label in database.execute(query, (as_list(case_keys),)):
-        found[case_key].append(_decode_label(label))
-    return {case_key: without_repeats(labels) for case_key, labels in found.items()}
+def labels_of(
+    database: sqlite3.Connection, cases: Mapping[str, CaseFacts]
+) -> dict[str, list[Label]]:
+    """The history of each case that has labels, with those on its unsliced key as its own."""
+    if not database.execute("SELECT 1 FROM labels").fetchone():
+        return {}
+    unsliced = {key: one.decision and one.decision.unsliced_key for key, one in cases.items()}
+    query = f"SELECT label FROM labels WHERE case_key IN {LIST} ORDER BY rowid"
+    rows = database.execute(query, (as_list([*cases, *filter(None, unsliced.values())]),))
+    labelled = by_case(_decode_label(label) for (label,) in rows)
+    found = (key for key, other in unsliced.items() if key in labelled or other in labelled)
+    return {key: labels_on(labelled, key, unsliced[key]) for key in found}
 
 
 def facts_of(database: sqlite3.Connection, case_keys: Collection[str]) -> dict[str, CaseFacts]:
@@ -178,7 +187,13 @@ class CaseWriter:
     def add_labels(self, entries: Sequence[Entry]) -> None:
         rows = [(entry.record.case_key, _encode(entry.record)) for entry in entries]
         self._database.executemany("INSERT INTO labels VALUES (?, ?)", rows)
-        self.refresh({case_key for case_key, _ in rows})
+        # A label may be on a case's unsliced key, which begins as its own key does.
+        found = self._database.execute(
+            "SELECT case_key FROM json_each(?) CROSS JOIN cases "
+            "ON case_key >= value AND case_key < value || '~'",
+            (as_list({case_key[:SHARED_DIGITS] for case_key, _ in rows}),),
+        )
+        self.refresh({case_key for (case_key,) in found})
 
     def refresh(self, case_keys: Collection[str]) -> None:
         """Derive these cases' rows again, after a change to something besides their facts."""
@@ -207,17 +222,17 @@ class CaseWriter:
         cases, calls = [], []
         for key, facts in changed.items():
             profile, expires_at = self._current(facts.decision, labels.get(key))
+            content = facts.decision and facts.decision.content_key
             for arrival in (facts.arrival, *facts.repeats.values()):
                 counted = self._counted(facts, arrival, profile)
                 own = PENDING if counted is Counted.AS_REGRADE else profile
                 ids = self._ids(key, arrival, own, counted)
                 kept = _encode(facts) if arrival is facts.arrival else None
-                cases.append(
-                    (arrival.number, key, *ids, counted, arrival.conversation_id, expires_at, kept)
-                )
+                rest = (arrival.conversation_id, expires_at, content, kept)
+                cases.append((arrival.number, key, *ids, counted, *rest))
                 for grader, *figures in facts.decision.calls if facts.decision else ():
                     calls.append((arrival.number, grader, *ids, *figures))
-        self._database.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?)", cases)
+        self._database.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", cases)
         self._database.executemany(
             "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", calls
         )
@@ -272,6 +287,9 @@ class CaseWriter:
             decision.override and decision.override.expires_at,
             [_call(grade) for grade in grades if grade.call],
             {g.grader: str(g.evidence.get("message", "")) for g in grades if g.status == "error"},
+            decision.content_key,
+            # The labels of a case that a late span replaced do not carry over.
+            None if decision.replaces else decision.unsliced_key,
         )
 
     def _arrival(self, record: Case | Decision) -> Arrival:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..schemas import times
 from ..schemas.jsontext import digest
 from ..schemas.labels import Label
-from ..schemas.records import DeadLetter
+from ..schemas.records import Attempt, DeadLetter, Skipped, Tally
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams import sqlite
@@ -32,11 +32,14 @@ FORMAT = 1
 _SCHEMA = f"""{cases.SCHEMA}
 CREATE TABLE letters (id UNIQUE, at, stage, cause, position, message, is_lost_output);
 CREATE TABLE resends (id PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE exposures (case_key, viewer, PRIMARY KEY (case_key, viewer)) WITHOUT ROWID;
+CREATE TABLE attempts (at);
+CREATE TABLE skipped (id, reason, count, at);
 CREATE TABLE tallies (policy, at, screened);
 CREATE TABLE screened (policy, case_key, at, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
 """
 # A label is about an output, and a freeze lasts until it is lifted, so both outlast a store's run.
-_ACROSS_RUNS = (Topic.LABELS, Topic.ALERTS, Topic.KEYS)
+_ACROSS_RUNS = (Topic.LABELS, Topic.EXPOSURES, Topic.ALERTS, Topic.KEYS)
 _OF_THE_RUN = (
     *(Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS),
     *(Topic.DEAD_LETTERS, Topic.RESENDS, Topic.TOTALS, Topic.POLICIES),
@@ -138,7 +141,13 @@ class ReadModel:
         return [value for (value,) in self.cache.database.execute(query, (name, count))]
 
     def labels(self, case_key: str) -> list[Label]:
-        return labels_of(self.cache.database, [case_key]).get(case_key, [])
+        facts = cases.facts_of(self.cache.database, [case_key])
+        return labels_of(self.cache.database, facts).get(case_key, [])
+
+    def was_shown(self, case_key: str, viewers: Collection[str]) -> bool:
+        """Whether the console has shown this audited case's verdict to one of these."""
+        query = f"SELECT count(*) FROM exposures WHERE case_key = ? AND viewer IN {LIST}"
+        return bool(self._number(query, case_key, as_list(viewers)))
 
     def letter_counts(self, candidate: Candidate = EVERYTHING) -> Counter[tuple[str, str]]:
         """Open dead letters, by stage and cause. A letter has no slices to narrow it by."""
@@ -160,9 +169,25 @@ class ReadModel:
         query = f"SELECT count(*) {_OPEN_LETTERS} AND is_lost_output"
         return self._number(query, max(since, self.deployments.current_since), until)
 
+    def skipped_outputs(self, candidate: Candidate) -> dict[str, int]:
+        """By reason, the outputs that could not be seen, since the current contract began."""
+        since, until = candidate.times
+        rows = self.cache.database.execute(
+            "SELECT reason, sum(count) FROM (SELECT DISTINCT id, reason, count FROM skipped "
+            "WHERE at >= ? AND at < ?) GROUP BY 1",
+            (max(since, self.deployments.current_since), until),
+        )
+        return dict(rows)
+
+    @property
+    def last_attempt(self) -> Timestamp | None:
+        """When `grade` was last started after this run began."""
+        return self.cache.database.execute("SELECT max(at) FROM attempts").fetchone()[0]
+
     @property
     def has_screened(self) -> bool:
-        return any(self.extents.get(Topic.TOTALS, {}).values())
+        query = "SELECT EXISTS (SELECT 1 FROM tallies) OR EXISTS (SELECT 1 FROM screened)"
+        return bool(self._number(query))
 
     def screened(self, policy_digest: str, candidate: Candidate) -> int:
         """How many outputs sampling left out under this policy."""
@@ -203,7 +228,8 @@ class ReadModel:
             **({Topic.CASES: writer.add_cases} if pending and log.host == "kafka" else {}),
             Topic.RESENDS: self._add_resends,
             Topic.DEAD_LETTERS: self._add_letters,
-            Topic.TOTALS: self._add_tallies,
+            Topic.TOTALS: self._add_totals,
+            Topic.EXPOSURES: self._add_exposures,
         }
         for topic, take in takers.items():
             source = log.across_runs() if topic in _ACROSS_RUNS else log
@@ -244,10 +270,22 @@ class ReadModel:
         query = "INSERT OR IGNORE INTO letters VALUES (?, ?, ?, ?, ?, ?, ?)"
         self.cache.database.executemany(query, rows)
 
-    def _add_tallies(self, entries: Sequence[Entry]) -> None:
+    def _add_exposures(self, entries: Sequence[Entry]) -> None:
+        rows = [(one.case_key, one.viewer) for _, _, one in entries]
+        self.cache.database.executemany("REPLACE INTO exposures VALUES (?, ?)", rows)
+
+    def _add_totals(self, entries: Sequence[Entry]) -> None:
+        run, records = self.cache.database.executemany, [entry.record for entry in entries]
+        self._add_tallies([one for one in records if isinstance(one, Tally)])
+        run("INSERT INTO attempts VALUES (?)", [(x.at,) for x in records if isinstance(x, Attempt)])
+        skipped = (one for one in records if isinstance(one, Skipped))
+        rows = [(one.id, *count, one.at) for one in skipped for count in one.counts.items()]
+        run("INSERT INTO skipped VALUES (?, ?, ?, ?)", rows)
+
+    def _add_tallies(self, tallies: Sequence[Tally]) -> None:
         """On Kafka a tally names its outputs, since one can be delivered twice. An embedded run
         drops repeats before it samples, so its tallies only count."""
-        run, tallies = self.cache.database.executemany, [entry.record for entry in entries]
+        run = self.cache.database.executemany
         counts = [(one.policy.digest, one.at, one.screened) for one in tallies if not one.keys]
         run("INSERT INTO tallies VALUES (?, ?, ?)", counts)
         keys = ((one.policy.digest, key, one.at) for one in tallies for key in one.keys)

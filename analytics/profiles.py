@@ -13,9 +13,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..policy.policy import Policy
-from ..policy.queues import answered, marks_on, queues_of
+from ..policy.queues import is_agreed, marks_on, queues_of
 from ..policy.routes import AUDIT, reviews_for, routes_for
-from ..schemas.labels import Label, Mark, blind_verdicts
+from ..schemas.labels import DISPOSITION, Label, Mark, blind_verdicts, current_labels
 from ..schemas.records import Decision, Reason, Status
 from ..schemas.times import Timestamp
 from .deployments import Versions
@@ -68,9 +68,10 @@ class Profile(Struct, frozen=True, array_like=True, cache_hash=True):
     # The last freeze or lifting before the case was received.
     period_start: Timestamp = ""
 
-    # Someone has given a verdict on the whole case; all who did agree with this revision.
-    labelled: bool = False
+    # All who labelled the whole of this revision agree with it.
     agreed: bool = False
+    # The criteria that someone's last label fails.
+    failed_by_people: tuple[str, ...] = ()
     marks: tuple[tuple[str, Mark], ...] = ()
     # By criterion: "pass", "fail" or "tie".
     blind_verdicts: tuple[tuple[str, str], ...] = ()
@@ -89,8 +90,8 @@ class Profile(Struct, frozen=True, array_like=True, cache_hash=True):
 
     @property
     def is_blinded(self) -> bool:
-        """Its verdict is hidden from reviewers until one of them has given their own."""
-        return self.is_audited and not self.labelled
+        """Its verdict is hidden from reviewers until one of them has given theirs blind."""
+        return self.is_audited and DISPOSITION not in dict(self.blind_verdicts)
 
     @property
     def queues(self) -> list[Routing]:
@@ -98,7 +99,7 @@ class Profile(Struct, frozen=True, array_like=True, cache_hash=True):
         if self.counted is Counted.NEVER:
             return []
         routes = [one.route for one in self.routings]
-        waiting = queues_of(routes, self.vetoed, self.labelled, self.agreed)
+        waiting = queues_of(routes, self.vetoed, self.is_blinded, self.agreed)
         return [one for one in self.routings if one.route in waiting]
 
     def waits_in(self, route: str | None) -> bool:
@@ -137,12 +138,12 @@ def profile_of(decision: Decision, policy: Policy | None) -> Profile:
 
 
 def with_labels(profile: Profile, decision_id: str, history: Sequence[Label]) -> Profile:
-    labelled, agreed = answered(history, decision_id, profile.disposition, profile.vetoed)
+    failing = {label.criterion for label in current_labels(history) if label.label == "fail"}
     failed = (grade.grader for grade in profile.grades if grade.status == "fail")
     return replace(
         profile,
-        labelled=labelled,
-        agreed=agreed,
+        agreed=is_agreed(history, decision_id, profile.disposition, profile.vetoed),
+        failed_by_people=tuple(sorted(failing)),
         marks=tuple(sorted(marks_on(history, failed))),
         blind_verdicts=tuple(sorted(blind_verdicts(history).items())),
     )
@@ -176,6 +177,6 @@ def _without_override(decision: Decision, policy: Policy) -> Decision:
         disposition=own.disposition,
         vetoed=own.vetoed,
         reasons=own.reasons,
-        routes=routes_for(policy.rules, own, decision.case_key, decision.slices),
+        routes=routes_for(policy.rules, own, decision, decision.slices),
         override=None,
     )

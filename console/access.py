@@ -2,6 +2,8 @@
 
 import hmac
 import os
+import re
+import secrets
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
@@ -12,6 +14,7 @@ from ..schemas.requests import NAME_CHARS_MAX
 
 # The page's script sets it. It is a signature and not a proof; a proxy's header is the proof.
 REVIEWER_COOKIE = "vetoline-reviewer"
+_BROWSER_COOKIE = "vetoline-browser"
 _SESSION_S = 30 * 86_400
 
 
@@ -64,6 +67,16 @@ class ConsoleAccess:
 
     def _derived(self, purpose: str) -> str:
         return hmac.new(os.fsencode(self.token), purpose.encode(), "sha256").hexdigest()
+
+
+def browser_of(request: web.Request) -> str:
+    """The random id that tells apart reviewers who have not given a name."""
+    known = request.cookies.get(_BROWSER_COOKIE, "")
+    return known if re.fullmatch("[0-9a-f]{16}", known) else secrets.token_hex(8)
+
+
+def remember_browser(response: web.StreamResponse, browser: str) -> None:
+    response.set_cookie(_BROWSER_COOKIE, browser, max_age=_SESSION_S, httponly=True, samesite="Lax")
 
 
 def _same(given: str, secret: str) -> bool:

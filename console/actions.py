@@ -14,6 +14,7 @@ from ..schemas.labels import DISPOSITION
 from ..schemas.topics import Topic
 from ..streams.log import LastDecisions, Log, OverrideRefused
 from .case_page import Opened, case_page, neighbour, open_case
+from .exposures import has_seen
 from .overview import DAY_S
 from .visit import PageError, Visit
 
@@ -34,7 +35,7 @@ async def act(visit: Visit) -> web.Response:
         await _ACTIONS[action](visit, opened, form)
     except (PageError, UserError) as error:
         status = getattr(error, "status", 409 if isinstance(error, OverrideRefused) else 400)
-        return case_page(visit, await open_case(visit), PageError(status, str(error)), form)
+        return await case_page(visit, await open_case(visit), PageError(status, str(error)), form)
     # A queue moves on. After a label the case stays, since its verdict may just have been shown.
     row = opened.row
     if visit.selection.queue and action != "label":
@@ -53,9 +54,7 @@ async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
 
 async def _label(visit: Visit, opened: Opened, form: Form) -> None:
     """A label replaces nobody else's, so it is accepted even if the case has changed."""
-    has_seen = visit.site.exposures.has(opened.row.case_key, _reviewer(visit)) or any(
-        label.by == visit.signature and label.criterion == DISPOSITION for label in opened.labels
-    )
+    is_blind = opened.row.profile.is_audited and not has_seen(visit, opened.row.case_key)
     fields = {
         "criterion": form.get("criterion", DISPOSITION),
         "label": form.get("label"),
@@ -63,7 +62,7 @@ async def _label(visit: Visit, opened: Opened, form: Form) -> None:
         "mark": form.get("mark") or None,
         "decision_id": form.get("decision"),
         # By the page that they had, as another reviewer may have unblinded the case meanwhile.
-        "blind": "blind" in form and opened.row.profile.is_audited and not has_seen,
+        "blind": "blind" in form and is_blind,
     }
     await _give(visit, opened, fields)
 

@@ -12,6 +12,7 @@ from ..review.history import History
 from ..review.labelling import criteria_of
 from ..schemas.labels import DISPOSITION, Label, current_labels
 from .conversation import ShownConversation
+from .exposures import expose, has_seen
 from .fetching import history_at
 from .marking import Evidence
 from .visit import PageError, Visit
@@ -46,16 +47,16 @@ async def open_case(visit: Visit) -> Opened:
 
 
 async def case(visit: Visit) -> web.Response:
-    return case_page(visit, await open_case(visit))
+    return await case_page(visit, await open_case(visit))
 
 
-def case_page(
+async def case_page(
     visit: Visit, opened: Opened, refusal: PageError | None = None, form: Mapping[str, str] = {}
 ) -> web.Response:
     """With a `refusal`, the form that was refused is open again with what was typed."""
     row, history, decision = opened.row, opened.history, opened.history.decision
-    if row.profile.is_blinded and not opened.hidden:
-        visit.site.exposures.add([row.case_key], visit.reviewer)
+    if row.profile.is_audited and not opened.hidden:
+        await expose(visit, [row.case_key])
     explained, whole = explain(history).as_json(), "whole" in visit.request.query
     shown = explained["case"] or decision.excerpt
     evidence = Evidence(() if opened.hidden else decision.grades)
@@ -66,6 +67,7 @@ def case_page(
         row=row,
         about=explained,
         hidden=opened.hidden,
+        is_blind=opened.hidden and not has_seen(visit, row.case_key),
         whole=whole,
         conversation=ShownConversation(shown, evidence, visit.masker, whole),
         labels=labels,

@@ -1,29 +1,28 @@
-"""Which reviewers have been shown a blinded veto, and so can no longer label it blind.
+"""Logs who is shown an audited case's verdict, since that person can no longer label it blind."""
 
-The log does not record this, so unlike the caches it cannot be rebuilt.
-"""
+from collections.abc import Iterable
 
-from collections.abc import Collection
-from pathlib import Path
+from ..schemas import times
+from ..schemas.labels import DISPOSITION, Exposure
+from ..schemas.topics import Topic
+from .visit import Visit
 
-from ..streams import sqlite
+
+def has_seen(visit: Visit, case_key: str) -> bool:
+    """A label that was not blind shows that its author saw the verdict, in whichever tool. So does
+    a blind one on the whole case, after which the console shows the verdict."""
+    own = (label for label in visit.model.labels(case_key) if label.by == visit.signature)
+    has_labelled = any(not label.blind or label.criterion == DISPOSITION for label in own)
+    return has_labelled or visit.model.was_shown(case_key, visit.viewers)
 
 
-class Exposures:
-    def __init__(self, path: Path) -> None:
-        self._database = sqlite.connect(path)
-        self._database.execute(
-            "CREATE TABLE IF NOT EXISTS shown (case_key, reviewer, UNIQUE (case_key, reviewer))"
-        )
-
-    def close(self) -> None:
-        self._database.close()
-
-    def add(self, case_keys: Collection[str], reviewer: str | None) -> None:
-        """A reviewer who gave no name could be anyone."""
-        rows = [(case_key, reviewer or "") for case_key in case_keys]
-        self._database.executemany("INSERT OR IGNORE INTO shown VALUES (?, ?)", rows)
-
-    def has(self, case_key: str, reviewer: str) -> bool:
-        query = "SELECT 1 FROM shown WHERE case_key = ? AND reviewer IN (?, '')"
-        return bool(self._database.execute(query, (case_key, reviewer)).fetchone())
+async def expose(visit: Visit, case_keys: Iterable[str]) -> None:
+    """Call it before the verdicts are shown. An archive takes no labels, so it needs no record."""
+    new = [key for key in case_keys if not has_seen(visit, key)]
+    if not new or visit.log.is_archive:
+        return
+    viewer, now = visit.viewers[0], times.now()
+    await visit.log.append(
+        Topic.EXPOSURES, [Exposure(case_key=k, viewer=viewer, at=now) for k in new]
+    )
+    await visit.follower.wait_for(lambda: has_seen(visit, new[-1]))

@@ -7,6 +7,7 @@ from itertools import islice
 from aiohttp import web
 
 from ..schemas.records import DISPOSITIONS
+from .exposures import expose
 from .overview import SPANS, Overview
 from .tags import tags_of
 from .visit import PageError, Visit
@@ -34,7 +35,7 @@ async def cases(visit: Visit) -> web.Response:
     rows = model.numbered(numbers[:_PAGE_ROWS])
     blinded = (row for row in rows if row.profile.is_blinded)
     shown = [row.case_key for row in blinded if not row.profile.is_hidden_in(selection.queue)]
-    visit.site.exposures.add(shown, visit.reviewer)
+    await expose(visit, shown)
     return visit.page(
         "cases.html",
         rows=rows,

@@ -8,6 +8,7 @@ from aiohttp.typedefs import Handler
 from ..reporting.rendering import STATIC as SHARED_STATIC
 from ..schemas.errors import UserError
 from . import actions, case_page, pages
+from .access import remember_browser
 from .rendering import STATIC, render
 from .visit import PageError, Site, Visit, html_response
 
@@ -33,6 +34,8 @@ def application(site: Site) -> web.Application:
             except (PageError, UserError) as problem:
                 status = getattr(problem, "status", 400)
                 response = visit.page("problem.html", status, message=str(problem))
+            if not visit.reviewer:
+                remember_browser(response, visit.browser)
             if site.access.is_token(request.query.get("token", "")):
                 site.access.sign_in(request, response)
             return response

@@ -15,7 +15,6 @@ from ..analytics.model import model_of
 from ..schemas.errors import UserError
 from ..streams.http.listening import listening_on
 from .access import ConsoleAccess
-from .exposures import Exposures
 from .following import Follower, OpenLog
 from .server import application
 from .text_index import TextIndex
@@ -52,11 +51,11 @@ async def running_console(
         async with open_log() as log:
             folder = stack.enter_context(cache_folder(log, options.folder))
             model = await model_of(log, folder, keeps_run=options.keeps_run)
-        texts, exposures = TextIndex(model), Exposures(folder / "console" / "exposures.sqlite")
-        for opened in (model, texts, exposures):
+        texts = TextIndex(model)
+        for opened in (model, texts):
             stack.enter_context(closing(opened))
         follower = Follower(open_log, model, texts)
-        app = application(Site(follower, access, exposures, options.where))
+        app = application(Site(follower, access, options.where))
         listening = listening_on(app, options.host, options.port, "--port and --host")
         address = URL(await stack.enter_async_context(listening)) / ""
         following = asyncio.create_task(follower.run())

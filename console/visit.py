@@ -11,8 +11,7 @@ from ..graders.masking import Masker
 from ..policy.routes import AUDIT
 from ..schemas.requests import signature
 from ..streams.log import Log
-from .access import ConsoleAccess
-from .exposures import Exposures
+from .access import ConsoleAccess, browser_of
 from .following import Follower
 from .rendering import render
 from .selection import Selection
@@ -24,7 +23,6 @@ _DONE = {"agree": "Agreed with", "override": "Overrode", "label": "Labelled"}
 class Site:
     follower: Follower
     access: ConsoleAccess
-    exposures: Exposures
     # What is being read, for the foot of each page.
     where: str
 
@@ -44,6 +42,7 @@ class Visit:
         self.model, self.texts = site.follower.model, site.follower.texts
         self.selection = Selection.of(request.query)
         self.reviewer = site.access.reviewer(request)
+        self.browser = browser_of(request)
         self.now_s = int(time.time())
 
     @property
@@ -60,6 +59,11 @@ class Visit:
     def signature(self) -> str | None:
         """The reviewer's name as it is written in their labels."""
         return self.reviewer and signature(self.reviewer, self.masker.value)
+
+    @property
+    def viewers(self) -> list[str]:
+        """The reviewer's name, if any, and their browser, which stands for one not yet given."""
+        return [*filter(None, [self.signature]), f"browser:{self.browser}"]
 
     def page(self, template: str, status: int = 200, **values: object) -> web.Response:
         waiting = queues_in(self.model.cases())

@@ -31,7 +31,7 @@ def decide(
 ) -> Decision:
     """Nothing in the result comes from a clock or chance, so a repeat is identical."""
     verdict = policy.verdict(grades, about.empty_output, about.flaws)
-    routes = routes_for(policy.rules, verdict, about.case_key, about.slices)
+    routes = routes_for(policy.rules, verdict, about, about.slices)
     excerpt = about.excerpt
     if override and previous and _has_new_veto(verdict, previous):
         override = None
@@ -69,6 +69,8 @@ def decide(
         override=override,
         sentinel=about.sentinel,
         replaces=about.replaces,
+        content_key=about.content_key,
+        unsliced_key=about.unsliced_key,
         grades_offset=grades_offset,
     )
 

@@ -77,10 +77,14 @@ class Gate(Section, frozen=True):
     min_pass_rate: Share | None = None
     confidence: Annotated[float, Meta(gt=0, lt=1)] = 0.95
     max_vetoes: Count = 0
+    # For the upper bound of the share of vetoed cases. Under sampling, a judge's veto needs it.
+    max_veto_rate: Share | None = None
     max_incomplete_rate: Share = 0.0
     max_review_rate: Share | None = None
     # Each of these values must clear the gate by itself. "*" is every value that is seen.
     slices: dict[str, Annotated[list[str], Meta(min_length=1)]] = {}
+    # Cases with the same item and sample come from independent users, so each is evidence.
+    count_copies: bool = False
 
 
 class Blocking(Section, frozen=True):

@@ -1,17 +1,9 @@
 """Whether a routed case still waits for a person: one rule for the console, reports and metrics."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from ..schemas.labels import DISPOSITION, Label, Mark, current_labels
 from .routes import AUDIT
-
-
-class Answered(NamedTuple):
-    # Someone has given a verdict on the whole case.
-    labelled: bool
-    # All who labelled this revision gave its own verdict.
-    agreed: bool
 
 
 def agreeing_label(disposition: str, vetoed: bool) -> str | None:
@@ -21,17 +13,15 @@ def agreeing_label(disposition: str, vetoed: bool) -> str | None:
     return "fail" if vetoed and disposition == "incomplete" else None
 
 
-def answered(
-    history: Iterable[Label], decision_id: str, disposition: str, vetoed: bool
-) -> Answered:
+def is_agreed(history: Iterable[Label], decision_id: str, disposition: str, vetoed: bool) -> bool:
+    """Whether all who labelled the whole of this revision gave its own verdict."""
     whole = [label for label in current_labels(history) if label.criterion == DISPOSITION]
     on_this = {label.label for label in whole if label.decision_id == decision_id}
-    return Answered(bool(whole), on_this == {agreeing_label(disposition, vetoed)})
+    return on_this == {agreeing_label(disposition, vetoed)}
 
 
-def queues_of(routes: Sequence[str], vetoed: bool, labelled: bool, agreed: bool) -> list[str]:
+def queues_of(routes: Sequence[str], vetoed: bool, is_blinded: bool, agreed: bool) -> list[str]:
     """Another queue would betray an audit's verdict, but a veto cannot wait for its audit."""
-    is_blinded = AUDIT in routes and not labelled
     is_elsewhere = not agreed and (vetoed or not is_blinded)
     return [route for route in routes if (is_blinded if route == AUDIT else is_elsewhere)]
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from ..schemas.jsontext import digest_bytes
-from ..schemas.records import Decision, Priority, Reason, Review
+from ..schemas.records import Case, Decision, Plan, Priority, Reason, Review
 from .file import RouteRule
 from .policy import Policy
 from .precedence import Verdict
@@ -15,7 +15,7 @@ AUDIT = "audit"
 
 
 def routes_for(
-    rules: Rules, verdict: Verdict, case_key: str, slices: Mapping[str, str]
+    rules: Rules, verdict: Verdict, case: Case | Plan | Decision, slices: Mapping[str, str]
 ) -> list[str]:
     if not rules.routes and not rules.audit_rate:
         return verdict.routes
@@ -23,7 +23,8 @@ def routes_for(
         *verdict.routes,
         *(rule.route for rule in rules.routes if _sends(rule, verdict.reasons, slices)),
     ]
-    if is_audited(case_key, rules.audit_rate):
+    # Slices stay out of the draw, so that a case is drawn as it was in format 1.
+    if is_audited(case.unsliced_key or case.case_key, rules.audit_rate):
         routes.append(AUDIT)
     return list(dict.fromkeys(routes))
 

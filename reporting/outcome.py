@@ -11,6 +11,7 @@ from ..policy.sampling import stands_for_all
 from ..readers import describe_skipped
 from ..schemas.jsontext import JsonObject
 from ..schemas.records import STATUSES, DeadLetter
+from ..streams.embedded.seen import ReusedId
 from .terminal import Cell, note, say, styled, table
 from .wording import counted, dollars, percent
 
@@ -51,12 +52,18 @@ class Outcome:
     run: int | None = None
     repeats: int = 0
     reused_ids: int = 0
-    reused_id_example: str = ""
+    reused_id_examples: list[str] = field(default_factory=list)
     screened: int = 0
 
     @property
     def is_incomplete(self) -> bool:
         return bool(self.rejects.unreadable or self.summary.dispositions["incomplete"].cases)
+
+    def note_reuses(self, reused: Sequence[ReusedId]) -> None:
+        self.reused_ids += len(reused)
+        for one in reused[: _EXAMPLES_MAX - len(self.reused_id_examples)]:
+            text = f'"{one.id}" at {one.first} and {one.again}'
+            self.reused_id_examples.append(self.rejects.masker.text(text))
 
     def allow_for(self, sampling: Sampling) -> None:
         if self.screened:
@@ -78,6 +85,7 @@ class Outcome:
             "unreadable": self.rejects.unreadable,
             "repeats": self.repeats,
             "reused_ids": self.reused_ids,
+            "reused_id_examples": self.reused_id_examples,
             "screened": self.screened,
             "skipped": dict(self.rejects.skipped),
             "judges": {name: asdict(spent) for name, spent in self.summary.spending.items()},
@@ -105,7 +113,7 @@ class Outcome:
         if self.reused_ids:
             say(
                 f"{counted(self.reused_ids, 'case')} reused the id of a different one, "
-                f'such as "{self.reused_id_example}". Each was graded.'
+                f"such as {'; '.join(self.reused_id_examples)}. Each was graded."
             )
         show_summary(summary)
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterable, Sequence
 
-from ..schemas.cases import as_output
+from ..schemas.cases import as_output, make_case
 from ..schemas.jsontext import JsonObject
-from ..schemas.labels import Label, by_case, current_labels, without_repeats
+from ..schemas.labels import Label, by_case, current_labels, labels_on, without_repeats
 from ..schemas.records import Case
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
@@ -21,12 +21,18 @@ async def read_labels(log: Log) -> list[Label]:
 
 async def labelled_cases(log: Log, history: Iterable[Label]) -> AsyncGenerator[JsonObject]:
     """Each case that has one of these labels, once, as a row of a cases file. Its text is raw."""
-    if not (waiting := by_case(history)):
+    if not (labelled := by_case(history)):
         return
+    written: set[str] = set()
     async for entries in log.across_runs().read(Topic.CASES):
         for entry in entries:
-            if labels := waiting.pop(entry.record.case_key, None):
-                yield _row(entry.record, labels)
+            if {entry.record.case_key, entry.record.unsliced_key} & labelled.keys():
+                # A case of format 1 has the labels on the key that it would have now, too.
+                case = make_case(as_output(entry.record), "", entry.record.received_at)
+                if case.case_key not in written:
+                    written.add(case.case_key)
+                    others = entry.record.case_key, case.unsliced_key
+                    yield _row(case, labels_on(labelled, case.case_key, *others))
 
 
 def _row(case: Case, history: Sequence[Label]) -> JsonObject:

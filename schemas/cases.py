@@ -12,6 +12,9 @@ INPUT_BYTES_MAX = 8 * 1024 * 1024
 # Ids, slices and sources are repeated in every decision.
 METADATA_BYTES_MAX = 64 * 1024
 _CUT_PAYLOAD_BYTES = 64 * 1024
+# A key begins as the unsliced key does, so that an index on keys finds a case by either.
+SHARED_DIGITS = 8
+_CONTENT_DIGITS = 16
 
 
 def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case:
@@ -35,9 +38,13 @@ def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case
     content = _within_limits(
         [case_id, item, sample], [case_id, conversation_id, slices, source, labels]
     )
+    unsliced_key = jsontext.digest_bytes(content)
+    after_id = len(jsontext.dumps_record([case_id]))
     return Case(
         id=case_id,
-        case_key=jsontext.digest_bytes(content),
+        case_key=_with_slices(unsliced_key, slices) if slices else unsliced_key,
+        content_key=jsontext.digest_bytes(content[after_id:])[:_CONTENT_DIGITS],
+        unsliced_key=unsliced_key if slices else None,
         item=item,
         sample=sample,
         slices=slices,
@@ -46,6 +53,11 @@ def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case
         source=source,
         received_at=received_at,
     )
+
+
+def _with_slices(key: str, slices: dict[str, str]) -> str:
+    own = jsontext.digest_bytes(jsontext.dumps_record([key, slices], sort_keys=True))
+    return key[:SHARED_DIGITS] + own[SHARED_DIGITS:]
 
 
 def require_whole(case: Case) -> None:

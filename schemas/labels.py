@@ -1,7 +1,7 @@
 """What a person says of a case, as opposed to what the policy does with it."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal
 
 import msgspec
@@ -35,6 +35,15 @@ class Label(Record, frozen=True, kw_only=True):
     # Given on the audit route before the verdict was shown. Only these are a random sample.
     blind: bool = False
     mark: Mark | None = None
+    at: Timestamp
+
+
+class Exposure(Record, frozen=True, kw_only=True):
+    """A person was shown an audited case's verdict, and so can no longer label it blind."""
+
+    case_key: str
+    # Their name as labels have it; or, if they gave none, their browser's id.
+    viewer: str
     at: Timestamp
 
 
@@ -80,6 +89,14 @@ def by_case(history: Iterable[Label]) -> dict[str, list[Label]]:
     for label in history:
         found.setdefault(label.case_key, []).append(label)
     return found
+
+
+def labels_on(
+    labelled: Mapping[str, Iterable[Label]], case_key: str, *other_keys: str | None
+) -> list[Label]:
+    """A case's history, with the labels on its other keys as its own."""
+    found = (label for key in {case_key, *other_keys} if key for label in labelled.get(key, ()))
+    return without_repeats(msgspec.structs.replace(label, case_key=case_key) for label in found)
 
 
 def current_labels(history: Iterable[Label]) -> list[Label]:

@@ -57,6 +57,11 @@ class Case(Record, frozen=True, kw_only=True):
     # The key of the case that this turn had before a late span came. The two keys share their
     # first 16 digits, so both cases meet in one partition.
     replaces: str | None = None
+    # A digest of its item and sample alone, which its copies share.
+    content_key: str | None = None
+    # If it has slices, the key that it would have without them. That was its key in format 1, so
+    # labels on that key hold. The two keys share their first 8 digits.
+    unsliced_key: str | None = None
 
 
 class JudgeCall(Record, frozen=True, kw_only=True):
@@ -115,6 +120,8 @@ class Plan(Record, frozen=True, kw_only=True):
     retries: str | None = None
     sentinel: bool = False
     replaces: str | None = None
+    content_key: str | None = None
+    unsliced_key: str | None = None
     at: Timestamp
 
 
@@ -214,6 +221,8 @@ class Decision(Record, frozen=True, kw_only=True):
     override: Override | None = None
     sentinel: bool = False
     replaces: str | None = None
+    content_key: str | None = None
+    unsliced_key: str | None = None
     # The key of the case that took this one's place. A replaced case counts nowhere.
     replaced_by: str | None = None
     # The offset in `grades` of the record that caused this revision.
@@ -279,6 +288,22 @@ class Tally(Record, frozen=True, kw_only=True):
     screened: int
     # The first 16 digits of each one's case key, where the same output may be tallied again.
     keys: list[str] = []
+    at: Timestamp
+
+
+class Skipped(Record, frozen=True, kw_only=True):
+    """Outputs that were given but could not be seen, such as calls traced without their text."""
+
+    # The same input gives the same id, so that a redelivery is counted once.
+    id: str
+    # By reason.
+    counts: dict[str, int]
+    at: Timestamp
+
+
+class Attempt(Record, frozen=True):
+    """A later `grade` began. If this run is still the latest, that one came to nothing."""
+
     at: Timestamp
 
 

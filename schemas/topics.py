@@ -15,6 +15,7 @@ class Topic(StrEnum):
     DISPOSITIONS = "dispositions"
     REVIEWS = "reviews"
     LABELS = "labels"
+    EXPOSURES = "exposures"
     SHADOWS = "shadows"
     ALERTS = "alerts"
     CHECKPOINTS = "checkpoints"
@@ -43,12 +44,13 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.DISPOSITIONS: (records.Decision,),
     Topic.REVIEWS: (records.Review,),
     Topic.LABELS: (labels.Label,),
+    Topic.EXPOSURES: (labels.Exposure,),
     Topic.SHADOWS: (shadows.Shadow,),
     Topic.ALERTS: (alerts.Alert,),
     Topic.CHECKPOINTS: (alerts.Checkpoint,),
     Topic.POSITIONS: (positions.Position,),
     Topic.POLICIES: (records.Definition,),
-    Topic.TOTALS: (records.Tally,),
+    Topic.TOTALS: (records.Tally, records.Skipped, records.Attempt),
     Topic.DEAD_LETTERS: (records.DeadLetter,),
     Topic.RESENDS: (resends.Resend,),
     Topic.KEYS: (keys.MaskingKey,),

@@ -1,14 +1,17 @@
-"""Logs the outputs that sampling left out."""
+"""Logs the outputs that did not become cases."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from ..schemas.jsontext import digest
-from ..schemas.records import PolicyRef, Tally
+from ..readers import skips
+from ..schemas.jsontext import Json, digest
+from ..schemas.records import PolicyRef, Skipped, Tally
 from ..schemas.times import Timestamp
 
 # 64 bits: among a billion outputs, the odds are against even one being counted as another.
 _KEY_DIGITS = 16
 _TALLY_KEYS_MAX = 1000
+# The other reasons to skip a record say that it is no output.
+_UNSEEN = (skips.NO_TEXT, skips.REDACTED, skips.UNANSWERED)
 
 
 def tallies_of(case_keys: Sequence[str], policy: PolicyRef, at: Timestamp) -> list[Tally]:
@@ -19,3 +22,9 @@ def tallies_of(case_keys: Sequence[str], policy: PolicyRef, at: Timestamp) -> li
         Tally(id=digest([policy.digest, part]), policy=policy, screened=len(part), keys=part, at=at)
         for part in parts
     ]
+
+
+def unseen_in(skipped: Mapping[str, int], source: Json, at: Timestamp) -> list[Skipped]:
+    """A record of the outputs among these, if there are any. `source` identifies their input."""
+    counts = {reason: skipped[reason] for reason in _UNSEEN if skipped.get(reason)}
+    return [Skipped(id=digest([source, counts]), counts=counts, at=at)] if counts else []

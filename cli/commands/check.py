@@ -79,7 +79,7 @@ def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Comm
         understood = Understood(contract.masker)
         trial = asyncio.run(_try(contract, files, mapping, rejects, understood))
         result["understood"] = understood.as_json(mapping, rejects.skipped)
-        result["warnings"] += _never_applied(trial)
+        result["warnings"] += _never_applied(contract, trial)
         result |= {"cases": trial.cases, "unreadable": rejects.unreadable}
         result["problems"] = [
             {"grader": grader, "code": code, **asdict(problem)}
@@ -153,10 +153,12 @@ def _calibration(status: CalibrationStatus) -> JsonObject:
     }
 
 
-def _never_applied(trial: Trial) -> list[str]:
+def _never_applied(contract: Contract, trial: Trial) -> list[str]:
     causes = {NOT_APPLICABLE: '"applies" is false for', UNSUPPORTED_SLICE: '"slices" leaves out'}
+    required = contract.policy.rules.required
     return [
         f"{grader}: its {causes[label]} every one of these cases."
+        + " It is required, so they would not open the gate." * (grader in required)
         for (grader, label), count in trial.outcomes.items()
         if label in causes and count == trial.cases
     ]

@@ -34,7 +34,7 @@ def console(port: int, host: str, reviewer_header: str | None, common: Common) -
     """Serve the review pages, and print their address with a token that opens them.
 
     The token is new at each start, unless VETOLINE_CONSOLE_TOKEN holds one. On Kafka, the store
-    holds only caches, which are rebuilt if lost, and who has seen which blinded veto.
+    holds only caches, which are rebuilt if lost.
 
     \b
     Example:

@@ -12,14 +12,29 @@ from ...reporting.decision_files import decision_writer
 from ...reporting.outcome import Outcome, Rejects
 from ...reporting.terminal import Progress, note, print_json
 from ...schemas.errors import UserError
-from ...streams.embedded.engine import Engine
-from ...streams.embedded.store import Store
+from ...streams.embedded.engine import Engine, ReaderState, note_attempt
+from ...streams.embedded.store import FILE_NAME, Store
 from ..exits import INCOMPLETE
 from ..options.common import CONTRACT, Common, common_options, files_argument
 from ..options.reading import mapping_options
 
 
-@click.command()
+class _NotedCommand(click.Command):
+    """However `grade` stops, even at its options, `gate` must not take the run before for it."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing and not {*ctx.help_option_names} & {*args}:
+            lenient = self.make_context(
+                self.name, [*args], resilient_parsing=True, ignore_unknown_options=True
+            )
+            folder = lenient.params.get("store")
+            if isinstance(folder, Path) and (folder / FILE_NAME).is_file():
+                with closing(Store(folder)) as store:
+                    note_attempt(store)
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_NotedCommand)
 @files_argument
 @click.option(
     "--out",
@@ -59,13 +74,14 @@ async def grade_files(
     contract: Contract, files: Sequence[Path], mapping: Mapping, folder: Path, out: Path | None
 ) -> Outcome:
     outcome = Outcome(contract.policy.id, Rejects(contract.masker))
-    records = read_files(files, mapping, outcome.rejects.skipped)
+    reader = ReaderState(outcome.rejects.skipped)
+    records = read_files(files, mapping, reader.skipped, reader.reach)
     with ExitStack() as stack:
         engine = Engine(contract, stack.enter_context(closing(Store(folder, create=True))))
         names = [grader.name for grader in contract.graders]
         write = stack.enter_context(decision_writer(out, names)) if out else None
         progress = stack.enter_context(Progress("Graded"))
-        async with aclosing(engine.grade(records)) as batches:
+        async with aclosing(engine.grade(records, reader)) as batches:
             async for batch in batches:
                 if write:
                     write(batch.decisions)
@@ -73,9 +89,7 @@ async def grade_files(
                 outcome.rejects.add(batch.dead_letters)
                 outcome.repeats += batch.repeats
                 outcome.screened += batch.screened
-                outcome.reused_ids += len(batch.reused_ids)
-                if batch.reused_ids:
-                    outcome.reused_id_example = contract.masker.text(batch.reused_ids[0])
+                outcome.note_reuses(batch.reused_ids)
                 progress.update(outcome.summary.total.cases + outcome.screened)
     outcome.run = engine.run
     outcome.allow_for(contract.file.sampling)

@@ -2,6 +2,7 @@ import asyncio
 import sys
 from collections.abc import Sequence
 from functools import partial
+from hashlib import sha256
 from pathlib import Path
 
 import click
@@ -10,10 +11,13 @@ from ...readers import Mapping, read_files
 from ...reporting.outcome import Rejects
 from ...reporting.terminal import Progress, print_json
 from ...reporting.wording import counted
+from ...schemas.times import now
+from ...schemas.topics import Topic
 from ...streams.kafka.feed import Feed
 from ...streams.kafka.publisher import Publisher
 from ...streams.kafka.sending import send_buffers
 from ...streams.kafka.topics import ensure_topics
+from ...streams.totals import unseen_in
 from ..exits import INCOMPLETE
 from ..options.common import KAFKA, Common, common_options, files_argument, partitions_option
 from ..options.reading import mapping_options
@@ -58,7 +62,8 @@ async def _send(
     feed = Feed(partial(read_files, files, mapping, rejects.skipped))
     # A wrong file is reported even when there is no broker.
     buffer = await feed.take()
-    sent = 0
+    # The keys identify the input, so that sending it again does not add to what was unseen.
+    sent, keys = 0, sha256()
     async with Publisher(
         cluster, await ensure_topics(cluster, partitions), _PATIENCE_S
     ) as publisher:
@@ -66,7 +71,9 @@ async def _send(
             while buffer:
                 await send_buffers(publisher, [buffer])
                 rejects.add(buffer.letters)
+                keys.update("".join(one.key or "" for one in buffer.outputs).encode())
                 sent += len(buffer.outputs)
                 progress.update(sent)
                 buffer = await feed.take()
+        await publisher.publish(Topic.TOTALS, unseen_in(rejects.skipped, keys.hexdigest(), now()))
     return sent

@@ -11,7 +11,7 @@ from ...graders.masking import Masker
 from ...policy.contract import Contract
 from ...review.labels import read_labels
 from ...schemas.errors import UserError
-from ...schemas.labels import DISPOSITION, current_labels
+from ...schemas.labels import DISPOSITION, by_case, current_labels, labels_on
 from ...schemas.records import PolicyRef, Reason
 from ...schemas.shadows import Shadow
 from ...schemas.topics import Topic
@@ -122,17 +122,22 @@ async def _truths(log: Log, keys: Collection[str]) -> dict[str, str | None]:
         return {}
     truths: dict[str, Truth] = {}
     reader = LabelReader([], Masker())
+    unsliced: dict[str, str] = {}
     async for entries in log.read(Topic.CASES):
         for _, _, case in entries:
+            if case.case_key in keys and case.unsliced_key and not case.replaces:
+                unsliced[case.case_key] = case.unsliced_key
             if case.case_key in keys and DISPOSITION in case.labels:
                 # Nothing checked this label on its way in, and it cannot be mended in the log.
                 with suppress(BadLabel, KeyError):
                     read = reader.read({DISPOSITION: case.labels[DISPOSITION]})
                     truths[case.case_key] = read[DISPOSITION]
     votes: defaultdict[str, list[Vote]] = defaultdict(list)
-    for label in current_labels(await read_labels(log)):
-        if label.criterion == DISPOSITION and label.case_key in keys:
-            votes[label.case_key].append(Vote(label.label, label.by))
+    labelled = by_case(await read_labels(log))
+    for key in keys:
+        for label in current_labels(labels_on(labelled, key, unsliced.get(key))):
+            if label.criterion == DISPOSITION:
+                votes[key].append(Vote(label.label, label.by))
     truths |= {key: Truth.of(cast) for key, cast in votes.items()}
     return {key: truth.label for key, truth in truths.items()}
 

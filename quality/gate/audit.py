@@ -5,29 +5,57 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from math import fsum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from ...analytics.profiles import Profile
+from ...policy.precedence import is_veto
 from ...schemas.labels import DISPOSITION
+from ...schemas.records import Flaw
 from ..statistics.intervals import Rate, wilson
 from ..statistics.sequences import WeightedValue, clears, more_needed
 
 Answer = Literal["confirmed", "refuted", "unanswered"]
 
+# The reasons which say that the graders had no whole output before them.
+_UNSEEN = (*get_args(Flaw), "empty_output")
 
-def answer_on_pass(case: Profile, judges: Collection[str]) -> Answer:
-    """A label given with the verdict in sight can count against a pass, but never for it."""
+
+class Counting(NamedTuple):
+    """The graders whose results can keep a case from passing."""
+
+    checks: Collection[str]
+    judges: Collection[str]
+
+
+def is_up_to_people(case: Profile, checks: Collection[str]) -> bool:
+    """Whether a person's label can pass the case. It overrules a judge, and nothing else."""
+    if case.is_measured_pass:
+        return True
+    if case.is_pending or case.before_override:
+        return False
+    return not (
+        any(one.grader in checks and one.status in ("fail", "error") for one in case.grades)
+        or any(one.code in _UNSEEN or is_veto(one) and one.grader in checks for one in case.reasons)
+    )
+
+
+def answer_on(case: Profile, graders: Counting) -> Answer:
+    """A label given with the verdict in sight can count against a case, but never for it."""
     verdicts = dict(case.blind_verdicts)
     whole = verdicts.get(DISPOSITION)
-    parts = [verdicts.get(name) for name in judges]
+    parts = [verdicts.get(name) for name in graders.judges]
     is_missed = any(mark == "confirmed_miss" for _, mark in case.marks)
-    if is_missed or {"fail", "tie"}.intersection([whole, *parts]):
+    is_failed = any(
+        verdicts.get(name) in ("fail", "tie")
+        for name in (DISPOSITION, *graders.checks, *graders.judges)
+    )
+    if is_missed or is_failed or not is_up_to_people(case, graders.checks):
         return "refuted"
     return "confirmed" if whole or (parts and all(parts)) else "unanswered"
 
 
 class Audited(NamedTuple):
-    """One conversation: all its turns, and what became of the passes that the audit drew."""
+    """One conversation: all its turns, and what became of those that the audit drew."""
 
     turns: int
     drawn: int
@@ -37,7 +65,7 @@ class Audited(NamedTuple):
 
 @dataclass
 class Confirmations:
-    """The evidence on the share of passes that people confirm.
+    """The evidence on the share of cases that people confirm as good.
 
     An audit counts as refuted until it is answered. Only the whole draw is a random sample: its
     easy cases are not, and nor are its first, if a file is sorted or a judge gets worse.

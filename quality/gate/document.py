@@ -1,12 +1,13 @@
 """Puts the gate's assessment into words."""
 
 from collections.abc import Iterator
-from math import floor
+from math import ceil, floor
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ...graders.masking import Masker
+from ...readers import SKIP_REASONS
 from ...reporting.document import Condition, Document, Plot, TextTable, listed
 from ...reporting.wording import counted, percent
 from ..statistics.intervals import Rate
@@ -17,13 +18,14 @@ from .pass_bound import Bound, Correction
 _NAMES = {
     "no_data": "data",
     "vetoes": "vetoes",
+    "veto_rate": "veto rate",
+    "failures": "failures",
     "review_rate": "review rate",
     **dict.fromkeys(("incomplete_rate", "unreadable", "pending"), "incomplete rate"),
     **dict.fromkeys(("pass_rate", "needs_labels"), "pass rate"),
 }
 _CURES = {
     "incomplete_rate": ' Mend the cause, and run "vetoline retry".',
-    "unreadable": ' "vetoline retry --dead-letters --list" shows what could not be read.',
     "pending": " Wait, or on live traffic leave the last minutes out with --until 5m.",
 }
 
@@ -71,6 +73,7 @@ class GateResult(Struct, kw_only=True):
     cases: dict[str, int]
     vetoes: int
     unreadable: int
+    skipped: dict[str, int]
     not_taken_in: int
     screened: int
     slices: dict[str, dict[str, dict[str, int]]]
@@ -91,6 +94,7 @@ def gate_result(found: Assessment) -> GateResult:
         cases=_counts(evidence.parts[0]),
         vetoes=evidence.vetoes,
         unreadable=evidence.unreadable,
+        skipped=dict(evidence.skipped),
         not_taken_in=evidence.not_taken_in,
         screened=evidence.screened,
         slices={_slice(part) or "": {"cases": _counts(part)} for part in evidence.parts[1:]},
@@ -117,6 +121,14 @@ def _blockers(found: Assessment) -> Iterator[tuple[str, str, str]]:
             "again, or give the --graders, --policy and --judge that were used."
         )
         yield "policy_changed", "contract", message
+    if found.failed_grade_at:
+        message = (
+            f'The "vetoline grade" of {found.failed_grade_at} has made no run, so this one is from '
+            f"before it. Grade again, or name this one with --run {found.run}."
+        )
+        yield "failed_grade", "last grade", message
+    for one in found.blind_spots:
+        yield one.code, f"{one.code.replace('_', ' ')} ({one.grader})", one.message
 
 
 def _slice(part: GatePart) -> str | None:
@@ -145,50 +157,66 @@ def _detail(found: Assessment, finding: GateFinding) -> str:
             return 'No case in this slice has been decided. "vetoline report" shows the slices.'
         return "No case has been decided."
     if finding.code == "vetoes":
-        ids, more = found.vetoed_ids, found.evidence.vetoes - len(found.vetoed_ids)
-        which = f": {listed(ids)}{f' and {more:,} more' * bool(more)}" if ids else ""
-        return f"{found.evidence.vetoes:,}, with {gate.max_vetoes:,} allowed{which}."
+        return _against_limit(found.evidence.vetoes, gate.max_vetoes, found.vetoed_ids)
+    if finding.code == "failures":
+        cure = "" if finding.holds else " To allow some, set gate.minPassRate."
+        return _against_limit(found.evidence.failures, 0, found.failed_ids) + cure
+    if finding.code == "veto_rate":
+        upper = ceil((finding.value or 0) * 10_000) / 100
+        return f"At most {upper:.2f}%, with {_limit(gate.max_veto_rate)} allowed."
     if finding.code == "review_rate":
         share = f"{part.counts['review'].cases:,} of {part.cases:,} ({percent(finding.value)})"
-        return f"{share}, with {_limit(gate.max_review_rate)} allowed."
+        cure = "" if finding.holds else " Override them, or set gate.maxReviewRate."
+        return f"{share}, with {_limit(gate.max_review_rate)} allowed.{cure}"
     counts = {
         "incomplete": part.counts["incomplete"].cases,
         "unreadable": found.evidence.unreadable,
+        **found.evidence.skipped,
         "pending": part.counts["pending"].cases,
         "not yet taken in": found.evidence.not_taken_in,
     }
-    total = part.cases + found.evidence.unreadable + found.evidence.not_taken_in
+    total = part.cases + found.evidence.lost + found.evidence.not_taken_in
     kinds = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n) or "0"
-    cures = _CURES[finding.code]
-    if found.evidence.unreadable and finding.code != "unreadable":
-        cures += _CURES["unreadable"]
+    cures = _CURES.get(finding.code, "")
+    if found.evidence.unreadable:
+        cures += ' "vetoline retry --dead-letters --list" shows what could not be read.'
+    cures += "".join(f" Not graded: {SKIP_REASONS[why]}." for why in found.evidence.skipped)
     return (
         f"{kinds} of {total:,} ({percent(finding.value)}), with {_limit(gate.max_incomplete_rate)} "
         f"allowed.{'' if finding.holds else cures}"
     )
 
 
+def _against_limit(count: int, allowed: int, ids: list[str]) -> str:
+    more = count - len(ids)
+    which = f": {listed(ids)}{f' and {more:,} more' * bool(more)}" if ids else ""
+    return f"{count:,}, with {allowed:,} allowed{which}."
+
+
 def _about_bound(found: Assessment, finding: GateFinding, bound: Bound) -> Iterator[str]:
     target = found.gate.min_pass_rate or 0
     if bound.lower is None:
-        yield "Judges take part in it, and no audited pass has a blind label."
+        yield "Judges take part in it, and no audited case has a blind label."
     else:
         yield f"At least {_floored(bound.lower)}, with {_limit(target)} needed."
     if finding.unseen >= 1:
         yield f"Up to {counted(round(finding.unseen), 'output')} unseen count as failing."
     if finding.holds:
         return
-    if (passing := min(bound.pass_rate, bound.passes / bound.cases)) <= target:
+    if found.correction == "audit" and bound.ceiling <= target:
+        yield f"Only {percent(bound.ceiling)} could pass, whatever the labels."
+        return
+    passing = min(bound.pass_rate, bound.passes / bound.cases)
+    if found.correction != "audit" and passing <= target:
         yield f"Only {percent(passing)} pass as graded."
         return
     if bound.conversations_needed:
-        noun = "case" if bound.cases == bound.conversations else "conversation"
+        noun = "case" if bound.cases - bound.copies == bound.conversations else "conversation"
         yield f"It needs at least {counted(bound.conversations_needed, f'more passing {noun}')}."
     if found.correction != "audit":
         return
     if bound.refuted:
-        answered = bound.confirmed + bound.refuted
-        yield f"People refuted {bound.refuted:,} of the {answered:,} audited passes that they saw."
+        yield f"People or checks refuted {bound.refuted:,} of {bound.audited:,} audited cases."
     if finding.code == "needs_labels" and bound.labels_needed is not None:
         yield from _about_labels(bound, max(bound.labels_needed, 1))
     if found.why_no_calibration:
@@ -239,15 +267,21 @@ def _bounds(found: Assessment, bounds: list[tuple[GateFinding, Bound]]) -> TextT
 
 
 def _plotted(bound: Bound) -> Rate:
-    value = None if bound.lower is None else bound.pass_rate
+    # People's labels can show more good outputs than a strict judge passed.
+    value = None if bound.lower is None else max(bound.pass_rate, bound.lower)
     why = "it needs labels" if value is None else None
     return Rate(bound.passes, bound.cases, value, bound.lower or 0, value or 1, "sequence", why)
 
 
 def _notes(found: Assessment) -> Iterator[str]:
     noted, has_bound = found.noted, found.gate.min_pass_rate is not None
-    if not has_bound:
-        yield "The policy has no gate.minPassRate, so failing cases do not shut the gate."
+    strata = found.evidence.parts[0].strata.values()
+    copies = sum(one.passes.cases - one.distinct.passes.cases for one in strata)
+    if copies and (has_bound or found.gate.max_veto_rate is not None):
+        yield (
+            f"Copies count once in the bound: {counted(copies, 'case')} had the item and sample of "
+            "an earlier one. If they come from independent users, set gate.countCopies."
+        )
     if found.correction == "calibration":
         yield (
             "A calibration stands in for the audit. The bound is indicative: it takes the "
@@ -258,7 +292,8 @@ def _notes(found: Assessment) -> Iterator[str]:
     if noted["earlier"]:
         yield (
             f"Left out: {counted(noted['earlier'], 'case')} of other policies or graders, "
-            f"{noted['earlier_vetoes']:,} of them vetoed."
+            f"{noted['earlier_vetoes']:,} of them vetoed. The vetoes of any that is still deciding "
+            "do count."
         )
     if noted["overridden"]:
         yield f"Passed by a person's override: {counted(noted['overridden'], 'case')}."

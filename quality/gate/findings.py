@@ -12,12 +12,14 @@ from typing import Literal, NamedTuple
 from ...analytics.profiles import State
 from ...analytics.summary import Count
 from ...policy.file import Gate, Sampling
-from .pass_bound import Bound, Correction, Stratum, bound_of, hidden_by_sampling
+from .pass_bound import Bound, Correction, Stratum, bound_of, hidden_by_sampling, veto_rate_upper
 
 STATES: tuple[State, ...] = ("pass", "fail", "review", "incomplete", "pending")
 Code = Literal[
     "no_data",
     "vetoes",
+    "veto_rate",
+    "failures",
     "incomplete_rate",
     "unreadable",
     "pending",
@@ -61,14 +63,20 @@ class GateEvidence:
     # Each that was in force at some time.
     samplings: Sequence[Sampling] = ()
     vetoes: int = 0
+    # The failing cases that are not vetoed.
+    failures: int = 0
+    # Whether a case that the audit drew has a blind label, or a confirmed miss.
+    has_labels: bool = False
     # Outputs whose slices nobody knows, so that they count against every part.
     unreadable: int = 0
+    skipped: Mapping[str, int] = field(default_factory=dict)
     not_taken_in: int = 0
     screened: int = 0
 
     @property
-    def has_labels(self) -> bool:
-        return any(stratum.audit.answered for stratum in self.parts[0].strata.values())
+    def lost(self) -> int:
+        """The outputs that were given, and will never be cases."""
+        return self.unreadable + sum(self.skipped.values())
 
 
 class GateFinding(NamedTuple):
@@ -98,25 +106,35 @@ def findings_of(
         incomplete = _incomplete(gate, evidence, part)
         if has_data or not incomplete.holds:
             yield incomplete
-        if has_data and gate.max_review_rate is not None:
-            share = part.counts["review"].weight / part.weight
-            yield GateFinding("review_rate", share <= gate.max_review_rate + _ROUNDING, part, share)
-        if has_data and gate.min_pass_rate is not None:
-            odds = (odds_missed or {}).get(part.slice, inf)
-            yield from _bounds(gate, gate.min_pass_rate, evidence, part, correction, odds)
+        if has_data:
+            yield from _rates(gate, evidence, part)
+            yield from _bounds(
+                gate, evidence, part, correction, (odds_missed or {}).get(part.slice, inf)
+            )
+
+
+def _rates(gate: Gate, evidence: GateEvidence, part: GatePart) -> Iterator[GateFinding]:
+    """With no pass rate to meet, only a limit can allow a case that does not pass."""
+    is_strict = gate.min_pass_rate is None and not part.slice
+    if is_strict:
+        yield GateFinding("failures", not evidence.failures, part, evidence.failures)
+    if is_strict or gate.max_review_rate is not None:
+        share = part.counts["review"].weight / part.weight
+        holds = share <= (gate.max_review_rate or 0) + _ROUNDING
+        yield GateFinding("review_rate", holds, part, share)
 
 
 def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFinding:
-    """Unreadable and pending outputs count as incomplete.
+    """Unreadable, skipped and pending outputs count as incomplete.
 
     The code names the cause that takes the running total past the limit.
     """
     causes: dict[Code, float] = {
         "incomplete_rate": part.counts["incomplete"].weight,
-        "unreadable": evidence.unreadable,
+        "unreadable": evidence.lost,
         "pending": part.counts["pending"].weight + evidence.not_taken_in,
     }
-    total = part.weight + evidence.unreadable + evidence.not_taken_in or 1
+    total = part.weight + evidence.lost + evidence.not_taken_in or 1
     share, so_far = sum(causes.values()) / total, 0.0
     for code, weight in causes.items():
         so_far += weight
@@ -126,33 +144,34 @@ def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFindi
 
 
 def _bounds(
-    gate: Gate,
-    target: float,
-    evidence: GateEvidence,
-    part: GatePart,
-    correction: Correction,
-    odds: float,
+    gate: Gate, evidence: GateEvidence, part: GatePart, correction: Correction, odds: float
 ) -> Iterator[GateFinding]:
+    target, veto_limit = gate.min_pass_rate, gate.max_veto_rate
+    if target is None and veto_limit is None:
+        return
     if not part.strata:
         yield GateFinding("no_data", False, part)
         return
     alpha = 1 - gate.confidence
     slices = part.narrows(evidence.slices)
     hidden = hidden_by_sampling(evidence.samplings, slices, part.strata, evidence.screened, alpha)
-    unseen = hidden + evidence.unreadable + evidence.not_taken_in
-    seen = sum(stratum.conversations / rate for rate, stratum in part.strata.items())
+    unseen = hidden + evidence.lost + evidence.not_taken_in
+    seen = sum(stratum.passes.conversations / rate for rate, stratum in part.strata.items())
+    seen_share = seen / (seen + unseen)
+    if veto_limit is not None:
+        upper = max(veto_rate_upper(one, alpha, seen_share) for one in part.strata.values())
+        yield GateFinding("veto_rate", upper <= veto_limit, part, upper)
+    if target is None:
+        return
     for _, stratum in sorted(part.strata.items(), reverse=True):
-        bound = bound_of(stratum, target, alpha, correction, seen / (seen + unseen), odds)
+        bound = bound_of(stratum, target, alpha, correction, seen_share, odds)
         holds = bound.lower is not None and bound.lower >= target
-        code = (
-            "needs_labels" if correction == "audit" and _may_clear(bound, target) else "pass_rate"
-        )
+        may_clear = correction == "audit" and _may_clear(stratum, bound, target)
+        code = "needs_labels" if may_clear else "pass_rate"
         yield GateFinding(code, holds, part, bound.lower, bound, unseen)
 
 
-def _may_clear(bound: Bound, target: float) -> bool:
-    """Whether more labels could open the gate, without better or further outputs."""
-    if bound.lower is None:
-        return bound.pass_rate > target
-    confirmed = bound.confirmed / (bound.confirmed + bound.refuted)
-    return bound.conversations_needed == 0 and bound.pass_rate * confirmed > target
+def _may_clear(stratum: Stratum, bound: Bound, target: float) -> bool:
+    """Whether more labels could open the gate, without better outputs."""
+    labelled = stratum.audit.answered - stratum.barred_audits
+    return bound.ceiling * (stratum.audit.confirmed / labelled if labelled else 1) > target

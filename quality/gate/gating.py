@@ -1,7 +1,7 @@
 """Asks the read model for all that the gate rests on."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -19,9 +19,12 @@ from ...policy.file import Gate
 from ...policy.logged import logged_graders
 from ...schemas.alerts import FREEZE, Alert
 from ...schemas.errors import UserError
+from ...schemas.times import Timestamp
 from ...streams.contract_files import load_contract, logged_contract
 from ...streams.log import Log
 from ..calibration.saved import calibration_path, calibration_statuses
+from .audit import Counting
+from .blind_spots import BlindSpot, confirmed_misses, never_applied, sampled_vetoes
 from .findings import GateEvidence, GateFinding, findings_of
 from .parts import EVERY_VALUE, parts_of
 from .pass_bound import Correction
@@ -38,6 +41,8 @@ class GateQuestion(NamedTuple):
     graders: Path | None = None
     policy: Path | None = None
     judge_model: str | None = None
+    # False if a run was named, which a later `grade` cannot be mistaken for.
+    wants_latest: bool = True
 
 
 @dataclass
@@ -48,10 +53,13 @@ class Assessment:
     candidate: Candidate
     run: int | None
     evidence: GateEvidence
-    # Each of these three shuts the gate, whatever the findings.
+    # Each of these five shuts the gate, whatever the findings.
     is_unfinished: bool
     # What differs between the contract asked about and the one that graded last.
     changed: list[str]
+    # When a later `grade` began that made no run.
+    failed_grade_at: Timestamp | None
+    blind_spots: list[BlindSpot]
     freezes: list[FreezeReason] = field(default_factory=list)
     findings: list[GateFinding] = field(default_factory=list)
     correction: Correction = "none"
@@ -59,12 +67,14 @@ class Assessment:
     # The monitor's last freeze, from which the bound begins again.
     change: Alert | None = None
     vetoed_ids: list[str] = field(default_factory=list)
+    failed_ids: list[str] = field(default_factory=list)
     # Passes that are "overridden" or "unmeasured"; of other contracts, "earlier(_vetoes)".
     noted: Counter[str] = field(default_factory=Counter)
 
     @property
     def is_open(self) -> bool:
-        is_barred = self.freezes or self.is_unfinished or self.changed
+        is_stale = self.is_unfinished or self.changed or self.failed_grade_at
+        is_barred = is_stale or self.freezes or self.blind_spots
         return not is_barred and all(finding.holds for finding in self.findings)
 
 
@@ -80,7 +90,7 @@ async def assess(
         contract = own or _logged_contract(model.deployments, asked.policy)
         found = _counted(model, contract, asked, log.run, log.host == "store" and not is_finished)
     found.evidence.not_taken_in = unread
-    judges, odds_missed = judges_in_pass_rate(contract), {}
+    judges, odds_missed = counting_graders(contract).judges, {}
     if judges and found.gate.min_pass_rate is not None:
         # Labels on this very traffic are never passed over for a kinder calibration.
         if not found.evidence.has_labels:
@@ -93,10 +103,13 @@ async def assess(
     return found
 
 
-def judges_in_pass_rate(contract: ContractSpec) -> list[str]:
+def counting_graders(contract: ContractSpec) -> Counting:
     required = contract.policy.rules.required
-    judges = (spec for spec in contract.specs if spec.is_judge)
-    return [one.name for one in judges if one.severity != "info" or one.name in required]
+    specs = [one for one in contract.specs if one.severity != "info" or one.name in required]
+    return Counting(
+        checks=[one.name for one in specs if not one.is_judge],
+        judges=[one.name for one in specs if one.is_judge],
+    )
 
 
 def _counted(
@@ -110,27 +123,47 @@ def _counted(
     current = model.deployments.current or wanted
     every = model.cases(candidate)
     cases = every.having(lambda case: case.is_pending or case.versions == current)
+    # Workers with other files may still be deciding a part of the traffic.
+    since_switch = every.decided().received(model.deployments.switched_at, None).profiles()
+    deciding = {current, *(case.versions for case in since_switch)}
+    live = every.decided().having(lambda case: case.versions in deciding)
     earlier = every.decided().having(lambda case: case.versions != current)
-    vetoed = cases.having(lambda case: case.vetoed)
+    vetoed = live.having(lambda case: case.vetoed)
+    failed = cases.having(lambda case: case.disposition == "fail" and not case.vetoed)
+    labelled = cases.having(lambda case: case.is_audited and (case.blind_verdicts or case.marks))
     change = _last_change(model.alerts, candidate)
-    each, judges = _slices_to_clear(gate, asked), judges_in_pass_rate(contract)
+    each, graders = _slices_to_clear(gate, asked), counting_graders(contract)
     evidence = GateEvidence(
-        parts_of(cases, each, judges, bound_since=change.at if change else ""),
+        parts_of(cases, each, graders, change.at if change else "", gate.count_copies),
         candidate.slices,
         model.deployments.samplings_during(candidate),
         vetoes=vetoed.size(),
+        failures=failed.size(),
+        has_labels=bool(labelled.numbers(1)),
+        skipped=model.skipped_outputs(candidate),
         unreadable=model.unreadable_outputs(candidate),
         screened=model.screened(current[0], candidate),
     )
+    rules, changed = contract.policy.rules, differences(current, wanted)
+    traffic = model.cases().having(lambda case: case.versions == current)
+    blind_spots = [
+        # Graders that did not grade these cases are reported as changed.
+        *(() if changed else never_applied(rules, traffic.profiles())),
+        *confirmed_misses(rules, live),
+        *sampled_vetoes(contract, evidence),
+    ]
     return Assessment(
         gate,
         candidate,
         run,
         evidence,
         is_unfinished,
-        differences(current, wanted),
+        changed,
+        model.last_attempt if asked.wants_latest else None,
+        blind_spots,
         change=change,
         vetoed_ids=[case.decision.case_id for case in vetoed.first(_EXAMPLES_MAX)],
+        failed_ids=[case.decision.case_id for case in failed.first(_EXAMPLES_MAX)],
         noted=_worth_noting(cases, earlier),
     )
 
@@ -174,7 +207,7 @@ def _last_change(alerts: AlertHistory, candidate: Candidate) -> Alert | None:
 
 
 def _stand_in(
-    contract: ContractSpec, judges: Sequence[str], found: Assessment, path: Path | None
+    contract: ContractSpec, judges: Collection[str], found: Assessment, path: Path | None
 ) -> StandIn:
     if path is None or not isinstance(contract, Contract):
         return StandIn({}, "it needs a finished run, and the graders file that it lies beside")

@@ -7,7 +7,7 @@ from ...analytics.case_set import CaseSet
 from ...analytics.profiles import Profile
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
-from .audit import Audited, answer_on_pass
+from .audit import Audited, Counting, answer_on, is_up_to_people
 from .findings import GatePart, Slice
 from .pass_bound import Stratum
 
@@ -18,13 +18,28 @@ _PARTS_MAX = 1000
 def parts_of(
     cases: CaseSet,
     each: Mapping[str, Sequence[str]],
-    judges: Collection[str],
+    graders: Counting,
     bound_since: Timestamp,
+    count_copies: bool,
 ) -> list[GatePart]:
     """The whole comes first, and then each slice that must clear by itself.
 
     Cases from before `bound_since` count in the rates, but not in the bound.
     """
+    parts = _sorted_into_parts(cases, each, graders, bound_since)
+    for rate in () if count_copies else parts[None].strata:
+        stratum = cases.having(lambda c, r=rate: c.stratum == r and c.period_start >= bound_since)
+        for one, distinct in _without_copies(stratum, each, graders):
+            parts[one].strata[rate].without_copies = distinct
+    # A name that no case has is more likely mistyped than clear.
+    for name in each.keys() - {one[0] for one in parts if one}:
+        parts[name, EVERY_VALUE] = GatePart((name, EVERY_VALUE))
+    return sorted(parts.values(), key=lambda part: part.slice or ())
+
+
+def _sorted_into_parts(
+    cases: CaseSet, each: Mapping[str, Sequence[str]], graders: Counting, bound_since: Timestamp
+) -> dict[Slice | None, GatePart]:
     named = [(name, value) for name in each for value in each[name] if value != EVERY_VALUE]
     parts: dict[Slice | None, GatePart] = {one: GatePart(one) for one in (None, *named)}
     for turns, alike in cases.conversations(each):
@@ -38,11 +53,23 @@ def parts_of(
                 if case.stratum is not None and case.period_start >= bound_since:
                     sampled[one, case.stratum].append(case)
         for (one, rate), own in sampled.items():
-            _observe(parts[one].strata.setdefault(rate, Stratum(rate)), own, alike, judges)
-    # A name that no case has is more likely mistyped than clear.
-    for name in each.keys() - {one[0] for one in parts if one}:
-        parts[name, EVERY_VALUE] = GatePart((name, EVERY_VALUE))
-    return sorted(parts.values(), key=lambda part: part.slice or ())
+            _observe(parts[one].strata.setdefault(rate, Stratum(rate)), own, alike, graders)
+    return parts
+
+
+def _without_copies(
+    stratum: CaseSet, each: Mapping[str, Sequence[str]], graders: Counting
+) -> Iterator[tuple[Slice | None, Stratum]]:
+    """An output counts once in the whole, and once in each slice that has it."""
+    for name in (None, *each):
+        if (distinct := stratum.without_copies(name)) is stratum:
+            if name is None:
+                return
+            continue
+        parts = _sorted_into_parts(distinct, {name: each[name]} if name else {}, graders, "")
+        for one, part in parts.items():
+            if one or not name:
+                yield from ((one, own) for own in part.strata.values())
 
 
 def _cleared_alone(slices: Mapping[str, str], each: Mapping[str, Sequence[str]]) -> Iterator[Slice]:
@@ -59,9 +86,14 @@ def _require_room(parts: Collection[object], new: Slice | None) -> None:
         )
 
 
-def _observe(stratum: Stratum, turns: list[Profile], alike: int, judges: Collection[str]) -> None:
-    passes = [case for case in turns if case.is_measured_pass]
-    stratum.add(len(passes), len(turns), alike)
-    if answers := [answer_on_pass(case, judges) for case in passes if case.is_audited]:
+def _observe(stratum: Stratum, turns: list[Profile], alike: int, graders: Counting) -> None:
+    stratum.passes.add(sum(case.is_measured_pass for case in turns), len(turns), alike)
+    graded = [case for case in turns if case.disposition not in ("pending", "incomplete")]
+    stratum.unvetoed.add(sum(not case.vetoed for case in graded), len(turns), alike)
+    barred = [case for case in turns if not is_up_to_people(case, graders.checks)]
+    stratum.barred += alike * len(barred)
+    stratum.barred_audits += alike * sum(case.is_audited for case in barred)
+    stratum.pending += alike * sum(case.is_pending for case in turns)
+    if answers := [answer_on(case, graders) for case in turns if case.is_audited]:
         confirmed, refuted = answers.count("confirmed"), answers.count("refuted")
         stratum.audit.add(Audited(len(turns), len(answers), confirmed, refuted), alike)

@@ -19,35 +19,63 @@ Correction = Literal["none", "audit", "calibration"]
 
 
 @dataclass
+class Shares:
+    """Conversations, each observed as the share of its turns that are good."""
+
+    observations: Counter[WeightedValue] = field(default_factory=Counter)
+    conversations: int = 0
+    cases: int = 0
+    good: int = 0
+
+    def add(self, good: int, turns: int, conversations: int = 1) -> None:
+        self.observations[WeightedValue(good / turns)] += conversations
+        self.conversations += conversations
+        self.cases += turns * conversations
+        self.good += good * conversations
+
+    def lower(self, alpha: float, with_copies: "Shares") -> float:
+        """Never above the plain rate, or one long conversation of failures, or one failure with
+        many copies, could hide among the rest."""
+        return min(lower_sequence(self.observations, alpha), with_copies.good / with_copies.cases)
+
+
+@dataclass
 class Stratum:
-    """The conversations that were sampled at one rate. Each is observed as its share of passes."""
+    """The conversations that were sampled at one rate."""
 
     rate: float
     audit: Confirmations = field(default_factory=Confirmations)
-    shares: Counter[WeightedValue] = field(default_factory=Counter)
-    conversations: int = 0
-    cases: int = 0
-    passes: int = 0
+    passes: Shares = field(default_factory=Shares)
+    # The turns that were graded in full and not vetoed.
+    unvetoed: Shares = field(default_factory=Shares)
+    # The cases that no label can pass; and of those, the audited and the pending.
+    barred: int = 0
+    barred_audits: int = 0
+    pending: int = 0
+    # The same stratum with each output once, if it has copies. The bounds rest on that one.
+    without_copies: "Stratum | None" = None
 
-    def add(self, passes: int, turns: int, conversations: int = 1) -> None:
-        self.shares[WeightedValue(passes / turns)] += conversations
-        self.conversations += conversations
-        self.cases += turns * conversations
-        self.passes += passes * conversations
+    @property
+    def distinct(self) -> "Stratum":
+        return self.without_copies or self
 
 
 class Bound(Struct, frozen=True, kw_only=True):
     # As NAME=VALUE. None for the whole candidate.
     slice: str | None = None
     sampled_at: float
+    # The copies are among the cases, but not in the conversations or the audit's counts.
     conversations: int
     cases: int
+    copies: int
     passes: int
     # The mean of the conversations' shares, as graded, and its bound.
     pass_rate: float
     graded_lower: float
     # None if judges take part and nothing corrects for them.
     lower: float | None
+    # The most that the bound could reach with any labels on these cases.
+    ceiling: float
     audited: int
     confirmed: int
     refuted: int
@@ -65,32 +93,50 @@ def bound_of(
     odds_missed: float = inf,
 ) -> Bound:
     """`seen_share` is the share of the traffic that the strata stand for; the rest counts as
-    failing. `odds_missed` is from `missed_per_caught`. Two bounds that multiply halve `alpha`."""
-    alpha = alpha if correction == "none" else alpha / 2
-    # One long conversation of failures is not to hide among many short ones that pass.
-    graded = min(lower_sequence(stratum.shares, alpha), stratum.passes / stratum.cases)
-    audit, lower, labels_needed = stratum.audit, graded * seen_share, 0
+    failing. `odds_missed` is from `missed_per_caught`, whose bound takes half of `alpha`."""
+    alpha = alpha / 2 if correction == "calibration" else alpha
+    every, passes, audit = stratum.passes, stratum.distinct.passes, stratum.distinct.audit
+    graded, ceiling = passes.lower(alpha, every), every.good / every.cases * seen_share
+    lower, labels_needed = graded * seen_share, 0
+    conversations_needed = more_needed(passes.observations, target / seen_share, alpha)
     if correction == "audit":
-        share_needed = target / lower if lower > target else target
-        weight = stratum.conversations / stratum.cases
-        labels_needed = audit.labels_needed(share_needed, alpha, weight)
-        lower = lower * lower_sequence(audit.observations(), alpha) if audit.answered else None
+        # The labels alone give the bound, so a judge's errors of either kind do not enter it.
+        auditable = seen_share * (1 - stratum.pending / every.cases)
+        ceiling, conversations_needed = seen_share * (1 - stratum.barred / every.cases), 0
+        weight = passes.conversations / passes.cases
+        labels_needed = (
+            audit.labels_needed(target / auditable, alpha, weight) if auditable else None
+        )
+        lower = None
+        if stratum.audit.answered:
+            plain = stratum.audit.confirmed / stratum.audit.drawn
+            lower = min(
+                auditable * min(lower_sequence(audit.observations(), alpha), plain), ceiling
+            )
     elif correction == "calibration":
         lower = max(0.0, graded - (1 - graded) * odds_missed) * seen_share
+    shares = passes.observations.items()
     return Bound(
         sampled_at=stratum.rate,
-        conversations=stratum.conversations,
-        cases=stratum.cases,
-        passes=stratum.passes,
-        pass_rate=fsum(one.value * n for one, n in stratum.shares.items()) / stratum.conversations,
+        conversations=passes.conversations,
+        cases=every.cases,
+        copies=every.cases - passes.cases,
+        passes=every.good,
+        pass_rate=fsum(one.value * n for one, n in shares) / passes.conversations,
         graded_lower=graded,
         lower=lower,
+        ceiling=ceiling,
         audited=audit.drawn,
         confirmed=audit.confirmed,
         refuted=audit.refuted,
-        conversations_needed=more_needed(stratum.shares, target / seen_share, alpha),
+        conversations_needed=conversations_needed,
         labels_needed=labels_needed,
     )
+
+
+def veto_rate_upper(stratum: Stratum, alpha: float, seen_share: float) -> float:
+    """Whatever was not graded in full counts as vetoed."""
+    return 1 - stratum.distinct.unvetoed.lower(alpha, stratum.unvetoed) * seen_share
 
 
 def missed_per_caught(confusions: Sequence[Confusion], alpha: float) -> float:

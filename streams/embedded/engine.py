@@ -5,7 +5,7 @@ A judge's answer is kept the moment it arrives, so a run that is killed loses no
 """
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -13,14 +13,15 @@ from ...graders.panel import Panel
 from ...policy.contract import Contract
 from ...policy.resolver import Resolver
 from ...schemas import times
-from ...schemas.records import Case, DeadLetter, Decision, JudgeGrade, JudgeRequest, Tally
+from ...schemas.records import Attempt, Case, DeadLetter, Decision, JudgeGrade, JudgeRequest, Tally
 from ...schemas.topics import Topic
 from ..batching import batched
 from ..stages.checks import Checked, check_cases
 from ..stages.intake import sample
 from ..stages.judges import Grading, judge
+from ..totals import unseen_in
 from .cap import store_panel
-from .seen import Seen
+from .seen import ReusedId, Seen
 from .store import Store
 
 _BATCH_CASES = 256
@@ -32,18 +33,38 @@ _WINDOW_BYTES = 32 * 1024 * 1024
 
 
 @dataclass
+class ReaderState:
+    """What the reader of a run's input keeps up to date as it goes."""
+
+    skipped: Counter[str] = field(default_factory=Counter)
+    place: str = ""
+
+    def reach(self, place: str) -> None:
+        self.place = place
+
+
+@dataclass
 class Batch:
     """A stretch of the input, and what became of it."""
 
     cases: list[Case] = field(default_factory=list)
     dead_letters: list[DeadLetter] = field(default_factory=list)
+    # Where each case that was read is in the input.
+    places: list[str] = field(default_factory=list)
     # One for each case, in input order.
     decisions: list[Decision] = field(default_factory=list)
     repeats: int = 0
-    reused_ids: list[str] = field(default_factory=list)
+    reused_ids: list[ReusedId] = field(default_factory=list)
     # Screened by the vetoing checks, and then left out by sampling.
     screened: int = 0
     size_bytes: int = 0
+
+
+def note_attempt(store: Store) -> None:
+    """Call it before anything that can fail, so that the last run cannot pass for the next."""
+    with store.transaction():
+        for run in store.runs()[-1:]:
+            store.append(run.number, Topic.TOTALS, [Attempt(times.now())])
 
 
 async def judged(judges: Grading, store: Store, key: str, request: JudgeRequest) -> JudgeGrade:
@@ -73,11 +94,14 @@ class Engine:
         self._key = store.masking_key()
         self.run: int | None = None
 
-    async def grade(self, records: Iterable[Case | DeadLetter]) -> AsyncGenerator[Batch]:
+    async def grade(
+        self, records: Iterable[Case | DeadLetter], reader: ReaderState | None = None
+    ) -> AsyncGenerator[Batch]:
+        reader = reader or ReaderState()
         window_cases = max(_WINDOW_CASES, 2 * self._panel.capacity) if self._contract.judges else 0
         window: deque[tuple[Batch, Checked, asyncio.Future[list[JudgeGrade]]]] = deque()
         try:
-            for batch in self._batches(records):
+            for batch in self._batches(records, reader):
                 if self.run is None and not self._testing:
                     self.run = self._begin_run()
                 checked = await self._check(batch)
@@ -92,7 +116,7 @@ class Engine:
             while window:
                 yield await self._finish(*window.popleft())
             if self.run is not None:
-                self._store.finish_run(self.run, times.now())
+                self._finish_run(self.run, reader.skipped)
         finally:
             asking = [grades for *_, grades in window]
             for grades in asking:
@@ -102,15 +126,25 @@ class Engine:
             await self._contract.close()
             self._seen.close()
 
-    def _batches(self, records: Iterable[Case | DeadLetter]) -> Iterator[Batch]:
+    def _batches(
+        self, records: Iterable[Case | DeadLetter], reader: ReaderState
+    ) -> Iterator[Batch]:
+        places: deque[str] = deque()
+
+        def with_places_noted() -> Iterator[Case | DeadLetter]:
+            for record in records:
+                if isinstance(record, Case):
+                    places.append(reader.place)
+                yield record
+
         count_max = _JUDGED_BATCH_CASES if self._contract.judges else _BATCH_CASES
-        for some, size_bytes in batched(records, count_max):
+        for some, size_bytes in batched(with_places_noted(), count_max):
             cases = [record for record in some if isinstance(record, Case)]
             letters = [record for record in some if isinstance(record, DeadLetter)]
-            yield Batch(cases, letters, size_bytes=size_bytes)
+            yield Batch(cases, letters, [places.popleft() for _ in cases], size_bytes=size_bytes)
 
     async def _check(self, batch: Batch) -> Checked:
-        fresh, batch.reused_ids = self._seen.sift(batch.cases)
+        fresh, batch.reused_ids = self._seen.sift(batch.cases, batch.places)
         batch.cases, batch.repeats = fresh, len(batch.cases) - len(fresh)
         if not self._testing:
             kept = await sample(self._contract, batch.cases)
@@ -150,13 +184,18 @@ class Engine:
         return batch
 
     def _begin_run(self) -> int:
-        """Once a batch has been read, so that a mistyped command hides no real run; and before
-        any wait, so that if this run is killed, the last does not pass for it."""
+        """Once a batch has been read, so that a mistyped command hides no real run."""
         now = times.now()
         with self._store.transaction():
             run = self._store.begin_run(now)
             self._store.append(run, Topic.POLICIES, self._contract.definitions(now))
         return run
+
+    def _finish_run(self, run: int, skipped: Counter[str]) -> None:
+        now = times.now()
+        with self._store.transaction():
+            self._store.append(run, Topic.TOTALS, unseen_in(skipped, run, now))
+            self._store.finish_run(run, now)
 
     def _tallies(self, run: int, batch: Batch) -> list[Tally]:
         if not batch.screened:

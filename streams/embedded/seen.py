@@ -7,10 +7,17 @@ from typing import NamedTuple
 from ...schemas.records import Case
 
 
+class ReusedId(NamedTuple):
+    """The id of two different outputs, and the place of each in the input."""
+
+    id: str
+    first: str
+    again: str
+
+
 class Sifted(NamedTuple):
     fresh: list[Case]
-    # The ids of fresh cases that an earlier case, with other content, had too.
-    reused_ids: list[str]
+    reused_ids: list[ReusedId]
 
 
 class Seen:
@@ -21,26 +28,29 @@ class Seen:
             """
             PRAGMA journal_mode = OFF;
             PRAGMA cache_size = -32768;
-            CREATE TABLE ids (id TEXT PRIMARY KEY, case_key TEXT) WITHOUT ROWID;
+            CREATE TABLE ids (id TEXT PRIMARY KEY, case_key, content_key, place) WITHOUT ROWID;
             CREATE TABLE reuses (case_key TEXT PRIMARY KEY) WITHOUT ROWID;
             """
         )
 
-    def sift(self, cases: Sequence[Case]) -> Sifted:
+    def sift(self, cases: Sequence[Case], places: Sequence[str] = ()) -> Sifted:
         """Drop the repeats. Most ids are new, and those take one lookup for the whole batch."""
         query = f"SELECT * FROM ids WHERE id IN ({','.join('?' * len(cases))})"
-        first_keys = dict(self._database.execute(query, [case.id for case in cases]))
+        firsts = {row[0]: row for row in self._database.execute(query, [one.id for one in cases])}
         sifted, new_ids = Sifted([], []), []
-        for case in cases:
-            if case.id not in first_keys:
-                first_keys[case.id] = case.case_key
-                new_ids.append((case.id, case.case_key))
-            elif first_keys[case.id] != case.case_key and self._is_new_reuse(case):
-                sifted.reused_ids.append(case.id)
+        for case, place in zip(cases, places or [""] * len(cases), strict=True):
+            if case.id not in firsts:
+                firsts[case.id] = (case.id, case.case_key, case.content_key, place)
+                new_ids.append(firsts[case.id])
             else:
-                continue
+                _, case_key, content_key, first_place = firsts[case.id]
+                if case_key == case.case_key or not self._is_new_reuse(case):
+                    continue
+                # The same output in other slices is another case, but no mistake.
+                if content_key != case.content_key:
+                    sifted.reused_ids.append(ReusedId(case.id, first_place, place))
             sifted.fresh.append(case)
-        self._database.executemany("INSERT INTO ids VALUES (?, ?)", new_ids)
+        self._database.executemany("INSERT INTO ids VALUES (?, ?, ?, ?)", new_ids)
         return sifted
 
     def close(self) -> None:

@@ -14,6 +14,7 @@ from ...schemas.errors import Unreadable, UserError
 from ..kafka.publisher import Publisher
 from ..kafka.sending import Outbox, SendBuffer
 from ..notices import Notices
+from ..totals import unseen_in
 from . import bodies, replies
 from .replies import PROTOBUF, SIGNALS, RequestRefused
 
@@ -87,7 +88,7 @@ class Ingest:
             records = reader(body, position, times.now(), self._mapping, skipped)
         except Unreadable as problem:
             raise _refusal(problem.cause, str(problem)) from None
-        buffer = SendBuffer()
+        buffer = SendBuffer(unseen=unseen_in(skipped, position, times.now()))
         for record in records:
             buffer.add(record)
             if buffer.size_bytes > _BUFFER_BYTES_MAX:

@@ -12,9 +12,10 @@ from ...readers.reading import STAGE, Found
 from ...schemas import codec
 from ...schemas.cases import dead_letter, make_case
 from ...schemas.errors import Unreadable
-from ...schemas.records import Case, Output
+from ...schemas.records import Case, Output, Skipped
 from ...schemas.times import Timestamp
 from ..schema_registry import SchemaRegistry
+from ..totals import unseen_in
 from .assignments import KafkaRecord, position_of
 from .sending import sent_case
 
@@ -26,26 +27,31 @@ class TopicReader:
 
     async def read(
         self, records: Sequence[KafkaRecord], now: Timestamp, skipped: Counter[str]
-    ) -> list[Found]:
-        results: list[Found] = []
+    ) -> list[Found | Skipped]:
+        results: list[Found | Skipped] = []
+        own: Counter[str] = Counter()
         # An id that the registry lacks is asked for once a batch: it may yet arrive there.
         schemas: dict[SchemaId, WriterSchema | Unreadable] = {}
         for raw in records:
             data, position = raw.value, position_of(raw)
             try:
                 if data is None:
-                    skipped[skips.TOMBSTONE] += 1
+                    own[skips.TOMBSTONE] += 1
                 elif case := sent_case(raw, now):
                     results.append(case)
                 elif framed := unframed(data, raw.headers):
                     value = (await self._schema(framed, schemas)).decode(framed.body)
-                    results += read_value(value, position, now, self.mapping, skipped)
+                    results += read_value(value, position, now, self.mapping, own)
                 elif data.startswith(codec.MARKER):
                     results.append(_own_avro(data, position, now))
                 else:
-                    results += read_message(data, position, now, self.mapping, skipped)
+                    results += read_message(data, position, now, self.mapping, own)
             except Unreadable as problem:
                 results.append(dead_letter(problem, data or b"", position, STAGE, now))
+            if own:
+                results += unseen_in(own, [position, raw.timestamp], now)
+                skipped.update(own)
+                own.clear()
         return results
 
     async def _schema(

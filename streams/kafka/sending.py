@@ -9,7 +9,7 @@ from time import monotonic
 from ...schemas import codec, jsontext
 from ...schemas.cases import as_output, make_case
 from ...schemas.errors import Unreadable
-from ...schemas.records import Case, DeadLetter
+from ...schemas.records import Case, DeadLetter, Skipped
 from ...schemas.spans import Span
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
@@ -28,6 +28,7 @@ class SendBuffer:
     outputs: list[ProducerRecord] = field(default_factory=list)
     spans: list[ProducerRecord] = field(default_factory=list)
     letters: list[DeadLetter] = field(default_factory=list)
+    unseen: list[Skipped] = field(default_factory=list)
     size_bytes: int = 0
 
     def add(self, record: Case | Span | DeadLetter) -> None:
@@ -77,6 +78,7 @@ class Outbox:
 
 
 async def send_buffers(publisher: Publisher, buffers: Collection[SendBuffer]) -> None:
+    await publisher.publish(Topic.TOTALS, [one for buffer in buffers for one in buffer.unseen])
     await publisher.send(Topic.OUTPUTS, [one for buffer in buffers for one in buffer.outputs])
     await publisher.send(Topic.SPANS, [one for buffer in buffers for one in buffer.spans])
     await publisher.publish(Topic.DEAD_LETTERS, [one for p in buffers for one in p.letters])

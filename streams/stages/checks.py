@@ -120,7 +120,7 @@ def _plan(
     # Masking a whole case is the dearest step, and most cases are never reviewed.
     flaws = view.flaws
     verdict = policy.verdict(grades, empty_output, flaws)
-    may_be_reviewed = verdict.missing or routes_for(policy.rules, verdict, case.case_key, slices)
+    may_be_reviewed = verdict.missing or routes_for(policy.rules, verdict, case, slices)
     return Plan(
         case_id=case_id,
         case_key=case.case_key,
@@ -138,5 +138,7 @@ def _plan(
         excerpt=excerpt_of(case, contract.masker) if may_be_reviewed else {},
         sentinel=case.sentinel,
         replaces=case.replaces,
+        content_key=case.content_key,
+        unsliced_key=case.unsliced_key,
         at=now,
     )

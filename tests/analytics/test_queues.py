@@ -3,6 +3,7 @@
 import pytest
 
 from support.contracts import CHECKS, output, write_contract
+from support.gating import Release
 from support.grading import PLANTED_KEY
 
 
@@ -32,4 +33,7 @@ def test_only_a_veto_waits_elsewhere_before_its_audit(project, graded):
     graded(sampling={"auditRate": 1})
     assert counted(project) == {"audit": 2, "vetoes": 1}
     project.run("label", "empty", "--as", "fail", "--by", "support-lead")
+    assert counted(project) == {"audit": 2, "vetoes": 1}
+    release = Release(project)
+    release.label([one for one in release.audited() if one.case_id == "empty"], by="auditor")
     assert counted(project) == {"audit": 1, "vetoes": 1, "uncertain": 1}

@@ -121,3 +121,11 @@ def test_bad_usage_exits_2_with_one_line(project, graders, args, said):
     project.write("a.jsonl", [output("a")])
     (line,) = project.run("grade", *args, exits=2).stderr.splitlines()
     assert said in line
+
+
+def test_one_id_on_two_outputs_is_named_with_both_places(project):
+    write_contract(project, CHECKS)
+    rows = [output(31, "One."), output("other"), output("31", "Two.")]
+    rows.append(output("other", slices={"arm": "b"}))
+    shown = " ".join(project.run("grade", project.write("a.jsonl", rows)).stdout.split())
+    assert "1 case reused" in shown and '"31" at a.jsonl:1 and a.jsonl:3' in shown

@@ -1,5 +1,7 @@
 """An audited case gives its verdict away nowhere, until a reviewer has given theirs."""
 
+import shutil
+
 import pytest
 
 from support.console import HOSTS, Console, graded_on
@@ -13,6 +15,7 @@ LONG, LEAK = "word " * 100, f"Use {PLANTED_KEY}."
 def graded(request):
     outputs = [output("good"), output("long", LONG), output("leak", LEAK)]
     outputs += [output("shared", LONG), output("seen", LEAK)]
+    outputs += [output(name, LEAK) for name in ("unnamed", "agreed", "logged")]
     with graded_on(request.param, request, outputs, sampling={"auditRate": 1}) as graded:
         yield graded
 
@@ -67,5 +70,41 @@ def test_a_veto_does_not_wait_for_its_audit_but_whoever_saw_it_is_not_blind(grad
     assert "is critical" not in console.get("/case/seen", by="security").text
     assert "is critical, and failed" in console.get("/case/seen?queue=vetoes", by="security").text
     page = console.get("/case/seen?queue=audit", by="security")
+    assert "will not count in the audit" in page.text
     console.submit(page, "label", "security", label="fail")
     assert labels_of(graded, "seen") == [("security", "fail", False)]
+
+
+def test_a_visitor_with_no_name_unblinds_nobody_else(graded, console):
+    listed = console.get("/cases?queue=vetoes", by="")
+    assert "unnamed" in listed.ids
+    browser = listed.headers["Set-Cookie"].partition(";")[0]
+    later = {"Cookie": f"{browser}; vetoline-reviewer=visitor"}
+    page = console.get("/case/unnamed?queue=audit", headers=later)
+    assert "will not count in the audit" in page.text
+    console.submit(page, "label", "visitor", later, label="fail")
+    page = console.get("/case/unnamed?queue=audit", by="auditor")
+    assert "will not count" not in page.text
+    console.submit(page, "label", "auditor", label="fail")
+    assert labels_of(graded, "unnamed") == [("visitor", "fail", False), ("auditor", "fail", True)]
+
+
+def test_an_agreed_veto_stays_in_the_audit_for_someone_else(graded, console):
+    console.submit(console.get("/case/agreed?queue=vetoes", by="on-call"), "agree", "on-call")
+    assert "agreed" not in console.get("/cases?queue=vetoes", by="on-call").ids
+    assert "agreed" in console.get("/cases?queue=audit", by="auditor").ids
+    page = console.get("/case/agreed?queue=audit", by="auditor")
+    assert "on-call" not in page.text
+    console.submit(page, "label", "auditor", label="pass")
+    assert labels_of(graded, "agreed") == [("on-call", "fail", False), ("auditor", "pass", True)]
+    assert "agreed" not in console.get("/cases?queue=audit", by="auditor").ids
+
+
+def test_what_a_person_was_shown_outlasts_the_consoles_files(graded, console):
+    console.get("/case/logged?queue=vetoes", by="legal")
+    console.running.stop()
+    for folder in (graded.project.folder / ".vetoline").glob("*/"):
+        shutil.rmtree(folder)
+    again = Console(graded.project)
+    again.submit(again.get("/case/logged?queue=audit", by="legal"), "label", "legal", label="fail")
+    assert labels_of(graded, "logged") == [("legal", "fail", False)]

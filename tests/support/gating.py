@@ -25,6 +25,21 @@ def outputs(prefix, count, text=None, **fields):
     return [output(f"{prefix}{n}", text, **fields) for n in range(count)]
 
 
+def half_answered_batch(project, answered):
+    """The names of a Batch's two files, in which as many requests again have no answer."""
+    body = {"model": "m", "messages": [{"role": "user", "content": "Why?"}]}
+    asked = {"method": "POST", "url": "/v1/chat/completions", "body": body}
+    requests = [{"custom_id": f"r{n}", **asked} for n in range(2 * answered)]
+
+    def answer(n):
+        message = {"role": "assistant", "content": f"Answer {n}."}
+        reply = {"object": "chat.completion", "choices": [{"index": 0, "message": message}]}
+        return {"custom_id": f"r{n}", "response": {"status_code": 200, "body": reply}}
+
+    answers = [answer(n) for n in range(answered)]
+    return project.write("requests.jsonl", requests), project.write("answers.jsonl", answers)
+
+
 def codes(found):
     return [reason["code"] for reason in found["reasons"]]
 

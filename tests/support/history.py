@@ -13,7 +13,7 @@ from typing import NamedTuple
 from support.traces import cases_of
 from vetoline.audit.replay import replay
 from vetoline.schemas.cases import make_case
-from vetoline.schemas.records import Override, Plan
+from vetoline.schemas.records import Override, Plan, Tally
 from vetoline.schemas.topics import Topic
 from vetoline.streams.log import records_of
 
@@ -57,7 +57,7 @@ class History:
             overrides,
             {review.decision_id for review in reviews if review.action == "open"},
             await records_of(log, Topic.DEAD_LETTERS),
-            await records_of(log, Topic.TOTALS),
+            [one for one in await records_of(log, Topic.TOTALS) if isinstance(one, Tally)],
             {one.digest: one.body["rules"] for one in definitions if one.kind == "policy"},
         )
 

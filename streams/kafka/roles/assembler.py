@@ -14,6 +14,7 @@ from ....schemas.spans import Receipt, Span, TraceEnd
 from ....schemas.times import Timestamp
 from ....schemas.topics import Topic
 from ...notices import Notices
+from ...totals import unseen_in
 from ..assignments import Assignment, RecordBatch
 from ..log import once_reachable
 from .base import Context, Role
@@ -47,6 +48,8 @@ class AssemblerRole(Role):
             own = batch.assignment
             own.state = own.state or await once_reachable(partial(self._restored, batch))
             own.state.assembler.fold(await self.decode(batch, Topic.SPANS), assembled)
+        closings = [[one.trace_id, one.end_offset] for one in assembled.receipts]
+        await self.publish(Topic.TOTALS, unseen_in(assembled.skipped, closings, times.now()))
         kept = await take_in(self.context, self._contract, assembled.cases, assembled.inherited)
         # Receipts last: a closing that has one is never assembled again.
         receipts = _with_sampling(assembled, kept)

@@ -3,23 +3,26 @@
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 
 from ....policy.contract import Contract
 from ....readers.reading import Found
 from ....schemas import times
 from ....schemas.cases import dead_letter
-from ....schemas.errors import Unreadable
-from ....schemas.labels import Label
+from ....schemas.errors import Unreadable, did_you_mean, quoted
+from ....schemas.labels import DISPOSITION, Label
 from ....schemas.overrides import read_override_or_label
-from ....schemas.records import Case, DeadLetter, Override
+from ....schemas.records import Case, DeadLetter, Override, Skipped
 from ....schemas.spans import Span
 from ....schemas.times import Timestamp
 from ....schemas.topics import Topic
+from ...log import records_of
 from ...notices import Notices
 from ...schema_registry import SchemaRegistry
 from ...stages.intake import sample
 from ...totals import tallies_of
 from ..assignments import KafkaRecord, RecordBatch, position_of
+from ..log import once_reachable
 from ..reading import TopicReader
 from ..starts import set_start_offsets
 from ..topics import partitions_of
@@ -39,6 +42,7 @@ class Intake(Role):
         self._overrides_name = context.publisher.cluster.name(Topic.OVERRIDES)
         registry = SchemaRegistry(options.schema_registry) if options.schema_registry else None
         self._reader = TopicReader(options.mapping, registry)
+        self._criteria = {DISPOSITION, *(spec.name for spec in self._contract.specs)}
         self._notices = Notices(context.counts)
 
     @classmethod
@@ -47,15 +51,16 @@ class Intake(Role):
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         now = times.now()
-        read: list[Found | Override | Label] = []
+        read: list[Found | Skipped | Override | Label] = []
         skipped: Counter[str] = Counter()
         for batch in batches:
             if batch.assignment.topic_name == self._overrides_name:
-                read += (self._override(raw, now) for raw in batch.records)
+                read += [await self._override(raw, now) for raw in batch.records]
             else:
                 read += await self._reader.read(batch.records, now, skipped)
         offered = [found for found in read if isinstance(found, Case)]
         letters = [found for found in read if isinstance(found, DeadLetter)]
+        await self.publish(Topic.TOTALS, [found for found in read if isinstance(found, Skipped)])
         await take_in(self.context, self._contract, offered)
         await self.publish(Topic.SPANS, [found for found in read if isinstance(found, Span)])
         await self.publish(Topic.GRADES, [found for found in read if isinstance(found, Override)])
@@ -66,11 +71,25 @@ class Intake(Role):
         for batch in batches:
             batch.finish()
 
-    def _override(self, raw: KafkaRecord, now: Timestamp) -> Override | Label | DeadLetter:
+    async def _override(self, raw: KafkaRecord, now: Timestamp) -> Override | Label | DeadLetter:
         try:
-            return read_override_or_label(raw.value or b"", now, self._contract.masker.value)
+            sent = read_override_or_label(raw.value or b"", now, self._contract.masker.value)
+            if isinstance(sent, Label):
+                await self._require_known(sent.criterion)
+            return sent
         except Unreadable as problem:
             return dead_letter(problem, raw.value or b"", position_of(raw), self.name, now)
+
+    async def _require_known(self, criterion: str) -> None:
+        """A label may be about a case that other graders decided, so the log's names count too."""
+        if criterion not in self._criteria:
+            logged = await once_reachable(partial(records_of, self.context.log, Topic.POLICIES))
+            self._criteria |= {one.name for one in logged if one.kind == "grader"}
+        if criterion not in self._criteria:
+            known = sorted(self._criteria)
+            near = did_you_mean(criterion, known)
+            problem = f'"criterion" names no grader.{near} Use one of {quoted(known)}'
+            raise Unreadable("bad_label", problem)
 
 
 async def take_in(

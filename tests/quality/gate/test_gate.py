@@ -1,19 +1,21 @@
 """Each way in which a gate could be fooled, on a store and on its archive."""
 
 import json
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import pytest
 from msgspec.structs import replace
 
 from support.commands import wait_until
-from support.contracts import CHECKS, JUDGES, output, policy, write_contract
-from support.gating import TOO_LONG, Release, codes, outputs
+from support.contracts import CHECKS, JUDGES, contract, output, policy, write_contract
+from support.gating import TOO_LONG, Release, codes, half_answered_batch, outputs
 from support.grading import PLANTED_KEY
 from support.judge_server import HANG
 from vetoline.schemas import times
 from vetoline.schemas.alerts import Alert
 from vetoline.schemas.errors import UserError
+from vetoline.schemas.jsontext import digest
 
 AT_95 = {"minPassRate": 0.95}
 NEEDS_A_FIELD = {"type": "length", "name": "has_notes", "input": "{{item.notes}}", "min": 1}
@@ -163,7 +165,7 @@ def test_vetoes_that_screening_kept_weigh_what_their_neighbours_do(release, leak
     found = release.gate()
     (bound,) = found["bounds"]
     assert (found["open"], found["vetoes"]) == (is_open, leaks)
-    assert bound["pass_rate"] == pytest.approx(2000 / (2000 + leaks), abs=0.025)
+    assert bound["passes"] / bound["cases"] == pytest.approx(2000 / (2000 + leaks), abs=0.025)
 
 
 def test_a_run_that_is_killed_shuts_it_and_does_not_uncover_the_one_before(release, project, judge):
@@ -237,3 +239,140 @@ def test_bad_usage_names_its_cure(release):
     ]:
         with pytest.raises(UserError, match=cure):
             release.run("gate", *args)
+
+
+def test_with_no_pass_rate_any_failure_or_review_that_no_limit_allows_shuts_it(release):
+    release.grade(outputs("long", 200, TOO_LONG))
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "failures" and "200, with 0 allowed: long0" in reason["message"]
+    rows = [*outputs("c", 8), output("empty", ""), output("leak", PLANTED_KEY)]
+    release.grade(rows, gate={"maxVetoes": 1})
+    assert codes(release.gate()) == ["review_rate"]
+    write_contract(release.project, CHECKS, gate={"maxVetoes": 1, "maxReviewRate": 0.1})
+    assert release.gate()["open"]
+
+
+def test_a_pass_rate_does_not_average_away_a_key_that_a_plain_scan_found(release):
+    rows = [*outputs("c", 500), output("leak", PLANTED_KEY)]
+    release.grade(rows, [{"type": "secret_scan", "name": "keys"}], gate=AT_95)
+    assert codes(release.gate()) == ["vetoes"]
+
+
+def test_a_required_grader_must_apply_somewhere_but_not_in_every_slice(release):
+    rows = [output(name, slices={"topic": name}) for name in ("refunds", "hours")]
+    release.grade(rows, [CHECKS[0] | {"applies": "slices.topic == 'refnuds'"}, CHECKS[1]])
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "never_applied" and reason["message"].startswith("secret_scan is")
+    (warning,) = json.loads(release.run("check", "rows.jsonl", "--json").stdout)["warnings"]
+    assert warning.startswith("secret_scan:") and "would not open the gate" in warning
+    release.grade(rows, [CHECKS[0] | {"applies": "slices.topic == 'refunds'"}, CHECKS[1]])
+    assert release.gate("--slice", "topic=hours")["open"]
+
+
+def test_outputs_that_could_not_be_seen_count_as_incomplete_and_as_failing(release):
+    write_contract(release.project, CHECKS)
+    release.run("grade", *half_answered_batch(release.project, 100))
+    found = release.gate()
+    assert (codes(found), found["skipped"]) == (["unreadable"], {"unanswered": 100})
+    assert "Batch requests with no row" in found["reasons"][0]["message"]
+    write_contract(release.project, CHECKS, gate={"maxIncompleteRate": 0.5})
+    assert release.gate()["open"]
+    write_contract(release.project, CHECKS, gate={"maxIncompleteRate": 0.5, "minPassRate": 0.6})
+    assert codes(release.gate()) == ["pass_rate"]
+
+
+@pytest.mark.parametrize("args", [["missing.jsonl"], ["empty.jsonl"], ["rows.jsonl", "--mpa", "a"]])
+def test_a_later_grade_that_stopped_shuts_it_and_hides_no_run(release, project, args):
+    release.grade(outputs("c", 3))
+    project.write("empty.jsonl", "")
+    release.run("grade", "--help")
+    assert release.gate()["open"]
+    with suppress(UserError):
+        release.run("grade", *args, exits=(2,))
+    release.run("archive", "kept")
+    assert codes(release.gate()) == codes(release.gate("--store", "kept")) == ["failed_grade"]
+    assert release.report()["cases"] == 3 and release.gate("--run", 1)["open"]
+    release.grade(outputs("c", 3))
+    assert release.gate()["open"]
+
+
+@pytest.mark.parametrize("mark", ["confirmed_miss", None])
+def test_a_miss_of_a_grader_that_can_veto_shuts_it_until_corrected_or_overridden(release, mark):
+    release.grade(outputs("c", 200), gate=AT_95)
+    missed = release.records("dispositions")[:1]
+    release.label(missed, "fail", criterion="brevity", blind=False, mark=mark)
+    assert release.gate()["open"]
+    release.label(missed, "fail", criterion="secret_scan", blind=False, mark=mark)
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "confirmed_miss" and "c0" in reason["message"]
+    release.label(missed, "pass", criterion="secret_scan", blind=False)
+    assert release.gate()["open"]
+    release.label(missed, "fail", criterion="secret_scan", blind=False, mark=mark, by="security")
+    assert codes(release.gate()) == ["confirmed_miss"]
+    release.override("c0", "pass")
+    assert release.gate()["open"]
+
+
+@pytest.mark.parametrize("in_conversations", [False, True])
+def test_copies_count_once_in_the_bound_unless_the_policy_counts_them(release, in_conversations):
+    rows = [output(f"c{n}", f"Answer {n % 5}.") for n in range(500)]
+    rows = [row | {"conversation_id": row["id"]} for row in rows] if in_conversations else rows
+    release.grade(rows, gate=AT_95)
+    found = release.gate()
+    assert (codes(found), found["bounds"][0]["conversations"]) == (["pass_rate"], 5)
+    assert "Copies count once in the bound: 495 cases" in found["notes"][0]
+    write_contract(release.project, CHECKS, gate=AT_95 | {"countCopies": True})
+    assert release.gate()["open"]
+
+
+def test_a_failure_with_many_copies_does_not_shrink_to_one(release):
+    release.grade([*outputs("c", 400), *outputs("long", 100, TOO_LONG)], gate=AT_95)
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "pass_rate" and "Only 80.0% pass" in reason["message"]
+
+
+def test_the_same_output_in_two_arms_is_a_case_in_each(release):
+    rows = [*outputs("c", 200), output("leak", PLANTED_KEY)]
+    release.grade([row | {"slices": {"arm": arm}} for arm in "ab" for row in rows], gate=AT_95)
+    assert codes(release.gate("--slice", "arm=b")) == ["vetoes"]
+    bounds = release.gate("--each", "arm")["bounds"]
+    assert [(one["cases"], one["conversations"]) for one in bounds] == [
+        (402, 201),
+        (201, 201),
+        (201, 201),
+    ]
+
+
+def test_a_label_on_the_key_of_format_1_holds_until_it_is_corrected(release):
+    row = output("a", slices={"arm": "b"})
+    release.grade([row])
+    (decision,) = release.records("dispositions")
+    old_key = digest([row["id"], row["item"], {**row["sample"], "output_tools": []}])
+    assert old_key != decision.case_key and release.gate()["open"]
+    miss = {"criterion": "secret_scan", "blind": False}
+    release.label([replace(decision, case_key=old_key)], "fail", mark="confirmed_miss", **miss)
+    assert codes(release.gate()) == ["confirmed_miss"]
+    release.label([decision], "pass", **miss)
+    assert release.gate()["open"]
+    release.run("labels", "--out", "labelled.jsonl")
+    (labelled,) = release.project.lines("labelled.jsonl")
+    assert labelled["labels"]["secret_scan"]["label"] == "pass"
+
+
+def test_a_veto_counts_under_any_policy_that_is_still_deciding(release):
+    release.grade([output("fine"), output("leak", PLANTED_KEY)])
+    fine, leak = release.records("dispositions")
+    release.override("leak", "pass")
+    other = contract(CHECKS, timeoutSeconds=9)
+    ours = release.records("policies")
+    release.append("policies", other.definitions("2000-01-01T00:00:00.000Z"))
+    release.append("policies", [replace(one, at="2001-01-01T00:00:00.000Z") for one in ours])
+
+    def decided_by_other(like, key, received_at):
+        changes = {"case_key": key, "policy": other.policy.ref, "received_at": received_at}
+        release.append("dispositions", [replace(like, **changes)])
+
+    decided_by_other(leak, "1" * 32, "2000-06-01T00:00:00.000Z")
+    assert release.gate()["open"]
+    decided_by_other(fine, "2" * 32, times.now())
+    assert codes(release.gate()) == ["vetoes"]

@@ -81,7 +81,7 @@ def test_hindsight_can_refute_a_pass_but_not_restore_one(release):
 
 def test_a_judge_that_only_informs_needs_no_labels(release):
     graders = [*CHECKS, JUDGES[0] | {"severity": "info"}]
-    release.grade(outputs("c", 30), graders, requiredGraders=["brevity"], gate=AT_80)
+    release.grade(outputs("c", 30), graders, requiredGraders=[], gate=AT_80)
     assert release.gate()["open"]
 
 
@@ -150,3 +150,33 @@ def test_bad_cases_that_checks_catch_do_not_vouch_for_a_judge(release, criterion
     rows = [output(f"bad{n}", text, labels={criterion: "fail"}) for n, text in enumerate(texts)]
     release.run("calibrate", release.project.write("labelled.jsonl", rows))
     assert not release.gate()["open"]
+
+
+def test_people_overrule_a_strict_judge_but_not_a_check(release):
+    def labelled(text):
+        rows = [*outputs("c", 40), *(output(f"odd{n}", f"{text} {n}") for n in range(20))]
+        release.grade(rows, GRADERS, gate=AT_80, sampling={"auditRate": 1})
+        release.label(release.audited())
+        return release.gate()
+
+    found = labelled("Nonsense")
+    assert found["open"] and found["cases"]["fail"] == 20
+    found = labelled(TOO_LONG)
+    assert (codes(found), found["bounds"][0]["refuted"]) == (["pass_rate"], 20)
+
+
+def test_labels_on_copies_are_one_label(release):
+    release.label(graded(release, count=60, text="The same."))
+    found = release.gate()
+    assert (codes(found), found["bounds"][0]["confirmed"]) == (["needs_labels"], 1)
+
+
+def test_a_judge_that_can_veto_and_sees_a_sample_needs_a_bound(release):
+    graders, sampling = [*CHECKS, JUDGES[0] | {"severity": "critical"}], {"rate": 0.05}
+    release.grade(outputs("c", 1000), graders, sampling=sampling)
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "sampled_veto" and reason["message"].startswith("grounded can veto")
+    write_contract(release.project, graders, sampling=sampling, gate={"maxVetoRate": 0.01})
+    assert codes(release.gate()) == ["veto_rate"]
+    write_contract(release.project, graders, sampling=sampling, gate={"maxVetoRate": 0.2})
+    assert release.gate()["open"]

@@ -1,8 +1,10 @@
 """The gate and the report on a real broker, where cases can be on their way."""
 
+import json
+
 from support.commands import wait_until
 from support.contracts import CHECKS, JUDGES, output, write_contract
-from support.gating import Release, codes, outputs
+from support.gating import Release, codes, half_answered_batch, outputs
 from support.grading import PLANTED_KEY
 from support.judge_server import HANG
 from vetoline.schemas import times
@@ -10,6 +12,12 @@ from vetoline.schemas import times
 ROLES = ("--role", "intake", "--role", "checks", "--role", "judges", "--role", "resolver")
 # Its verdict does not count, so no label is needed; but a case waits for it.
 INFORMER = JUDGES[0] | {"severity": "info"}
+REDACTED = {
+    "call_type": "completion",
+    "status": "success",
+    "messages": [],
+    "response": "redacted-by-litellm",
+}
 
 
 def test_what_is_not_yet_decided_counts_against_the_gate(project, topics, judge):
@@ -58,11 +66,12 @@ def test_a_repeat_a_dead_letter_and_a_new_policy_hide_nothing(project, topics):
         release.run("send", project.write("a.jsonl", rows))
     topics.put("overrides", [b"{}"])
     topics.wait_for("dead-letters", 1)
-    topics.wait_for_decisions(3)
+    topics.wait_for("dispositions", 4)
     wait_until(lambda: not release.gate()["not_taken_in"])
-    # The same leak has one decision, and that says v7.
     assert codes(release.gate("--slice", "prompt=v8")) == ["vetoes"]
-    release.override("leak")
+    for leak in topics.records("dispositions"):
+        if leak.vetoed:
+            release.override(leak.case_key)
     assert release.gate()["open"]
     topics.put("outputs", [b"{broken"])
     topics.wait_for("dead-letters", 2)
@@ -73,9 +82,29 @@ def test_a_repeat_a_dead_letter_and_a_new_policy_hide_nothing(project, topics):
     assert worker.stop() == 0
     project.serve(*ROLES)
     assert codes(release.gate()) == ["no_data"]
-    release.run("send", project.write("a.jsonl", [output("new"), output("v7")]))
-    topics.wait_for("dispositions", 6)
+    release.run(
+        "send", project.write("a.jsonl", [output("new"), output("v7", slices={"prompt": "v7"})])
+    )
+    topics.wait_for("dispositions", 8)
     wait_until(lambda: release.gate()["open"])
     report = release.report()
-    assert (report["cases"], [one["cases"] for one in report["other_periods"]]) == (2, [2])
+    assert (report["cases"], [one["cases"] for one in report["other_periods"]]) == (2, [3])
     assert [change["what"] for change in report["changes"]] == ["test: brevity changed"]
+
+
+def test_unseen_outputs_count_once_and_an_unknown_criterion_is_a_dead_letter(project, topics):
+    release = Release(project)
+    write_contract(project, CHECKS)
+    project.serve(*ROLES)
+    for _ in range(2):
+        release.run("send", *half_answered_batch(project, 3))
+    key = topics.wait_for_decisions(3)["r0"].case_key
+    topics.put("outputs", [json.dumps(REDACTED).encode()])
+    label = {"case_key": key, "criterion": "secret-scan", "label": "fail", "by": "security"}
+    topics.put("overrides", [json.dumps(label).encode()])
+    topics.wait_for("dead-letters", 1)
+    (letter,) = topics.records("dead-letters")
+    assert letter.cause == "bad_label" and 'Did you mean "secret_scan"' in letter.message
+    wait_until(lambda: not release.gate()["not_taken_in"])
+    found = release.gate()
+    assert (codes(found), found["skipped"]) == (["unreadable"], {"redacted": 1, "unanswered": 3})

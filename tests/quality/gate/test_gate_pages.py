@@ -6,8 +6,9 @@ import shlex
 from pathlib import Path
 from typing import get_args
 
-from support.contracts import CHECKS, write_contract
+from support.contracts import CHECKS, output, write_contract
 from support.gating import TOO_LONG, Release, outputs
+from vetoline.quality.gate.blind_spots import BlindSpotCode
 from vetoline.quality.gate.findings import Code
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -27,13 +28,16 @@ def test_the_pages_commands(project):
     for language, passing, failing in (("en", 1882, 18), ("fi", 98, 2)):
         slices = {"prompt": "v8", "language": language}
         rows += outputs(language, passing, slices=slices)
-        rows += outputs(f"long-{language}", failing, TOO_LONG, slices=slices)
+        rows += [
+            output(f"long-{language}{n}", f"{TOO_LONG}{language}{n}", slices=slices)
+            for n in range(failing)
+        ]
     project.write("candidate.jsonl", rows)
     write_contract(project, CHECKS, **json.loads(block(GATE, "json")))
 
     printed = [line.rstrip() for line in run(GATE)[-1].splitlines()]
     assert [line for line in block(GATE, "text").splitlines() if line not in printed] == []
-    assert all(f"`{code}`" in GATE for code in get_args(Code))
+    assert all(f"`{code}`" in GATE for code in (*get_args(Code), *get_args(BlindSpotCode)))
 
     whole, finnish, as_json = run(REPORT)
     assert whole.startswith("2,000 cases") and finnish.startswith("100 cases")

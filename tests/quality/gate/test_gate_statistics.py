@@ -2,12 +2,13 @@
 
 from collections import Counter
 from math import exp, inf
+from statistics import median
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from support.polling import BAD, BELIEVED, GOOD, opens_at
+from support.polling import BAD, BELIEVED, GOOD, JUDGED, labels_to_open, opens_at
 from vetoline.policy.file import Sampling
 from vetoline.quality.gate.audit import Audited, Compared, Confirmations, error_rate
 from vetoline.quality.gate.pass_bound import (
@@ -44,8 +45,8 @@ def confirmations(audits):
 
 def stratum(k, n, audits=()):
     found = Stratum(1.0, confirmations(audits))
-    found.add(1, 1, k)
-    found.add(0, 1, n - k)
+    found.passes.add(1, 1, k)
+    found.passes.add(0, 1, n - k)
     return found
 
 
@@ -82,9 +83,19 @@ def test_counting_a_pending_case_as_failed_never_raises_the_bound(passes, pendin
     )
 
 
-def test_the_audit_multiplies_two_bounds_at_half_alpha():
-    bound = bound_of(stratum(9900, 10_000, [CONFIRMED] * 495 + [REFUTED] * 5), 0.95, 0.05, "audit")
-    assert (bound.graded_lower, bound.lower) == (near(0.9864), near(0.9566))
+@pytest.mark.parametrize(
+    ("k", "n", "wealth"), [(43, 43, 20.847), (88, 90, 29.057), (87, 90, 8.812)]
+)
+def test_the_audits_bound_rests_on_its_labels_whatever_the_judge_passed(k, n, wealth):
+    found = stratum(4000, 5000, [CONFIRMED] * k + [REFUTED] * (n - k))
+    assert exp(log_wealth(found.audit.observations(), 0.9)) == pytest.approx(wealth, abs=1e-3)
+    assert (bound_of(found, 0.9, 0.05, "audit").lower >= 0.9) == (wealth >= 20)
+
+
+def test_a_pending_case_counts_against_the_audits_bound():
+    found = stratum(500, 1000, [CONFIRMED] * 500)
+    found.barred = found.pending = 500
+    assert bound_of(found, 0.9, 0.05, "audit").lower < 0.5
 
 
 @pytest.mark.parametrize("drawn", [0, 50, 400])
@@ -110,7 +121,7 @@ def test_a_label_on_one_turn_in_ten_weighs_a_tenth():
 
 def test_one_long_failing_conversation_is_not_hidden_by_short_ones():
     found = stratum(1000, 1000)
-    found.add(0, 1000)
+    found.passes.add(0, 1000)
     assert bound_of(found, 0.95, 0.05).lower == 0.5
 
 
@@ -162,3 +173,8 @@ def test_the_same_lenient_judge_would_open_an_uncorrected_gate():
 @pytest.mark.parametrize("name", GOOD)
 def test_a_good_candidate_opens_it(name):
     assert share_opened(GOOD[name], 10, 20_000) == 1
+
+
+@pytest.mark.parametrize("name", JUDGED)
+def test_good_traffic_needs_few_labels_however_strict_the_judge(name):
+    assert median(labels_to_open(JUDGED[name], seed) or inf for seed in range(41)) <= 120

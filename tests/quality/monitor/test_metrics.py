@@ -109,7 +109,7 @@ def test_prometheus_scrapes_a_worker_and_its_rules_fire(project, topics, judge):
         ("vetoline_open_alerts", "criterion_disagreement"): 1,
         ("vetoline_queue_cases", "vetoes"): 1,
         ("vetoline_queue_cases", "disagreements"): 1,
-        ("vetoline_dead_letters_total",): 1,
+        ("vetoline_dead_letters_total",): 2,
         ("vetoline_open_cases",): 0,
     }
     assert {key: found.get(key) for key in expected} == expected

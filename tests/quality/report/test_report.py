@@ -95,7 +95,7 @@ def test_the_audit_measures_errors_from_blind_labels_alone(release):
     assert (rates["false_accept_rate"]["k"], rates["false_accept_rate"]["n"]) == (1, 4)
     assert (rates["false_reject_rate"]["k"], rates["false_reject_rate"]["n"]) == (0, 3)
     assert (brevity["appeals"], brevity["confirmed_misses"], found["appeals"]) == (1, 1, 1)
-    assert found["queues"]["audit"]["cases"] == 2
+    assert found["queues"]["audit"]["cases"] == 3
 
 
 def test_rates_are_not_pooled_across_a_freeze(release):
