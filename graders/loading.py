@@ -51,6 +51,10 @@ def build_grader(
         entry["model"] = judge_model
     if entry["type"] in ("python", "multi"):  # OpenAI's own examples of these have no name.
         entry.setdefault("name", entry["type"])
+    if entry["type"] == "python" and callable(entry.get("function")):
+        from .checks.python_function import PythonFunction
+
+        return PythonFunction(entry, folder)
     if entry["type"] != "multi":
         return kind(convert(entry, kind.settings_type), folder)
 

@@ -14,7 +14,7 @@ from ..config import SettingError
 from ..errors import GradingError
 from ..masking.fragments import without_fragments
 from ..view import NotJson, View
-from .python_code import SOURCE_FILE, from_import_path, from_source
+from .python_code import SOURCE_FILE, Code, from_import_path, from_source
 from .python_pool import HANGS_MAX, Pool
 from .setting import Setting, chosen_by_output, of
 
@@ -50,10 +50,7 @@ class Python(IsolatedCheck[PythonSettings]):
             raise SettingError("", 'give either "source" or "function".')
         self._folder = folder.resolve()
         try:
-            if settings.function is None:
-                self._code = from_source(settings.source or "", self._folder)
-            else:
-                self._code = from_import_path(settings.function, self._folder)
+            self._code = self._read_code()
         except SettingError as error:
             raise error.under("source" if settings.function is None else "function") from None
         self.template("sample", "{{sample}}")
@@ -71,14 +68,22 @@ class Python(IsolatedCheck[PythonSettings]):
         return chosen_by_output(self, "pass_threshold")
 
     async def observe_all(self, views: Sequence[View]) -> Sequence[Observation | Exception]:
-        pool = self._pool = self._pool or self._new_pool()
-        replies = await pool.ask_all([_arguments(view) for view in views])
+        replies = await self._ask_all([_arguments(view) for view in views])
         return list(map(self._observation_or_error, replies, views))
 
     async def close(self) -> None:
         pool, self._pool = self._pool, None
         if pool:
             await asyncio.to_thread(pool.close)
+
+    def _read_code(self) -> Code:
+        if self.settings.function is None:
+            return from_source(self.settings.source or "", self._folder)
+        return from_import_path(self.settings.function, self._folder)
+
+    async def _ask_all(self, requests: Sequence[Json]) -> list[JsonObject | Exception]:
+        pool = self._pool = self._pool or self._new_pool()
+        return await pool.ask_all(requests)
 
     def _new_pool(self) -> Pool:
         names = (*_INHERITED, *self.settings.env)

@@ -38,11 +38,14 @@ def main(channel_fd: int, lifeline_fd: int) -> None:
         reply = _raised(error, files)
     channel.sendall(f"{reply}\n".encode())
     while grade and (line := lines.readline()):
-        try:
-            reply = _result(grade(*json.loads(line)))
-        except BaseException as error:
-            reply = _raised(error, files)
-        channel.sendall(f"{reply}\n".encode())
+        channel.sendall(f"{reply_to(line, grade, files)}\n".encode())
+
+
+def reply_to(line: bytes, grade: Callable[..., Any], files: dict[str, str]) -> str:
+    try:
+        return _result(grade(*json.loads(line)))
+    except BaseException as error:
+        return _raised(error, files)
 
 
 def _path(folder: str, file: str) -> str:

@@ -1,0 +1,64 @@
+"""Loads a contract from Python values, for one call or for many."""
+
+import asyncio
+import weakref
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
+from threading import Thread
+
+from msgspec.structs import replace
+
+from ..graders.checks.python_function import name_of
+from ..policy.contract import Contract
+from ..schemas.jsontext import JsonObject
+from ..streams import contract_files
+
+FileName = str | PathLike[str]
+Function = Callable[..., object]
+Graders = FileName | Sequence[JsonObject | Function] | JsonObject | Function
+
+
+class LoadedContract(Contract):
+    """It serves any number of calls, even at once, so its child processes last as long as it."""
+
+    def __init__(self, contract: Contract) -> None:
+        super().__init__(contract.graders, contract.file)
+        # At exit the children end by themselves.
+        weakref.finalize(self, _close_in_thread, contract).atexit = False
+
+    async def close(self) -> None:
+        """One call's end must not stop the processes that another is using."""
+
+
+def load_contract(
+    graders: Graders, policy: FileName | JsonObject | None = None, *, judge: str | None = None
+) -> LoadedContract:
+    """Reads and checks graders and policy once. Give the result to `grade` as its `graders`."""
+    return LoadedContract(unsampled_contract(graders, policy, judge))
+
+
+def unsampled_contract(
+    graders: Graders, policy: FileName | JsonObject | None, judge: str | None
+) -> Contract:
+    listed = [graders] if callable(graders) else graders
+    document = list(map(_entry, listed)) if isinstance(listed, list | tuple) else _path_or(listed)
+    loaded = contract_files.load_contract(document, _path_or(policy), judge)
+    everything = replace(loaded.file.sampling, rate=1.0, by_slice={})
+    return Contract(loaded.graders, replace(loaded.file, sampling=everything))
+
+
+def _entry(grader: JsonObject | Function) -> JsonObject:
+    entry: JsonObject = {"function": grader} if callable(grader) else grader
+    if isinstance(entry, dict) and callable(function := entry.get("function")):
+        return {"type": "python", "name": name_of(function), **entry}
+    return entry
+
+
+def _path_or(given: object) -> object:
+    return Path(given) if isinstance(given, str | PathLike) else given
+
+
+def _close_in_thread(contract: Contract) -> None:
+    # The garbage collector may call this inside a running event loop.
+    Thread(target=lambda: asyncio.run(contract.close())).start()
