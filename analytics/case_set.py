@@ -141,8 +141,12 @@ class CaseSet:
         return [number for (number,) in rest._select(query)]
 
     def among(self, numbers: Collection[int]) -> set[int]:
+        return set(self.profiles_among(numbers))
+
+    def profiles_among(self, numbers: Collection[int]) -> dict[int, Profile]:
         some = self._meeting(f"number IN {LIST}", as_list(numbers))
-        return {number for (number,) in some._select("SELECT number FROM cases NOT INDEXED {}")}
+        rows = some._select("SELECT number, profile FROM cases NOT INDEXED {}")
+        return {number: self._profiles[profile] for number, profile in rows}
 
     def first(self, count: int = -1) -> list[IndexedCase]:
         """The oldest few decided cases; by default, all of them."""

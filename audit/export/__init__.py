@@ -1,0 +1,1 @@
+"""The cases of a report as Parquet tables."""

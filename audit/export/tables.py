@@ -1,0 +1,129 @@
+"""The exported tables: each one's columns, with their DuckDB types, and a case's rows in it."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ...analytics.decided import DecidedCase
+from ...analytics.summary import Spending
+from ...schemas.jsontext import as_text
+from ...schemas.labels import current_labels
+from ...schemas.records import Decision, Grade
+
+_Cells = dict[str, Any]
+
+_CASE = {"case_key": "VARCHAR", "case_id": "VARCHAR"}
+COLUMNS = {
+    "decisions": {
+        **_CASE,
+        "disposition": "VARCHAR",
+        "vetoed": "BOOLEAN",
+        "reason": "VARCHAR",
+        "reasons": "STRUCT(code VARCHAR, clause VARCHAR, grader VARCHAR)[]",
+        "routes": "VARCHAR[]",
+        "slices": "MAP(VARCHAR, VARCHAR)",
+        "conversation_id": "VARCHAR",
+        "source": "VARCHAR",
+        "weight": "DOUBLE",
+        "received_at": "TIMESTAMPTZ",
+        "decided_at": "TIMESTAMPTZ",
+        "overridden_by": "VARCHAR",
+        "decision_id": "VARCHAR",
+        "revision": "INTEGER",
+        "policy_id": "VARCHAR",
+        "policy_digest": "VARCHAR",
+    },
+    "grades": {
+        **_CASE,
+        "grader": "VARCHAR",
+        "version": "VARCHAR",
+        "status": "VARCHAR",
+        "label": "VARCHAR",
+        "score": "DOUBLE",
+        "severity": "VARCHAR",
+        "evidence": "VARCHAR",
+        "model": "VARCHAR",
+        "reused": "BOOLEAN",
+        "latency_ms": "BIGINT",
+        "input_tokens": "BIGINT",
+        "output_tokens": "BIGINT",
+        "cost_usd": "DOUBLE",
+    },
+    "labels": {
+        **_CASE,
+        "criterion": "VARCHAR",
+        "label": "VARCHAR",
+        "labelled_by": "VARCHAR",
+        "rationale": "VARCHAR",
+        "blind": "BOOLEAN",
+        "mark": "VARCHAR",
+        "is_latest": "BOOLEAN",
+        "labelled_at": "TIMESTAMPTZ",
+    },
+}
+
+
+def rows_of(case: DecidedCase, has_rates: bool) -> Iterator[tuple[str, _Cells]]:
+    """Each row with its table's name. A column that is left out is null."""
+    decision = case.decision
+    key = {"case_key": decision.case_key, "case_id": decision.case_id}
+    yield "decisions", key | _decision(decision, has_rates)
+    for grade in decision.grades:
+        yield "grades", key | _grade(grade)
+    latest = current_labels(case.labels)
+    for label in case.labels:
+        cells = {
+            "criterion": label.criterion,
+            "label": label.label,
+            "labelled_by": label.by,
+            "rationale": label.rationale,
+            "blind": label.blind,
+            "mark": label.mark,
+            "is_latest": label in latest,
+            "labelled_at": label.at,
+        }
+        yield "labels", key | cells
+
+
+def _decision(decision: Decision, has_rates: bool) -> _Cells:
+    return {
+        "disposition": decision.disposition,
+        "vetoed": decision.vetoed,
+        "reason": decision.reasons[0].code if decision.reasons else None,
+        "reasons": decision.reasons,
+        "routes": decision.routes,
+        "slices": decision.slices,
+        "conversation_id": decision.conversation_id,
+        "source": as_text(decision.source) if decision.source else None,
+        "weight": 1 / decision.probability if has_rates else None,
+        "received_at": decision.received_at,
+        "decided_at": decision.decided_at,
+        "overridden_by": decision.override and decision.override.owner,
+        "decision_id": decision.id,
+        "revision": decision.revision,
+        "policy_id": decision.policy.id,
+        "policy_digest": decision.policy.digest,
+    }
+
+
+def _grade(grade: Grade) -> _Cells:
+    cells = {
+        "grader": grade.grader,
+        "version": grade.version,
+        "status": grade.status,
+        "label": grade.label,
+        "score": grade.score,
+        "severity": grade.severity,
+        "evidence": as_text(grade.evidence) if grade.evidence else None,
+    }
+    if not (call := grade.call):
+        return cells
+    spent = Spending()
+    spent.add(call, grade.status == "error")
+    return cells | {
+        "model": call.model,
+        "reused": call.reused,
+        "latency_ms": None if call.reused else call.latency_ms,
+        "input_tokens": 0 if call.reused else call.input_tokens,
+        "output_tokens": 0 if call.reused else call.output_tokens,
+        "cost_usd": spent.cost_usd,
+    }
