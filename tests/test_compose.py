@@ -58,4 +58,4 @@ def test_its_commands_grade_a_posted_output_and_pass_their_health_checks(service
         {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"},
     )
     urllib.request.urlopen(request).close()
-    assert topics.wait_for_decisions(16)["leaked-key"].vetoed
+    assert wait_until(lambda: topics.decisions().get("leaked-key")).vetoed

@@ -17,8 +17,8 @@ STARTER = Path(__file__).parent.parent / "starter"
 def init(folder: Path, common: Common) -> None:
     """Write the starter project: graders, policy and traffic of a refund assistant.
 
-    With them come an agent's traces, a model-labelled calibration set and a GitHub Actions
-    workflow. It overwrites nothing.
+    With them come an agent's traces, a candidate for the gate, model-labelled sentinels and
+    calibration cases, and a GitHub Actions workflow. It overwrites nothing.
 
     \b
     Example:
@@ -40,6 +40,7 @@ def init(folder: Path, common: Common) -> None:
         "  vetoline check traffic.jsonl\n"
         "  vetoline grade traffic.jsonl --graders graders-checks.yaml --policy policy-checks.json\n"
         "  vetoline grade traffic.jsonl    # with the judges; needs OPENAI_API_KEY\n"
+        "  vetoline grade candidate.jsonl && vetoline gate    # may this release go?\n"
         "  vetoline calibrate calibration.jsonl --checks-only    # its cases are model-labelled\n"
         "  cd agent && vetoline grade traces.jsonl    # an agent's whole turns"
     )

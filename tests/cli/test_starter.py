@@ -1,10 +1,13 @@
 import json
+import re
 import shlex
+import subprocess
 
 import pytest
 
 from support.judge_server import verdict
 from support.parts import require
+from vetoline.cli.commands.init import STARTER
 from vetoline.graders.config import read_document
 from vetoline.streams.kafka.local import free_port, missing_program
 
@@ -82,8 +85,21 @@ def test_the_workflow_runs_free_checks_first_and_keeps_each_row(project, judge):
     run(jobs["checks"], 0, 0)
     assert judge.requests == [] and jobs["judges"]["needs"] == "checks"
     # The scripted judge passes everything, which the calibration must not let through.
-    run(jobs["judges"], 1, 0)
-    assert len(project.lines("results/calibrate.jsonl")) == 18
+    run(jobs["judges"], 1, 0, 0, 0)
+    assert "canary-invented" in (project.folder / "results/calibrate.md").read_text()
+    assert len(project.lines("results/candidate.jsonl")) == 7
+    assert "The gate is open" in (project.folder / "results/gate.md").read_text()
+    project.run("grade", "traffic.jsonl")
+    assert "leaked-key" in project.run("gate", exits=1).stdout
+
+
+def test_with_no_secrets_the_workflow_fails_and_says_what_was_not_run(project):
+    job = read_document(STARTER / ".github/workflows/vetoline.yml")["jobs"]["judges"]
+    first, summary = job["steps"][0], project.folder / "summary.md"
+    assert "if" not in job and "HAS_KEY != 'true'" in first["if"]
+    env = {"GITHUB_STEP_SUMMARY": str(summary)}
+    done = subprocess.run(["/bin/sh", "-c", first["run"]], env=env, capture_output=True)
+    assert done.returncode == 1 and re.match("NOT RUN: .* the gate", summary.read_text())
 
 
 def test_init_overwrites_nothing(project):

@@ -1,4 +1,8 @@
-# Tests the graders and the policy. The judges are paid only once the free checks have held.
+# Tests the graders and the policy, and then gates the release. The judges are paid only once the
+# free checks have held.
+#
+# candidate.jsonl stands for your application's outputs. Add a step that writes it anew, before
+# "Grade the candidate".
 #
 # In the repository's settings, under "Secrets and variables", set:
 #   the variable VETOLINE_PACKAGE, to what pip should install: git+URL@TAG, or a wheel's URL
@@ -49,13 +53,20 @@ jobs:
 
   judges:
     needs: checks
-    # A pull request from a fork gets no secrets.
-    if: ${{ !github.event.pull_request.head.repo.fork }}
     runs-on: ubuntu-latest
     timeout-minutes: 30
     env:
       OPENAI_BASE_URL: ${{ vars.OPENAI_BASE_URL || 'https://api.openai.com/v1' }}
+      HAS_KEY: ${{ secrets.OPENAI_API_KEY != '' }}
     steps:
+      # It fails, because GitHub takes a job that was skipped to have passed.
+      - name: Say what was not run
+        if: ${{ env.HAS_KEY != 'true' }}
+        run: |
+          message="NOT RUN: the judges' calibration, the comparison with the base branch, the candidate's grading and the gate. This run has no OPENAI_API_KEY, as a pull request from a fork or from Dependabot never does. A maintainer can run them by pushing it to a branch of this repository."
+          echo "$message" >> "$GITHUB_STEP_SUMMARY"
+          echo "::error::$message"
+          exit 1
       - uses: actions/checkout@v6
       - uses: actions/checkout@v6
         if: ${{ github.event_name == 'pull_request' }}
@@ -72,7 +83,7 @@ jobs:
         uses: actions/cache@v5
         with:
           path: .vetoline
-          key: vetoline-${{ hashFiles('graders.yaml', 'calibration.jsonl') }}
+          key: vetoline-${{ hashFiles('graders.yaml', 'calibration.jsonl', 'candidate.jsonl') }}
           restore-keys: vetoline-
       - name: Calibrate the judges and the policy
         id: calibrate
@@ -91,6 +102,15 @@ jobs:
           --new-graders graders.yaml --new-policy policy.json --approved approved-changes.yaml
           --junit results/compare.xml --markdown results/compare.md --html results/compare.html
           --json > results/compare.json
+      - name: Grade the candidate
+        id: grade
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+        run: vetoline grade candidate.jsonl --out results/candidate.jsonl
+      - name: Gate the release
+        if: ${{ !cancelled() && steps.grade.outcome != 'skipped' }}
+        run: >-
+          vetoline gate --junit results/gate.xml --markdown results/gate.md --html results/gate.html
       - name: Show the reports
         if: ${{ !cancelled() && hashFiles('results/*.md') != '' }}
         run: cat results/*.md >> "$GITHUB_STEP_SUMMARY"
