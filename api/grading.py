@@ -11,7 +11,7 @@ from typing import Any
 from ..readers import Mapping
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
-from ..streams.embedded.engine import Engine
+from ..streams.embedded.engine import Engine, note_attempt
 from ..streams.embedded.store import Store
 from .contracts import FileName, Graders, LoadedContract, unsampled_contract
 from .decisions import Decisions
@@ -36,6 +36,8 @@ async def grade_async(
 
     Raises `UserError`, before any judge is called, for a bad setting or an unreadable output.
     """
+    if store:
+        note_attempt(Path(store))
     if not isinstance(graders, LoadedContract):
         contract = unsampled_contract(graders, policy, judge)
     elif policy is None and judge is None:

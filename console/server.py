@@ -34,10 +34,10 @@ def application(site: Site) -> web.Application:
             except (PageError, UserError) as problem:
                 status = getattr(problem, "status", 400)
                 response = visit.page("problem.html", status, message=str(problem))
-            if not visit.reviewer:
-                remember_browser(response, visit.browser)
             if site.access.is_token(request.query.get("token", "")):
                 site.access.sign_in(request, response)
+            if not visit.reviewer:
+                remember_browser(response, visit.browser)
             return response
 
         return handle

@@ -13,7 +13,7 @@ from ...reporting.outcome import Outcome, Rejects
 from ...reporting.terminal import Progress, note, print_json
 from ...schemas.errors import UserError
 from ...streams.embedded.engine import Engine, ReaderState, note_attempt
-from ...streams.embedded.store import FILE_NAME, Store
+from ...streams.embedded.store import Store
 from ..exits import INCOMPLETE
 from ..options.common import CONTRACT, Common, common_options, files_argument
 from ..options.reading import mapping_options
@@ -27,10 +27,8 @@ class _NotedCommand(click.Command):
             lenient = self.make_context(
                 self.name, [*args], resilient_parsing=True, ignore_unknown_options=True
             )
-            folder = lenient.params.get("store")
-            if isinstance(folder, Path) and (folder / FILE_NAME).is_file():
-                with closing(Store(folder)) as store:
-                    note_attempt(store)
+            if isinstance(folder := lenient.params.get("store"), Path):
+                note_attempt(folder)
         return super().parse_args(ctx, args)
 
 

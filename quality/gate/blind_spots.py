@@ -13,7 +13,7 @@ from ...reporting.document import listed
 from ...reporting.wording import counted
 from .findings import GateEvidence
 
-BlindSpotCode = Literal["never_applied", "confirmed_miss", "sampled_veto"]
+BlindSpotCode = Literal["never_applied", "only_info", "confirmed_miss", "sampled_veto"]
 _EXAMPLES_MAX = 10
 
 
@@ -34,6 +34,13 @@ def never_applied(rules: Rules, decided: Sequence[Profile]) -> Iterator[BlindSpo
                 "that reach it."
             )
             yield BlindSpot("never_applied", name, message)
+
+
+def only_info(rules: Rules) -> Iterator[BlindSpot]:
+    has_clause = rules.vetoes or rules.review_rules or (rules.aggregate and rules.aggregate.table)
+    if not has_clause and set(rules.severities.values()) <= {"info"}:
+        message = "Every grader is info, so no case could fail. Give one a higher severity."
+        yield BlindSpot("only_info", "every grader", message)
 
 
 def confirmed_misses(rules: Rules, cases: CaseSet) -> Iterator[BlindSpot]:

@@ -24,7 +24,7 @@ from ...streams.contract_files import load_contract, logged_contract
 from ...streams.log import Log
 from ..calibration.saved import calibration_path, calibration_statuses
 from .audit import Counting
-from .blind_spots import BlindSpot, confirmed_misses, never_applied, sampled_vetoes
+from .blind_spots import BlindSpot, confirmed_misses, never_applied, only_info, sampled_vetoes
 from .findings import GateEvidence, GateFinding, findings_of
 from .parts import EVERY_VALUE, parts_of
 from .pass_bound import Correction
@@ -149,6 +149,7 @@ def _counted(
     blind_spots = [
         # Graders that did not grade these cases are reported as changed.
         *(() if changed else never_applied(rules, traffic.profiles())),
+        *only_info(rules),
         *confirmed_misses(rules, live),
         *sampled_vetoes(contract, evidence),
     ]

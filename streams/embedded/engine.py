@@ -7,7 +7,9 @@ A judge's answer is kept the moment it arrives, so a run that is killed loses no
 import asyncio
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...graders.panel import Panel
 from ...policy.contract import Contract
@@ -21,8 +23,9 @@ from ..stages.intake import sample
 from ..stages.judges import Grading, judge
 from ..totals import unseen_in
 from .cap import store_panel
+from .revising import renew_objections, standing_overrides
 from .seen import ReusedId, Seen
-from .store import Store
+from .store import FILE_NAME, Store
 
 _BATCH_CASES = 256
 # Small, so that progress shows while slow judges work.
@@ -60,11 +63,12 @@ class Batch:
     size_bytes: int = 0
 
 
-def note_attempt(store: Store) -> None:
+def note_attempt(folder: Path) -> None:
     """Call it before anything that can fail, so that the last run cannot pass for the next."""
-    with store.transaction():
-        for run in store.runs()[-1:]:
-            store.append(run.number, Topic.TOTALS, [Attempt(times.now())])
+    if (folder / FILE_NAME).is_file():
+        with closing(Store(folder)) as store, store.transaction():
+            for run in store.runs()[-1:]:
+                store.append(run.number, Topic.TOTALS, [Attempt(times.now())])
 
 
 async def judged(judges: Grading, store: Store, key: str, request: JudgeRequest) -> JudgeGrade:
@@ -91,6 +95,7 @@ class Engine:
         self._judges = self._panel if testing else store_panel(contract, self._panel, store)
         self._resolver = Resolver({contract.policy.ref.digest: contract.policy})
         self._seen = Seen()
+        self._overrides = {} if testing else standing_overrides(store, times.now())
         self._key = store.masking_key()
         self.run: int | None = None
 
@@ -179,6 +184,8 @@ class Engine:
                 ):
                     if records:
                         self._store.append(run, topic, records)
+                if self._overrides:
+                    decisions += renew_objections(self._store, run, self._overrides, decisions)
         by_key = {decision.case_key: decision for decision in decisions}
         batch.decisions = [by_key[case.case_key] for case in batch.cases]
         return batch

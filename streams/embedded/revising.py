@@ -1,11 +1,13 @@
 """Resolves overrides, expiries and retries in a store, as the resolver role does on Kafka."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
 
 from ...policy.policy import Policy
 from ...policy.resolver import Resolver
 from ...schemas import times
-from ...schemas.records import Decision, Expiry, GradesRecord
+from ...schemas.records import Decision, Expiry, GradesRecord, Override
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ..log import LastDecisions, OverrideRefused
@@ -40,6 +42,30 @@ def revise(store: Store, records: Sequence[GradesRecord], last: LastDecisions) -
             row = (override.expires_at, run, decision.case_key, override.id, offset)
             store.database.execute("INSERT INTO expiring VALUES (?, ?, ?, ?, ?)", row)
     return resolved.decisions
+
+
+def standing_overrides(store: Store, now: Timestamp) -> dict[str, Override]:
+    """By case key, each last override that has not expired."""
+    last = {one.case_key: one for one in store.all_of_kind(Topic.GRADES, Override)}
+    return {key: one for key, one in last.items() if (one.expires_at or "~") > now}
+
+
+def renew_objections(
+    store: Store, run: int, overrides: Mapping[str, Override], decisions: Sequence[Decision]
+) -> list[Decision]:
+    """Apply the overrides that are not to `pass` to a new run's decisions. Otherwise grading again
+    would pass what a person stopped."""
+    renewed = [
+        replace(override, case_key=one.case_key, amends=one.id)
+        for one in decisions
+        if (override := overrides.get(one.case_key) or overrides.get(one.unsliced_key or ""))
+        and override.to != "pass"
+        and one.disposition in {"pass", "review"} - {override.to}
+    ]
+    if not renewed:
+        return []
+    by_key = {one.case_key: one for one in decisions}
+    return revise(store, renewed, LastDecisions(by_key, run, store.end(run, Topic.DISPOSITIONS)))
 
 
 def expire_overrides(store: Store, now: Timestamp | None = None) -> None:

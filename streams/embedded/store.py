@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cramjam
 import msgspec
@@ -141,6 +141,13 @@ class Store:
         while page := self.page(run, topic, start, end, containing):
             yield from page
             start = page[-1].offset + 1
+
+    def all_of_kind(self, topic: Topic, kind: type[Record]) -> Iterator[Any]:
+        """From every run, oldest first. It unpacks no other block, so a rare kind is quick."""
+        query = f'SELECT body FROM "{topic}" WHERE kind = ? ORDER BY id'
+        for (body,) in self.database.execute(query, (kind.__name__,)).fetchall():
+            for line in self._unpacked(body).splitlines():
+                yield self._decoded(kind.__name__, line)
 
     def _unpacked(self, body: bytes) -> bytes:
         try:

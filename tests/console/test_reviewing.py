@@ -88,7 +88,7 @@ def test_a_bad_form_is_refused_with_its_cause(graded, console, changes, status, 
 
 
 def test_the_index_is_rebuilt_from_the_log(graded, console):
-    (graded.project.folder / ".vetoline" / "console").rename(graded.project.folder / "lost")
+    (graded.project.folder / ".vetoline" / "read-model").rename(graded.project.folder / "lost")
     rebuilt = Console(graded.project)
     for path in ("/cases", "/cases?queue=vetoes", "/cases?disposition=pass", "/cases?q=use"):
         was, now = console.get(path), rebuilt.get(path)

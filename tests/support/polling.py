@@ -27,6 +27,10 @@ class World:
     # Each output comes so many times, under new ids.
     copies: int = 1
     calibration_fails: int = 100
+    # The share of those that checks stop, though none of the traffic's bad outputs are like them.
+    diluted: float = 0
+    # What the gate must not do: credit the judge with the cases that the checks stopped.
+    credits_checks: bool = False
     target: float = 0.95
 
 
@@ -68,8 +72,10 @@ def _converse(world, chance, stratum):
 
 
 def _calibrated(world, chance):
-    accepted = sum(chance.random() < world.false_accepts for _ in range(world.calibration_fails))
-    fails = {"pass": accepted, "fail": world.calibration_fails - accepted}
+    reaching = round(world.calibration_fails * (1 - world.diluted))
+    accepted = sum(chance.random() < world.false_accepts for _ in range(reaching))
+    counted = world.calibration_fails if world.credits_checks else reaching
+    fails = {"pass": accepted, "fail": counted - accepted}
     return missed_per_caught([Confusion(human_fail=fails)], ALPHA / 2)
 
 
@@ -85,6 +91,7 @@ def _is_open(world, stratum, odds):
 
 
 _LENIENT = {"false_accepts": 0.4, "false_rejects": 0.005}
+_DILUTED = {"correction": "calibration", "calibration_fails": 400, "diluted": 0.9}
 # In each of these the true rate is at most the target, so opening is wrong.
 BAD = {
     "exact graders, at the target": World(0.95),
@@ -99,9 +106,15 @@ BAD = {
     "each output 50 times": World(0.949, copies=50),
     "each output 10 times, audited": World(0.949, **_LENIENT, correction="audit", copies=10),
     "lenient judge, calibration": World(0.949, **_LENIENT, correction="calibration"),
+    "lenient judge, diluted calibration": World(0.94, **_LENIENT, **_DILUTED),
 }
-# What the correction is for: a gate that believed this judge.
-BELIEVED = World(0.94, **_LENIENT)
+# What the corrections are for: gates that believed this judge, or all of its calibration.
+BELIEVED = {
+    "lenient judge, were it not corrected": World(0.94, **_LENIENT),
+    "diluted calibration, were all of it counted": World(
+        0.94, **_LENIENT, **_DILUTED, credits_checks=True
+    ),
+}
 GOOD = {
     "exact graders, at 97%": World(0.97),
     "lenient judge, audited, at 98%": World(0.98, **_LENIENT, correction="audit"),

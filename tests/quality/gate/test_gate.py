@@ -12,6 +12,7 @@ from support.contracts import CHECKS, JUDGES, contract, output, policy, write_co
 from support.gating import TOO_LONG, Release, codes, half_answered_batch, outputs
 from support.grading import PLANTED_KEY
 from support.judge_server import HANG
+from vetoline import api
 from vetoline.schemas import times
 from vetoline.schemas.alerts import Alert
 from vetoline.schemas.errors import UserError
@@ -376,3 +377,28 @@ def test_a_veto_counts_under_any_policy_that_is_still_deciding(release):
     assert release.gate()["open"]
     decided_by_other(fine, "2" * 32, times.now())
     assert codes(release.gate()) == ["vetoes"]
+
+
+def test_graders_that_can_fail_nothing_do_not_open_it(release):
+    release.grade(outputs("long", 3, TOO_LONG), [CHECKS[1] | {"severity": "info"}])
+    assert codes(release.gate()) == ["only_info"]
+
+
+def test_grading_again_does_not_pass_what_a_person_failed(release):
+    rows = [output("bad"), output("leak", PLANTED_KEY)]
+    release.grade(rows)
+    release.override("bad", "fail")
+    release.override("leak", "pass")
+    release.grade(rows)
+    assert codes(release.gate()) == ["vetoes", "failures"]
+    assert json.loads(release.run("replay", "--all-runs", "--json").stdout)["differences"] == []
+    release.override("bad", "pass")
+    release.grade(rows[:1])
+    assert release.gate()["open"]
+
+
+def test_a_later_grade_from_python_that_stopped_shuts_it_too(release, project):
+    release.grade(outputs("c", 3))
+    with pytest.raises(UserError):
+        api.grade(project.folder / "missing.jsonl", CHECKS, store=project.folder / ".vetoline")
+    assert codes(release.gate()) == ["failed_grade"]

@@ -166,8 +166,9 @@ def test_polled_again_and_again_it_opens_wrongly_at_most_one_time_in_twenty(name
     assert share_opened(BAD[name], 200, 2000) <= 0.05
 
 
-def test_the_same_lenient_judge_would_open_an_uncorrected_gate():
-    assert share_opened(BELIEVED, 20, 20_000) > 0.9
+@pytest.mark.parametrize("name", BELIEVED)
+def test_the_same_lenient_judge_would_open_an_uncorrected_gate(name):
+    assert share_opened(BELIEVED[name], 20, 20_000) > 0.9
 
 
 @pytest.mark.parametrize("name", GOOD)
