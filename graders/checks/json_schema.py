@@ -7,7 +7,7 @@ from ..base import Check, Observation, TextSettings
 from ..config import SettingError
 from ..view import NotJson, View, parse_json
 from .setting import Setting, chosen_by_output
-from .validators import compile_own_schema, compile_schema, library_version, problems
+from .validators import compile_own_schema, compile_schema, problems, validation_version
 
 _VALID = Observation("pass", "valid")
 
@@ -29,7 +29,7 @@ class JsonSchema(Check[JsonSchemaSettings]):
         self._schema = Setting(self, "schema", settings.schema, compile_schema, compile_own_schema)
 
     def depends_on(self) -> JsonObject:
-        return library_version()
+        return validation_version(self.settings.schema)
 
     def warnings(self) -> list[str]:
         return chosen_by_output(self, "schema")

@@ -104,9 +104,9 @@ class ToolCalls(Check[ToolCallsSettings]):
     def depends_on(self) -> JsonObject:
         if self.settings.tools is None:
             return {}
-        from .validators import library_version
+        from .validators import validation_version
 
-        return library_version()
+        return validation_version(self.settings.tools)
 
     def warnings(self) -> list[str]:
         defined = self._tools.fixed

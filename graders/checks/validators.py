@@ -6,9 +6,10 @@ from itertools import islice
 import jsonschema_rs
 from jsonschema_rs import ValidationError, Validator
 
-from ...schemas.jsontext import Json, JsonObject
+from ...schemas.jsontext import Json, JsonObject, as_text
 from ..config import SettingError
 from ..masking import Masker
+from ..templates import has_fields
 from .schema_keywords import check_keywords
 from .setting import cached, structured
 
@@ -17,8 +18,11 @@ PROBLEMS_MAX = 20
 _ALL_PROBLEMS_CHARS_MAX = 32 * 1024
 
 
-def library_version() -> JsonObject:
-    return {"jsonschema-rs": version("jsonschema-rs")}
+def validation_version(schemas: Json) -> JsonObject:
+    """`schemas` is the setting that gives them. Enforcing formats changes only some results."""
+    text = as_text(schemas)
+    formats = {"formats": "enforced"} if '"format"' in text or has_fields(text) else {}
+    return {"jsonschema-rs": version("jsonschema-rs"), **formats}
 
 
 @cached
@@ -29,7 +33,11 @@ def compile_schema(schema: Json) -> Validator:
     try:
         # With a mask, messages do not quote the value, which they would escape past the masker.
         return jsonschema_rs.validator_for(
-            schema, offline=True, mask="the value", pattern_options=jsonschema_rs.RegexOptions()
+            schema,
+            offline=True,
+            validate_formats=True,
+            mask="the value",
+            pattern_options=jsonschema_rs.RegexOptions(),
         )
     except ValidationError as error:
         raise SettingError("", _schema_problem(error)) from None

@@ -54,7 +54,8 @@ async def calibrate_files(
             "An earlier calibration kept a holdout, and this one shows all cases. "
             "Set calibration.holdout in the policy to keep it apart every time."
         )
-    if found.table and not targets.save:
+    # The policy may already name the table's file, so one that broke a rule must not replace it.
+    if found.table and (done.broken.get(DISPOSITION) or not targets.save):
         found.notes.append(f"The figures for {DISPOSITION} are under a table that was not written.")
     elif found.table and targets.policy:
         table_path = targets.policy.with_name(f"{targets.policy.stem}.table.json")

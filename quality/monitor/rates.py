@@ -64,6 +64,9 @@ class RateWatch(Struct):
         hits = self._hits_of_the_rise()
         share = f"{len(hits)} of the last {place - hits[0][0] + 1:,} cases"
         case_ids = [case_id for _, case_id in hits]
+        if vetoes and self.drift.doubled:
+            message = f"{grader} vetoes about twice as many cases as it did. {usual}"
+            return Symptom(Kind.VETO_RATE_ROSE, grader, message, [case for _, case in self.hits])
         if vetoes:
             message = f"{grader} vetoed {share}. {usual}"
             return Symptom(Kind.VETO_RATE_ROSE, grader, message, case_ids)

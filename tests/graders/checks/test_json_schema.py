@@ -101,3 +101,9 @@ def test_annotations_data_and_a_cases_own_schema_are_not_held_to_the_keywords():
     notes = {"x-required": 1, "example": {"requird": 1}, "nullable": True, "$id": "urn:a"}
     assert label({**notes, "properties": {"requird": {"const": {"typ": 1}}}}, "{}") == "valid"
     assert label("{{item.schema}}", "{}", item={"schema": {"note": "a"}}) == "valid"
+
+
+def test_a_known_format_is_enforced():
+    texts = '"2030-01-31"', '"tomorrow"'
+    assert [label({"format": "date"}, text) for text in texts] == ["valid", "invalid"]
+    assert label({"format": "order-number"}, '"tomorrow"') == "valid"

@@ -166,3 +166,8 @@ def test_a_reference_that_the_output_could_choose_is_flagged(kind, key, settings
     [warning] = grader(kind, **settings, **{key: "{{sample.output_json.x}}"}).warnings()
     assert key in warning
     assert grader(kind, **settings, **{key: "{{item.x}}"}).warnings() == []
+
+
+def test_text_with_no_spaces_is_not_one_word():
+    got = grade(grader("length", unit="words", max=5), "退款将在五天内到账 by Friday")
+    assert (got.status, got.evidence["length"]) == ("fail", 11)

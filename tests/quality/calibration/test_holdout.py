@@ -57,6 +57,9 @@ def test_a_fitted_table_is_written_and_then_decides(project):
     cases = labelled(project, data, graders, {"aggregate": aggregate})
     project.run("calibrate", cases, "--fit", "--no-save")
     assert not [*project.folder.glob("*.table.json"), *project.folder.glob("*.calibration.json")]
+    wrong = project.write("wrong.jsonl", rows("e", "fine too", "fail", 1))
+    project.run("calibrate", cases, wrong, "--fit", "--fail-on", "false-accept", exits=1)
+    assert not (project.folder / "policy.table.json").exists()
     result = project.json("calibrate", cases, "--fit")
     assert result["holdout"]["policy"]["false_reject"]["rate"]["k"] == 0
 

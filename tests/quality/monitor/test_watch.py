@@ -105,6 +105,15 @@ def test_a_veto_rate_that_jumps_freezes_and_the_freeze_outlasts_the_alert():
     assert world.frozen == ["veto_rate_rose"] * 2
 
 
+def test_a_veto_rate_that_doubles_at_case_1000_freezes():
+    world = World(CHECKS)
+    clean, leak = world.decision(), world.decision(PLANTED_KEY)
+    assert world.mix(clean, leak, 100, 1000) == []
+    assert world.mix(clean, leak, 50, 25_000) == [("begin", "veto_rate_rose", "secret_scan")]
+    (alert,) = world.history.in_force()
+    assert "twice as many" in alert.message and "1.00% of 1,000 cases" in alert.message
+
+
 def test_the_alert_names_the_vetoes_of_the_jump_and_not_the_usual_ones_before_it():
     world = World(CHECKS)
     clean, usual, new = (world.decision(text) for text in (None, PLANTED_KEY, PLANTED_KEY))

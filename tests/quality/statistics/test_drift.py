@@ -1,6 +1,7 @@
 import copy
 import random
 
+import msgspec
 import pytest
 
 from vetoline.quality.statistics.drift import ALARM, BLOCK_CASES, Detector, Drift
@@ -35,8 +36,8 @@ def test_seven_straight_vetoes_reach_the_alarm():
 
 def test_steady_traffic_gives_under_one_false_alarm_in_a_million_cases():
     chance = random.Random(1)
-    alarms = sum(run(Drift(), 0.01, 100_000, chance) is not None for _ in range(30))
-    assert alarms < 3
+    alarms = sum(run(Drift(), 0.01, 100_000, chance) is not None for _ in range(80))
+    assert alarms < 8
 
 
 @pytest.mark.parametrize("quiet_cases", [3000, 20_000])
@@ -63,3 +64,21 @@ def test_a_change_is_found_from_any_baseline_and_ends_when_undone(before, after,
 def test_it_says_nothing_while_it_warms_up():
     drift = learned(1, BLOCK_CASES - 1, random.Random(4))
     assert drift.baseline is None
+
+
+@pytest.mark.parametrize(("quiet_cases", "found_min"), [(1000, 35), (5000, 54)])
+def test_a_doubling_is_found_though_the_baseline_is_still_being_learned(quiet_cases, found_min):
+    chance = random.Random(5)
+    drifts = [Drift() for _ in range(60)]
+    quiet = [drift for drift in drifts if run(drift, 0.01, quiet_cases, chance) is None]
+    assert sum(run(drift, 0.02, 25_000, chance) is not None for drift in quiet) >= found_min
+
+
+def test_a_doubling_is_not_learned_as_normal_and_ends_when_undone():
+    drift, changes = Drift(), []
+    for every, cases in ((100, 1000), (50, 25_000), (100, 10_000)):
+        for number in range(cases):
+            drift.add(number % every == 0)
+        drift = msgspec.json.decode(msgspec.json.encode(drift), type=Drift)
+        changes.append((drift.change, drift.baseline))
+    assert changes == [(None, 0.01), ("rose", 0.01), (None, pytest.approx(0.01, abs=0.001))]
