@@ -33,6 +33,7 @@ COMMANDS = {
     "compare": "Set old graders or policy beside new ones.",
     "gate": "Say whether a release may go.",
     "report": "Show rates by grader, clause and slice.",
+    "failures": "Group the failing cases by what went wrong.",
     "export": "Write the cases that report counts as Parquet tables.",
     "freeze": "Shut the gate until a person lifts the freeze.",
     "unfreeze": "Lift a freeze.",

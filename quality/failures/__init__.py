@@ -1,0 +1,1 @@
+"""Groups failing cases into a short list of failure modes."""

@@ -1,0 +1,146 @@
+"""Groups failing cases into modes, and finds when and where each is most frequent."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from textwrap import shorten
+from typing import NamedTuple
+
+from ...analytics.summary import Count
+from ...schemas.records import Decision
+from ...schemas.times import Timestamp
+from ..statistics.intervals import wilson
+from .result import Concentration, FailureMode, Trend, TypicalCase
+from .symptoms import CaseSymptom, symptoms_of
+
+_TITLE_CHARS_MAX = 120
+_TYPICAL_MAX = 3
+_SLICES_MAX = 3
+# Wider than 95% intervals, since every mode is looked at in every slice.
+_Z = 2.5
+
+
+class FailedCase(NamedTuple):
+    id: str
+    vetoed: bool
+    probability: float
+    received_at: Timestamp
+    slices: Mapping[str, str]
+    symptoms: list[CaseSymptom]
+
+    @classmethod
+    def of(cls, one: Decision) -> "FailedCase":
+        facts = one.case_id, one.vetoed, one.probability, one.received_at, one.slices
+        return cls(*facts, symptoms_of(one))
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """All the cases, failing or not, among which a mode has its rates."""
+
+    total: Count
+    failing: Count
+    by_slice: Mapping[tuple[str, str], Count]
+    # The middle of their time, and the cases before it.
+    middle: Timestamp
+    earlier: Count
+
+
+class _ModeCases(NamedTuple):
+    """The cases of one mode, the most typical first: each one's index, and its own symptom."""
+
+    grader: str
+    title: str
+    words: list[str]
+    members: list[tuple[int, str]]
+
+
+def modes_of(
+    cases: Sequence[FailedCase], traffic: Traffic | None
+) -> tuple[list[FailureMode], list[str]]:
+    """The modes, and the ids of the cases in none. With no `traffic` there are no rates."""
+    groups = list(_groups(cases))
+    modes = [_mode(group, cases, traffic) for group in groups]
+    grouped = {index for group in groups for index, _ in group.members}
+    ungrouped = [case.id for index, case in enumerate(cases) if index not in grouped]
+    return sorted(modes, key=lambda mode: (-mode.count, mode.title)), ungrouped
+
+
+def _groups(cases: Sequence[FailedCase]) -> Iterator[_ModeCases]:
+    alike: defaultdict[CaseSymptom, list[tuple[int, str]]] = defaultdict(list)
+    reasons: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    for index, case in enumerate(cases):
+        for symptom in case.symptoms:
+            own = reasons[symptom.grader] if symptom.is_free_text else alike[symptom]
+            own.append((index, symptom.text))
+    for symptom, members in alike.items():
+        yield _ModeCases(symptom.grader, symptom.text, [], members)
+    for grader, given in reasons.items():
+        # scikit-learn is slow to load.
+        from .clustering import clusters_in
+
+        for words, numbers in clusters_in([text for _, text in given]):
+            members = [given[number] for number in numbers]
+            yield _ModeCases(grader, members[0][1], words, members)
+
+
+def _mode(group: _ModeCases, cases: Sequence[FailedCase], traffic: Traffic | None) -> FailureMode:
+    own = [cases[index] for index, _ in group.members]
+    title = shorten(group.title, _TITLE_CHARS_MAX, placeholder="…")
+    return FailureMode(
+        # A text with no spaces is cut within its one word.
+        title=f"{group.grader}: {group.title[:_TITLE_CHARS_MAX] if title == '…' else title}",
+        grader=group.grader,
+        words=group.words,
+        count=len(own),
+        vetoed=sum(case.vetoed for case in own),
+        share=_weight(own) / traffic.failing.weight if traffic else None,
+        trend=_trend(own, traffic) if traffic else None,
+        slices=_concentrations(own, traffic) if traffic else [],
+        typical=[TypicalCase(cases[index].id, text) for index, text in _typical(group.members)],
+        case_ids=[case.id for case in own],
+    )
+
+
+def _typical(members: Sequence[tuple[int, str]]) -> Sequence[tuple[int, str]]:
+    """Spread from the most typical on, so that they show the mode's range."""
+    return members[:: max(1, len(members) // _TYPICAL_MAX)][:_TYPICAL_MAX]
+
+
+def _trend(own: Sequence[FailedCase], traffic: Traffic) -> Trend | None:
+    before = _weight([case for case in own if case.received_at < traffic.middle])
+    if not (rates := _split(before, _weight(own), traffic.earlier, traffic.total)):
+        return None
+    earlier, later, is_clear = rates
+    direction = "rising" if later > earlier else "falling"
+    return Trend(direction if is_clear else "unclear", earlier, later)
+
+
+def _concentrations(own: Sequence[FailedCase], traffic: Traffic) -> list[Concentration]:
+    weights: defaultdict[tuple[str, str], float] = defaultdict(float)
+    for case in own:
+        for pair in case.slices.items() & traffic.by_slice.keys():
+            weights[pair] += 1 / case.probability
+    found, whole = [], _weight(own)
+    for pair, weight in weights.items():
+        match _split(weight, whole, traffic.by_slice[pair], traffic.total):
+            case (inside, elsewhere, True) if inside > elsewhere:
+                found.append(Concentration("=".join(pair), inside, elsewhere))
+    return sorted(found, key=lambda one: (one.rate_elsewhere - one.rate, one.slice))[:_SLICES_MAX]
+
+
+def _split(
+    weight_in_part: float, weight: float, part: Count, total: Count
+) -> tuple[float, float, bool] | None:
+    """A mode's rates in a part of the traffic and in the rest, and whether they clearly differ."""
+    others = total.cases - part.cases
+    if not (part.cases and others):
+        return None
+    inside = min(weight_in_part / part.weight, 1)
+    outside = min(max(weight - weight_in_part, 0) / (total.weight - part.weight), 1)
+    low, high = sorted([wilson(inside, part.cases, _Z), wilson(outside, others, _Z)])
+    return inside, outside, low[1] < high[0]
+
+
+def _weight(cases: Sequence[FailedCase]) -> float:
+    return sum(1 / case.probability for case in cases)

@@ -1,0 +1,56 @@
+"""Reads the failing cases of the period that `report` shows."""
+
+from pathlib import Path
+
+from ...analytics.cache import OnProgress
+from ...analytics.candidate import Candidate
+from ...analytics.decided import decided_cases
+from ...analytics.model import current_model, ignore_progress
+from ...analytics.periods import Period, periods_of
+from ...analytics.summary import total_of
+from ...schemas import times
+from ...streams.log import Log
+from .modes import FailedCase, Traffic, modes_of
+from .result import Failures
+
+
+async def read_failures(
+    log: Log, folder: Path, candidate: Candidate, on_progress: OnProgress = ignore_progress
+) -> Failures:
+    """`folder` is where the read model is kept."""
+    unfinished = log.host == "store" and not log.is_finished()
+    async with current_model(log, folder, on_progress) as model:
+        *others, period = periods_of(model, candidate)
+        failing = period.cases.having(lambda profile: profile.disposition == "fail")
+        batches = decided_cases(log, model, failing)
+        cases = [FailedCase.of(one.decision) async for batch in batches for one in batch]
+        summary = period.summary
+        traffic = _traffic(period) if cases and summary.stands_for_all else None
+        pending = model.cases(candidate).having(lambda profile: profile.is_pending).size()
+        in_other_periods = sum(one.cases.size() for one in others)
+    # Kafka's partitions come in any order.
+    cases.sort(key=lambda case: (case.received_at, case.id))
+    modes, ungrouped = modes_of(cases, traffic)
+    return Failures(
+        cases=summary.total.cases,
+        failed=summary.dispositions["fail"].cases,
+        modes=modes,
+        ungrouped=ungrouped,
+        review=summary.dispositions["review"].cases,
+        incomplete=summary.dispositions["incomplete"].cases,
+        pending=pending,
+        in_other_periods=in_other_periods,
+        unfinished=unfinished,
+    )
+
+
+def _traffic(period: Period) -> Traffic:
+    middle = times.from_epoch_ms((times.epoch_ms(period.first) + times.epoch_ms(period.last)) // 2)
+    by_slice = {
+        (name, value): total_of(counts)
+        for name, values in period.slices(lambda counts: sum(counts.values())).items()
+        for value, counts in values.items()
+    }
+    earlier = total_of(period.cases.received(None, middle).counts)
+    summary = period.summary
+    return Traffic(summary.total, summary.dispositions["fail"], by_slice, middle, earlier)
