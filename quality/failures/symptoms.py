@@ -43,6 +43,8 @@ def _symptoms(grade: Grade) -> list[CaseSymptom]:
     match grade.evidence:
         case {"reason": str(reason)} if grade.call:
             return [CaseSymptom(grade.grader, reason[:_REASON_CHARS_MAX], is_free_text=True)]
+        case _ if grade.call:
+            return []  # A judge whose reason is gone says nothing of what went wrong.
         case {"details": str(reason) | {"reason": str(reason)}}:
             return [CaseSymptom(grade.grader, reason[:_REASON_CHARS_MAX], is_free_text=True)]
     return [CaseSymptom(grade.grader, text) for text in [*_faults(grade.evidence)] or ["fails"]]

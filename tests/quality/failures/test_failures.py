@@ -80,6 +80,10 @@ def test_a_checks_symptom_leaves_out_the_cases_own_values(kind, settings, texts,
     assert first.text.startswith(expected)
 
 
+def test_a_judges_failure_with_no_reason_is_in_no_mode():
+    assert modes_of([FailedCase.of(decision(case(id="a"), "fail"))], None) == ([], ["a"])
+
+
 def test_shares_are_weighted_and_a_trend_or_slice_is_named_only_when_clear():
     def failed(text, count, probability, at, language):
         facts = False, probability, at, {"language": language}, [CaseSymptom("g", text)]
