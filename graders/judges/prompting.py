@@ -68,7 +68,7 @@ class Prompt:
         self._turns = _with_frame(turns, task)
         self._chars_max = chars_max
         self._masked_by: Masker | None = None
-        self._templates: dict[str, Template] = {}
+        self._templates: list[tuple[PartTemplate, Template]] = []
         fields = [f for turn in turns for p in turn.pieces for f in p.template(p.source).fields]
         tools_are_read = any(f.text in ("sample", "sample.output_tools") for f in fields)
         self._show_tool_calls = show_tool_calls and not tools_are_read
@@ -121,12 +121,14 @@ class Prompt:
         masker = view.shared_masker
         if self._masked_by is not masker:
             texts = [piece for turn in self._turns for piece in turn.pieces if piece.is_text]
-            self._templates = {p.source: p.template(masker.text(p.source)) for p in texts}
+            self._templates = [(p, p.template(masker.text(p.source))) for p in texts]
             self._masked_by = masker
         # A value in the rubric is numbered with the case's own, so the judge can compare them.
         return {
-            source: masked if masked.source == source else Template(view.masker.text(source))
-            for source, masked in self._templates.items()
+            piece.source: masked
+            if masked.source == piece.source
+            else piece.template(view.masker.text(piece.source))
+            for piece, masked in self._templates
         }
 
     def _shown(self, field: Field, view: View) -> tuple[str, ...]:
