@@ -59,7 +59,7 @@ def test_a_replaced_case_is_neither_retried_nor_shadowed(project, judge):
 
     asyncio.run(replace_a_by_b())
     assert [one["case_id"] for one in project.json("retry", "--list")["incomplete"]] == ["b"]
-    project.write("lax.json", policy(CHECKS))
+    project.write("lax.json", policy(CHECKS, optionalGraders=[g["name"] for g in JUDGES]))
     shadowed = project.json("replay", "--policy", "lax.json")
     assert (shadowed["checked"], [d["case_id"] for d in shadowed["differences"]]) == (2, ["b"])
 

@@ -6,6 +6,7 @@ from urllib.request import Request, urlopen
 
 from support.commands import wait_until
 from support.contracts import write_contract
+from support.gating import Release, codes
 from support.history import sound_history
 from support.traces import TOOLS, agent_trace, otlp, span, tool
 from vetoline.schemas.spans import Receipt
@@ -77,3 +78,19 @@ def test_an_open_trace_is_pending_and_a_turn_that_was_left_out_counts_once(proje
     post(port, [otlp([span(20, 1, tool("delete_account", "c9"), trace=GOOD)])])
     assert topics.wait_for_decisions(2)[GOOD].vetoed
     assert [project.json("report")[key] for key in ("cases", "screened")] == [2, 0]
+
+
+def test_calls_without_their_text_count_against_the_gate_once(project, topics):
+    write_contract(project, [TOOLS])
+    port = free_port()
+    project.serve("--http", port, "--trace-wait", 1)
+    bare = span(1, None, {"gen_ai.operation.name": "chat", "gen_ai.request.model": "m"})
+    call = {"call_type": "completion", "status": "success", "response": "redacted-by-litellm"}
+    for _ in range(2):
+        post(port, [otlp([bare]), otlp(agent_trace(CHAT, []))])
+        body = json.dumps({**call, "messages": []}).encode()
+        address = f"http://127.0.0.1:{port}/v1/outputs"
+        urlopen(Request(address, body, {"Content-Type": "application/json"})).close()
+    topics.wait_for("totals", 3)
+    found = Release(project).gate()
+    assert "unreadable" in codes(found) and found["skipped"] == {"no_text": 1, "redacted": 1}
