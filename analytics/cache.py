@@ -21,7 +21,7 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
-from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -48,6 +48,8 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value);
 CREATE TABLE positions (
     topic, partition, start, stop, last_offset, last_digest, PRIMARY KEY (topic, partition));
 """
+FOLDER_NAME = "read-model"
+_FILE_NAME = "cache.sqlite"
 _LOCK_WAIT_S = 0.05
 # The event loop waits for a batch, so batches are small. Commits rewrite whole pages of each
 # index, so they are rare.
@@ -83,6 +85,23 @@ def cache_folder(log: Log, folder: Path) -> Iterator[Path]:
     else:
         with TemporaryDirectory(prefix="vetoline-") as temporary:
             yield Path(temporary)
+
+
+async def empty_caches(folder: Path) -> None:
+    """Leave no byte of any log in the caches under this folder, even those that are in use."""
+    for path in sorted((folder / FOLDER_NAME).rglob(_FILE_NAME)):
+        with closing(LogCache(path.parent, _stored_schema(path), memory_mb=8)) as cache:
+            async with cache.locked(lambda _: None):
+                cache.clear("")
+                sqlite.purge(cache.database, path.parent)
+
+
+def _stored_schema(path: Path) -> str:
+    """Kept as it is, so that a process that has the file open finds its tables."""
+    with suppress(sqlite3.DatabaseError), closing(sqlite.connect(path)) as database:
+        for (schema,) in database.execute("SELECT value FROM notes WHERE name = 'schema'"):
+            return schema.removeprefix(_SCHEMA)
+    return ""
 
 
 class LogCache:
@@ -139,10 +158,10 @@ class LogCache:
             if self.note("identity") == identity:
                 await fill()
                 return
-        self._clear(identity)
+        self.clear(identity)
         await fill()
 
-    def _clear(self, identity: str) -> None:
+    def clear(self, identity: str) -> None:
         """The note "generation" is new each time, for whatever is derived from this cache."""
         # Virtual tables first, since each takes tables of its own with it.
         query = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rootpage > 0"
@@ -204,7 +223,7 @@ class LogCache:
     def _open(self) -> None:
         """Replace a file that is damaged or of another schema. If it was deleted, its journals go
         too, since a console that still has them open would corrupt the new file."""
-        path = self.folder / "cache.sqlite"
+        path = self.folder / _FILE_NAME
         with suppress(sqlite3.DatabaseError):
             if path.exists():
                 self._connect(path)
@@ -213,7 +232,7 @@ class LogCache:
         for leftover in self.folder.glob(f"{path.name}*"):
             leftover.unlink()
         self._connect(path)
-        self._clear("")
+        self.clear("")
 
     def _connect(self, path: Path) -> None:
         self.database.close()

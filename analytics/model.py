@@ -19,7 +19,7 @@ from ..streams import sqlite
 from ..streams.log import Entry, Log, masking_key, records_of
 from . import cases
 from .alerts import AlertHistory
-from .cache import LIST, Extent, LogCache, OnProgress, as_list, cache_folder
+from .cache import FOLDER_NAME, LIST, Extent, LogCache, OnProgress, as_list, cache_folder
 from .candidate import EVERYTHING, Candidate
 from .case_set import CaseSet, IndexedCase, cases_in
 from .cases import CaseWriter, labels_of, number_at
@@ -39,7 +39,7 @@ CREATE TABLE tallies (policy, at, screened);
 CREATE TABLE screened (policy, case_key, at, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
 """
 # A label is about an output, and a freeze lasts until it is lifted, so both outlast a store's run.
-_ACROSS_RUNS = (Topic.LABELS, Topic.EXPOSURES, Topic.ALERTS, Topic.KEYS)
+_ACROSS_RUNS = (Topic.LABELS, Topic.EXPOSURES, Topic.ALERTS, Topic.KEYS, Topic.ERASURES)
 _OF_THE_RUN = (
     *(Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS),
     *(Topic.DEAD_LETTERS, Topic.RESENDS, Topic.TOTALS, Topic.POLICIES),
@@ -82,7 +82,7 @@ async def model_of(log: Log, folder: Path, *, keeps_run: bool = False) -> "ReadM
     else:
         runs = await log.across_runs().ends(Topic.POLICIES)
         name = "latest" if log.run == max(runs) and not keeps_run else f"run-{log.run}"
-    return ReadModel(folder / "read-model" / name)
+    return ReadModel(folder / FOLDER_NAME / name)
 
 
 class ReadModel:
@@ -205,8 +205,10 @@ class ReadModel:
 
     async def _look_at(self, log: Log) -> None:
         """The ends come first, so that the timeline covers every record before them."""
-        identity = f"{FORMAT} {await log.identity()} {log.run}"
         extents = await log.extents(_OF_THE_RUN) | await log.across_runs().extents(_ACROSS_RUNS)
+        # An erasure changes records that were read already.
+        erasures = sum(held.stop for held in extents[Topic.ERASURES].values())
+        identity = f"{FORMAT} {await log.identity()} {log.run} {erasures}"
         topics = (Topic.POLICIES, Topic.ALERTS, Topic.KEYS)
         if identity != self._identity or any(extents[t] != self.extents[t] for t in topics):
             deployments = Deployments.of(

@@ -1,23 +1,24 @@
 """Adds what is new in a log to an archive.
 
-Files are only ever added, and the manifest is replaced last. So after a crash the archive is
-what it was before, and the next run writes the unlisted files again.
+Files are only added, and the manifest is replaced last. So after a crash the archive is what it
+was before, and the next run writes the unlisted files again. The log's erasures are applied first.
 """
 
-import fcntl
 import os
 from collections import Counter
-from collections.abc import AsyncGenerator, Callable, Iterator
-from contextlib import aclosing, contextmanager, nullcontext
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..reporting.document import Condition, Document, TextTable
 from ..reporting.wording import counted
+from ..schemas.erasures import Erased
 from ..schemas.errors import UserError
 from ..schemas.topics import Topic
+from ..streams.archive.amending import amend
 from ..streams.archive.containers import ContainerWriter
-from ..streams.archive.folder import MANIFEST_NAME, is_archive
+from ..streams.archive.folder import MANIFEST_NAME, is_archive, locked
 from ..streams.archive.log import ArchiveLog
 from ..streams.archive.manifest import (
     ArchivedRun,
@@ -30,7 +31,7 @@ from ..streams.archive.manifest import (
     write_manifest,
 )
 from ..streams.embedded.log import StoreLog
-from ..streams.log import Entry, Log
+from ..streams.log import Entry, Log, records_of
 from ..streams.private_files import draft_of, make_private_folder, new_file
 
 # Not archived: their records reappear on other topics, unless sampling left them out.
@@ -51,6 +52,8 @@ class Archived:
 
     folder: str
     files: int = 0
+    # Those of the source that the archive had not had.
+    erasures: int = 0
     added: Counter[str] = field(default_factory=Counter)
     # Taken by retention before any run could copy them.
     removed: Counter[str] = field(default_factory=Counter)
@@ -66,6 +69,8 @@ class Archived:
             rows = [[topic, f"{count:,}"] for topic, count in sorted(self.added.items())]
             document.tables.append(TextTable("", ["Topic", ">Records"], rows, whole=True))
             document.notes.append(f"The manifest's digest is {self.digest}.")
+        if self.erasures:
+            document.notes.append(f"Applied {counted(self.erasures, 'erasure')} to the archive.")
         for topic, count in self.removed.items():
             gone = f"{counted(count, 'record')} of {topic}"
             document.warnings.append(f"Retention took {gone} before this run.")
@@ -84,20 +89,23 @@ async def archive(
     if log.is_archive:
         raise UserError("--store names an archive already. To have another, copy its folder.")
     source = ArchiveSource(log.host, await log.identity())
-    with _locked(folder):
+    with locked(folder):
         manifest = _manifest_for(folder, source)
         with log.store.snapshot() if isinstance(log, StoreLog) else nullcontext():
             ends = {topic: await log.ends(topic) for topic in ARCHIVED}
             runs = log.store.runs() if isinstance(log, StoreLog) else []
-        if not await _continues(log, ends, ArchiveLog(folder, manifest)):
+        new = [x for x in await records_of(log, Topic.ERASURES) if x not in manifest.erasures]
+        erased = Erased([*manifest.erasures, *new])
+        if not await _continues(log, ends, ArchiveLog(folder, manifest), erased):
             raise _other_source(folder)
-        done = Archived(str(folder))
+        amend(folder, manifest, new)
+        done = Archived(str(folder), erasures=len(new))
         for topic in ARCHIVED:
             starts, spans = await log.starts(topic), manifest.spans.setdefault(topic, {})
             for partition, end in ends[topic].items():
                 had = spans.get(partition, OffsetRange())
                 first = min(max(had.end, starts.get(partition, 0)), end)
-                copy = _Copy(folder, topic, partition, done, progress)
+                copy = _Copy(folder, topic, partition, erased, done, progress)
                 segments = await copy.write(_entries(log, topic, partition, first, end))
                 manifest.files += segments
                 spans[partition] = OffsetRange(first if first > had.end else had.start, end)
@@ -115,6 +123,7 @@ class _Copy:
     folder: Path
     topic: Topic
     partition: int
+    erased: Erased
     done: Archived
     progress: Callable[[int], None]
 
@@ -132,7 +141,7 @@ class _Copy:
             writer = ContainerWriter(file, self.topic)
             while entries:
                 for _, offset, record in entries:
-                    writer.write(offset, record)
+                    writer.write(offset, self.erased.applied_to(record))
                 end, count = entries[-1].offset + 1, count + len(entries)
                 self.progress(self.done.added.total() + count)
                 entries = await anext(more, []) if file.tell() < _FILE_BYTES else []
@@ -172,7 +181,9 @@ def _manifest_for(folder: Path, source: ArchiveSource) -> Manifest:
     return manifest
 
 
-async def _continues(log: Log, ends: dict[Topic, dict[int, int]], copied: ArchiveLog) -> bool:
+async def _continues(
+    log: Log, ends: dict[Topic, dict[int, int]], copied: ArchiveLog, erased: Erased
+) -> bool:
     """Whether the log extends the archive. Re-created topics and copied stores keep their id."""
     for topic in ARCHIVED:
         if any(ends[topic].get(p, 0) < end for p, end in (await copied.ends(topic)).items()):
@@ -181,7 +192,11 @@ async def _continues(log: Log, ends: dict[Topic, dict[int, int]], copied: Archiv
     for partition, end in (await copied.ends(Topic.GRADES)).items():
         if end > starts.get(partition, 0):
             ours, theirs = [
-                [some async for some in _entries(one, Topic.GRADES, partition, end - 1, end)]
+                [
+                    erased.applied_to(entry.record)
+                    async for some in _entries(one, Topic.GRADES, partition, end - 1, end)
+                    for entry in some
+                ]
                 for one in (copied, log)
             ]
             if ours and ours != theirs:
@@ -193,19 +208,3 @@ def _other_source(folder: Path) -> UserError:
     return UserError(
         f"{folder} is the archive of another store, or of other topics. Name a new folder."
     )
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    if folder.is_file():
-        raise UserError(f"{folder} is a file, and an archive is a folder. Choose another name.")
-    make_private_folder(folder)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another process is adding to {folder}. Wait for it.") from None
-        yield
-    finally:
-        os.close(descriptor)

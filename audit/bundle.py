@@ -12,6 +12,7 @@ from ..policy.logged import logged_file
 from ..review.history import History
 from ..schemas import jsontext
 from ..schemas.cases import as_output
+from ..schemas.erasures import is_erased
 from ..schemas.errors import UserError
 from ..schemas.jsontext import Json, JsonObject
 from ..streams.private_files import make_private_folder, new_file
@@ -53,6 +54,8 @@ def write_bundle(history: History, folder: Path) -> list[str]:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} is taken. Name a new or empty folder.")
     decision, masker = history.decision, history.masker
+    if history.case is None and is_erased(decision):
+        raise UserError("This case was erased, so there is nothing to export.")
     if history.case is None:
         raise UserError("Retention has removed this case. Export it from an archive, with --store.")
     logged_policy = history.definitions.get((decision.policy.id, decision.policy.digest))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..reporting.document import TextTable
 from ..reporting.terminal import Cell, styled
 from ..reporting.wording import dollars
+from ..schemas.erasures import is_erased
 from ..schemas.jsontext import Json, JsonObject, as_text
 from ..schemas.records import Grade
 from .explanation import ExplainedGrade, Explanation
@@ -45,7 +46,8 @@ def explanation_lines(explanation: Explanation, full: bool) -> Lines:
     for grade in explanation.grades:
         yield from _grade_lines(grade, first_seen_by, full)
     if explanation.case is None:
-        yield ["\nRetention has removed the case itself, so what the checks saw cannot be shown."]
+        cause = "An erasure" if is_erased(explanation.decision) else "Retention"
+        yield [f"\n{cause} has removed the case itself, so what the checks saw cannot be shown."]
     if len(explanation.revisions) > 1:
         rows = [
             [str(one.revision), one.decided_at, one.disposition, one.reasons[0].code, one.id]

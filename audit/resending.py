@@ -20,6 +20,7 @@ from ..review.sinks.delivery import Delivery
 from ..review.sinks.loading import load_sinks
 from ..schemas import codec, times
 from ..schemas.cases import payload_of
+from ..schemas.erasures import ERASED
 from ..schemas.errors import Unreadable, UserError
 from ..schemas.records import Case, DeadLetter
 from ..schemas.resends import Resend
@@ -82,6 +83,8 @@ async def resend(
                 await sink.start(kafka)
         async for letter in letters:
             try:
+                if letter.payload == ERASED:
+                    raise Unreadable(letter.cause, "it was erased: dismiss it")
                 if kafka and await _forward(kafka, letter, sinks):
                     # At once, so that a sink which then goes away is not sent it twice.
                     await log.append(Topic.RESENDS, [_mark(letter, [])])

@@ -15,6 +15,7 @@ from ..policy.policy import Policy
 from ..reporting.document import Condition, Document, TextTable
 from ..reporting.wording import counted
 from ..schemas import times
+from ..schemas.erasures import is_erased
 from ..schemas.records import DISPOSITIONS, Case, Decision, JudgeGrade, JudgeRequest
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
@@ -62,7 +63,7 @@ class Retried:
             )
         if self.out_of_reach:
             lost = counted(self.out_of_reach, "case")
-            document.warnings.append(f"Retention has put {lost} out of reach.")
+            document.warnings.append(f"Retention or an erasure has put {lost} out of reach.")
         return document
 
 
@@ -189,7 +190,8 @@ async def _gather(
             async for entries in log.read(
                 Topic.CASES, partitions=scope.partitions, containing=scope.only_key
             ):
-                cases = {entry.record.case_key: entry.record for entry in reversed(entries)}
+                whole = (entry.record for entry in reversed(entries) if not is_erased(entry.record))
+                cases = {case.case_key: case for case in whole}
                 work.put((key, (last, cases[key])) for key, last in waiting.pop(cases).items())
     done.out_of_reach = done.incomplete - done.other_graders - len(work)
 

@@ -29,6 +29,7 @@ COMMANDS = {
     "retry": "Grade incomplete cases again, or send dead letters again.",
     "replay": "Decide again from the log, or shadow another policy.",
     "archive": "Export the log as Avro container files.",
+    "erase": "Remove one person's text.",
     "calibrate": "Test graders and policy against people's labels.",
     "compare": "Set old graders or policy beside new ones.",
     "gate": "Say whether a release may go.",

@@ -58,8 +58,7 @@ class Panel:
 
     def answer_key(self, request: JudgeRequest) -> str:
         """What a kept answer is filed under. One model's name means another at another server."""
-        asked = digest([request.version, request.question])
-        return f"{asked}:{self._servers.get(request.grader, '')}"
+        return f"{request.question_key}:{self._servers.get(request.grader, '')}"
 
     def estimate(self, request: JudgeRequest) -> CostEstimate:
         """Calls, tokens and cost before any is spent, at the grader's own price if it has one."""

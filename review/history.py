@@ -6,6 +6,7 @@ from functools import cached_property
 from ..graders.loading import logged_masker
 from ..graders.masking import Masker
 from ..graders.spec import GraderSpec
+from ..schemas.erasures import is_erased
 from ..schemas.errors import UserError
 from ..schemas.records import Case, Decision, Definition, Grade, JudgeRequest
 from ..schemas.topics import Topic
@@ -18,12 +19,16 @@ _KEYS_LISTED_MAX = 10
 class History:
     # Every revision, oldest first.
     decisions: list[Decision]
-    # Unmasked. None once retention has removed it; requests can be missing for that reason too.
+    # Unmasked. None once retention or an erasure has removed it; so can requests be missing.
     case: Case | None
     # By (grader, version).
     requests: dict[tuple[str, str], JudgeRequest]
     # By (name, digest).
     definitions: dict[tuple[str, str], Definition]
+
+    def __post_init__(self) -> None:
+        if self.case and is_erased(self.case):
+            self.case, self.requests = None, {}
 
     @property
     def decision(self) -> Decision:

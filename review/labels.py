@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterable, Sequence
 
 from ..schemas.cases import as_output, make_case
+from ..schemas.erasures import is_erased
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import Label, by_case, current_labels, labels_on, without_repeats
 from ..schemas.records import Case
@@ -26,7 +27,8 @@ async def labelled_cases(log: Log, history: Iterable[Label]) -> AsyncGenerator[J
     written: set[str] = set()
     async for entries in log.across_runs().read(Topic.CASES):
         for entry in entries:
-            if {entry.record.case_key, entry.record.unsliced_key} & labelled.keys():
+            is_labelled = {entry.record.case_key, entry.record.unsliced_key} & labelled.keys()
+            if is_labelled and not is_erased(entry.record):
                 # A case of format 1 has the labels on the key that it would have now, too.
                 case = make_case(as_output(entry.record), "", entry.record.received_at)
                 if case.case_key not in written:

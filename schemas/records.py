@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from .jsontext import JsonObject
+from .jsontext import JsonObject, digest
 from .times import Timestamp
 
 Status = Literal["pass", "fail", "abstain", "error", "skipped"]
@@ -134,6 +134,11 @@ class JudgeRequest(Record, frozen=True, kw_only=True):
     severity: Severity
     question: JsonObject
     at: Timestamp
+
+    @property
+    def question_key(self) -> str:
+        """The key of each cached answer to this question begins with it."""
+        return digest([self.version, self.question])
 
 
 class JudgeGrade(Record, frozen=True):

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from . import alerts, keys, labels, positions, records, resends, shadows, spans
+from . import alerts, erasures, keys, labels, positions, records, resends, shadows, spans
 
 
 class Topic(StrEnum):
@@ -25,6 +25,7 @@ class Topic(StrEnum):
     DEAD_LETTERS = "dead-letters"
     RESENDS = "resends"
     KEYS = "keys"
+    ERASURES = "erasures"
 
 
 RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
@@ -54,6 +55,13 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.DEAD_LETTERS: (records.DeadLetter,),
     Topic.RESENDS: (resends.Resend,),
     Topic.KEYS: (keys.MaskingKey,),
+    Topic.ERASURES: (erasures.Erasure,),
 }
+
+# The topics whose records an erasure changes, besides those that clients and exporters fill.
+WITH_TEXT = (
+    *(Topic.CASES, Topic.JUDGE_REQUESTS, Topic.GRADES, Topic.DISPOSITIONS, Topic.REVIEWS),
+    *(Topic.LABELS, Topic.DEAD_LETTERS),
+)
 
 RECORD_TYPES = {kind.__name__: kind for kinds in RECORDS.values() for kind in kinds}

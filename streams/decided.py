@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..schemas import codec
+from ..schemas.erasures import Erased, Erasure
 from ..schemas.errors import UserError
 from ..schemas.records import Decision, Expiry
 from ..schemas.times import Timestamp
@@ -46,6 +47,7 @@ def fingerprint(decision: Decision) -> str:
 class DecidedIndex:
     def __init__(self, folder: Path, name: str) -> None:
         """Workers that share a folder take a file each."""
+        self._erased = Erased()
         make_state_folder(folder)
         for slot in itertools.count():
             self._path = path = folder / f"{name}-{slot}.sqlite"
@@ -102,6 +104,11 @@ class DecidedIndex:
         self, partition: int, decisions: Sequence[Decision], avro: Iterable[bytes], next_offset: int
     ) -> None:
         """`decisions` are the partition's records from where it is indexed up to `next_offset`."""
+        if self._erased:
+            avro = (
+                self._without_text(d) if self._erased.has_case(d.case_key) else data
+                for d, data in zip(decisions, avro, strict=True)
+            )
         rows = (
             (partition, d.case_key, d.revision, d.override and d.override.expires_at, data)
             for d, data in zip(decisions, avro, strict=True)
@@ -115,6 +122,23 @@ class DecidedIndex:
             )
             mark = (partition, next_offset, fingerprint(decisions[-1]))
             self._database.execute("REPLACE INTO marks VALUES (?, ?, ?)", mark)
+
+    def erase(self, erasure: Erasure) -> None:
+        """Remove the text of its cases, from those indexed now and from any that come."""
+        self._erased.add(erasure)
+        query = (
+            "SELECT rowid, decision FROM decided "
+            "WHERE partition IN (SELECT partition FROM marks) AND case_key BETWEEN ? AND ?"
+        )
+        with sqlite.transaction(self._database):
+            for turn in erasure.turns:
+                for row, data in self._database.execute(query, (turn, f"{turn}~")).fetchall():
+                    update = "UPDATE decided SET decision = ? WHERE rowid = ?"
+                    self._database.execute(update, (self._without_text(_decode(data)), row))
+        self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _without_text(self, decision: Decision) -> bytes:
+        return codec.encode(self._erased.applied_to(decision))
 
     def indexed_to(self, partition: int) -> IndexedTo:
         query = "SELECT next_offset, last FROM marks WHERE partition = ?"
@@ -145,5 +169,7 @@ def _is_damage(error: sqlite3.DatabaseError) -> bool:
 
 def _open(path: Path) -> sqlite3.Connection:
     database = sqlite.connect(path, page_bytes=4096)
+    # So that an erasure needs no VACUUM, which would stall the resolver.
+    database.execute("PRAGMA secure_delete = ON")
     database.executescript(_SCHEMA)
     return database

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..schemas.errors import UserError
 from .private_files import make_state_folder
 
 
@@ -20,6 +21,20 @@ def connect(path: Path, page_bytes: int = 16384) -> sqlite3.Connection:
     database.execute("PRAGMA journal_mode = WAL")
     database.execute("PRAGMA synchronous = NORMAL")
     return database
+
+
+def purge(database: sqlite3.Connection, folder: Path) -> None:
+    """Leave no byte of deleted rows in the file's pages or in its journal."""
+    try:
+        database.execute("VACUUM")
+        is_busy, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        problem = "another process is reading it" if is_busy else ""
+    except sqlite3.OperationalError as error:
+        problem = str(error)
+    if problem:
+        raise UserError(
+            f"A database in {folder} may still hold erased bytes: {problem}. Run this again."
+        )
 
 
 @contextmanager

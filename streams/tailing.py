@@ -1,4 +1,4 @@
-"""Follows a topic for a person to read: each record as it is, unmasked."""
+"""Follows a topic for a person to read: each record unmasked, less any erased text."""
 
 import time
 from collections.abc import AsyncGenerator
@@ -7,8 +7,10 @@ from contextlib import aclosing
 import msgspec
 
 from ..schemas import codec, jsontext
+from ..schemas.erasures import Erased
 from ..schemas.errors import Unreadable
 from ..schemas.topics import RECORDS, Topic
+from .kafka.assignments import KafkaRecord
 from .kafka.log import KafkaLog
 from .log import Log
 
@@ -50,13 +52,19 @@ async def _from_kafka(
     """Clients write JSON to some topics, and anyone can write what is no record at all."""
     async with aclosing(log.read_raw(topic, start=start, follow=True)) as batches:
         async for batch in batches:
-            yield [_decoded(raw.value or b"", topic) for raw in batch]
+            erased = await log.erased() if batch else Erased()
+            yield [_decoded(raw, topic, erased) for raw in batch]
 
 
-def _decoded(data: bytes, topic: Topic) -> object:
+def _decoded(raw: KafkaRecord, topic: Topic, erased: Erased) -> object:
+    data, key = raw.value or b"", (raw.key or b"").decode(errors="replace")
+    is_avro = data.startswith(codec.MARKER)
+    is_as_sent = topic == Topic.OUTPUTS or not is_avro
+    if erased and is_as_sent and (erased.has_case(key) or erased.has_payload(data)):
+        return {"erased": True}
     try:
-        if data.startswith(codec.MARKER):
-            return _shown(codec.decode(data), topic)
+        if is_avro:
+            return _shown(erased.applied_to(codec.decode(data)), topic)
         return jsontext.parse_record(data)
     except Unreadable as problem:
         return {"unreadable": str(problem), "payload": data.decode(errors="backslashreplace")}

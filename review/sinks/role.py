@@ -17,6 +17,7 @@ from ...schemas.jsontext import dumps
 from ...schemas.labels import Label
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, RecordBatch
+from ...streams.kafka.log import once_reachable
 from ...streams.kafka.roles.base import Context, Options, Role
 from ...streams.kafka.starts import set_start_offsets
 from .base import LabelSource, Sent, Sink
@@ -98,7 +99,8 @@ class SinkRole(Role):
     async def _deliver(
         self, delivery: Delivery, assignment: Assignment, part: Sequence[tuple[int, Sent]]
     ) -> None:
-        letters = []
+        letters, erased = [], await once_reachable(self.context.log.erased)
+        part = [(offset, erased.applied_to(record)) for offset, record in part]
         for place, refusal in (await delivery.deliver([record for _, record in part])).items():
             offset, record = part[place]
             position = f"{assignment.topic_name}:{assignment.partition}:{offset}"

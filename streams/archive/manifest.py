@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from ...schemas import jsontext
+from ...schemas.erasures import Erasure
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
 from ..log import Host
@@ -59,6 +60,8 @@ class Manifest(Struct, kw_only=True):
     # By topic and partition.
     spans: dict[str, dict[int, OffsetRange]] = {}
     files: list[Segment] = []
+    # Each has amended the files, whether it was made here or in the source.
+    erasures: list[Erasure] = []
 
 
 def verified_manifest(folder: Path) -> Manifest:

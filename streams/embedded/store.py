@@ -5,7 +5,7 @@ of a row for each record, and less time too.
 """
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -31,7 +31,7 @@ FILE_NAME = "store.sqlite"
 _RUN = 1 << 40
 # The partition of the topics that all runs share.
 NO_RUN = 0
-OF_NO_RUN = (Topic.KEYS,)
+OF_NO_RUN = (Topic.KEYS, Topic.ERASURES)
 _PAGE_BYTES = 256 * 1024
 
 encode = msgspec.json.Encoder().encode
@@ -96,11 +96,24 @@ class Store:
         first = offset = self.end(run, topic)
         for kind, alike in groupby(records, type):
             block = list(alike)
-            body = cramjam.zstd.compress(_encode_lines(block), level=1)
-            row = (run * _RUN + offset, len(block), kind.__name__, memoryview(body))
+            row = (run * _RUN + offset, len(block), kind.__name__, _packed(block))
             self.database.execute(f'INSERT INTO "{topic}" VALUES (?, ?, ?, ?)', row)
             offset += len(block)
         return first
+
+    def rewrite(
+        self, topic: Topic, may_change: Callable[[bytes], bool], change: Callable[[Record], Record]
+    ) -> None:
+        """For erasure alone, inside a transaction. `may_change` is given a row's JSON lines."""
+        query = f'SELECT id, kind, body FROM "{topic}" WHERE id > ? ORDER BY id LIMIT 1'
+        row = -1
+        while found := self.database.execute(query, (row,)).fetchone():
+            row, kind, body = found
+            if may_change(lines := self._unpacked(body)):
+                old = [self._decoded(kind, line) for line in lines.splitlines()]
+                if (new := list(map(change, old))) != old:
+                    update = f'UPDATE "{topic}" SET body = ? WHERE id = ?'
+                    self.database.execute(update, (_packed(new), row))
 
     def end(self, run: int, topic: Topic) -> int:
         query = f'SELECT id + count FROM "{topic}" WHERE id >= ? AND id < ? ORDER BY id DESC'
@@ -182,6 +195,11 @@ class Store:
         """Buffer a judge's answer until the next `commit_answers`."""
         self._new_answers.setdefault(question_key, grade)
 
+    def forget_answers(self, question_key: str) -> None:
+        """Those of every server and round, whose keys all begin with this one."""
+        query = "DELETE FROM answers WHERE question_key BETWEEN ? AND ?"
+        self.database.execute(query, (question_key, f"{question_key}~"))
+
     def commit_answers(self) -> None:
         if self._new_answers:
             rows = [(key, encode(grade)) for key, grade in self._new_answers.items()]
@@ -204,3 +222,7 @@ class Store:
             self.database.execute(f'CREATE TABLE IF NOT EXISTS "{name}" ({columns})')
         if found != FORMAT:
             self.database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _packed(records: Sequence[Record]) -> memoryview:
+    return memoryview(cramjam.zstd.compress(_encode_lines(records), level=1))

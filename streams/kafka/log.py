@@ -1,6 +1,7 @@
-"""The topics as a `Log`. Reading joins no group and commits nothing."""
+"""The topics as a `Log`. Reading joins no group and commits nothing, and hides erased text."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import (
     AsyncGenerator,
@@ -18,10 +19,11 @@ from typing import Any, TypeVar
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
+from ...schemas.erasures import Erased
 from ...schemas.errors import Unreadable, UserError
 from ...schemas.records import Case, Decision, GradesRecord, Override, Record
 from ...schemas.times import Timestamp, epoch_ms
-from ...schemas.topics import Topic
+from ...schemas.topics import WITH_TEXT, Topic
 from ..batching import batched
 from ..log import Entry, Host, LastDecisions, Log
 from .assignments import KafkaRecord, position_of
@@ -40,6 +42,8 @@ _WAIT_MS = 200
 # A write, or a read that should end, gives up if the broker is silent for so long.
 _SILENCE_S = 30
 _SUBMITTED_AT_ONCE = 1000
+# A reader that goes on running learns of an erasure within this time.
+_ERASURES_S = 1
 _FROM_CLIENTS = (Topic.OUTPUTS, Topic.OVERRIDES)
 
 
@@ -62,6 +66,9 @@ class KafkaLog(Log):
         # These two connect on first use, and then need `aclose`.
         self.publisher = Publisher(cluster, layout, _SILENCE_S)
         self._offset_reader = OffsetReader(cluster, layout)
+        self._erased = Erased()
+        self._erasures_end = 0
+        self._erased_until = 0.0
 
     async def aclose(self) -> None:
         await self.publisher.aclose()
@@ -100,7 +107,25 @@ class KafkaLog(Log):
             starts = await consumer.beginning_offsets(list(places))
             for place, end in (await consumer.end_offsets(list(places))).items():
                 found[places[place]][place.partition] = range(starts[place], end)
+        if logged := found.get(Topic.ERASURES):
+            # A cache that is filled again because of an erasure must not be given its text.
+            is_known = logged[0].stop == self._erasures_end
+            self._erased_until = time.monotonic() + _ERASURES_S if is_known else 0
         return found
+
+    async def erased(self) -> Erased:
+        if Topic.ERASURES in self.layout and time.monotonic() >= self._erased_until:
+            async for entries in self.read(Topic.ERASURES, start={0: self._erasures_end}):
+                for _, offset, erasure in entries:
+                    self._erased.add(erasure)
+                    self._erasures_end = max(self._erasures_end, offset + 1)
+            self._erased_until = time.monotonic() + _ERASURES_S
+        return self._erased
+
+    async def _without_erased(self, topic: Topic, entries: list[Entry]) -> list[Entry]:
+        if entries and topic in WITH_TEXT and (erased := await self.erased()):
+            return [Entry(n, offset, erased.applied_to(record)) for n, offset, record in entries]
+        return entries
 
     async def offsets_at(self, topic: Topic, moment: Timestamp) -> dict[int, int]:
         """For each partition, the first offset written since then; or else its end."""
@@ -150,7 +175,7 @@ class KafkaLog(Log):
                         if problem.cause == "unknown_schema" and topic not in _FROM_CLIENTS:
                             raise from_newer_release(position_of(raw)) from None
                 if entries or not batch:
-                    yield entries
+                    yield await self._without_erased(topic, entries)
 
     async def read_raw(
         self,
@@ -188,7 +213,8 @@ class KafkaLog(Log):
                     yield batch
 
     async def record_at(self, topic: Topic, partition: int, offset: int) -> Any:
-        return await self._offset_reader.record_at(topic, partition, offset)
+        record = await self._offset_reader.record_at(topic, partition, offset)
+        return (await self.erased()).applied_to(record)
 
     async def append(self, topic: Topic, records: Sequence[Record], run: int | None = None) -> None:
         await self.publisher.publish(topic, records)

@@ -54,7 +54,7 @@ class MemoryBroker:
     async def ends(self, topic):
         return {n: self.end(topic, n) for n in range(self.layout[topic])}
 
-    async def read(self, topic, *, partitions=None, start=None, containing=None):
+    async def read(self, topic, *, partitions=None, start=None, containing=None, follow=False):
         for n in range(self.layout[topic]) if partitions is None else partitions:
             if entries := self._decoded(topic, n)[(start or {}).get(n, 0) :]:
                 yield entries

@@ -58,6 +58,17 @@ class ResolverRole(Role):
             len(assignment.state.resolver.open) for assignment in assignments if assignment.state
         )
 
+    async def start(self) -> None:
+        self.context.spawn(self._follow_erasures())
+
+    async def _follow_erasures(self) -> None:
+        async def follow() -> None:
+            async for entries in self.context.log.read(Topic.ERASURES, follow=True):
+                for entry in entries:
+                    self._index.erase(entry.record)
+
+        await once_reachable(follow)
+
     async def handle(self, batches: list[RecordBatch]) -> None:
         with self._index.deleted_if_damaged():
             await self._resolve(batches)

@@ -1,0 +1,1 @@
+"""Removes one person's text from a store, an archive or Kafka."""

@@ -1,0 +1,138 @@
+"""Erases one person: finds their records, logs the erasure, and removes or hides the text.
+
+Every step can be done again. A second run takes up what earlier erasures of the same person
+cover, so it finishes the work of one that was killed.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...analytics.cache import empty_caches
+from ...graders.loading import logged_masker
+from ...graders.masking import Masker
+from ...reporting.document import Condition, Document, TextTable
+from ...reporting.wording import counted
+from ...schemas import times
+from ...schemas.erasures import ERASED, TURN_DIGITS, Erased, Erasure, subject_digest
+from ...schemas.errors import UserError
+from ...schemas.jsontext import digest
+from ...schemas.requests import signature
+from ...schemas.topics import Topic
+from ...streams.archive.amending import amend
+from ...streams.archive.folder import locked
+from ...streams.archive.log import ArchiveLog
+from ...streams.archive.manifest import verified_manifest
+from ...streams.embedded.erasing import erase_in_store
+from ...streams.embedded.log import StoreLog
+from ...streams.kafka.log import KafkaLog
+from ...streams.log import Log, records_of
+from .finding import PersonalRecords, Subject, add_dead_letters, find_cases
+from .on_kafka import KeptBytes, add_inbound, kept_bytes, sink_names
+
+
+@dataclass
+class EraseResult:
+    cases: int
+    dead_letters: int
+    dry_run: bool
+    # Of an archive: the digest of its amended manifest.
+    digest: str | None = None
+    # Of Kafka.
+    topics: list[KeptBytes] = field(default_factory=list)
+    sinks: list[str] = field(default_factory=list)
+    not_taken_in: int = 0
+
+    @property
+    def found(self) -> str:
+        return f"{counted(self.cases, 'case')} and {counted(self.dead_letters, 'dead letter')}"
+
+    def as_document(self) -> Document:
+        if self.dry_run:
+            return Document("erase", f"Found {self.found}. Nothing is erased in a dry run.")
+        document = Document("erase", f"Erased the text of {self.found}.")
+        if self.digest:
+            document.notes.append(f"The manifest's digest is now {self.digest}.")
+        rows = [[one.topic, f"{one.records:,}", _leaving(one)] for one in self.topics]
+        headers = ["Topic", ">Hidden records", "Their bytes leave by"]
+        document.tables.append(TextTable("", headers, rows, whole=True))
+        if self.sinks:
+            names = ", ".join(self.sinks)
+            document.warnings.append(f"These sinks may hold copies. Erase them there: {names}.")
+        if kept := [one.topic for one in self.topics if not one.gone_by]:
+            cure = (
+                f"the text is hidden, but no retention removes it from {', '.join(kept)}. "
+                'Give each topic a "retention.ms"'
+            )
+            if any(one.retention_ms is None for one in self.topics):
+                cure += ", and let this login describe their settings"
+            document.checks.append(Condition("retention", "incomplete", cure))
+        if self.not_taken_in:
+            cure = (
+                f"{self.not_taken_in:,} of their outputs or traces are not cases yet. Run it again"
+            )
+            document.checks.append(Condition("intake", "incomplete", cure))
+        return document
+
+
+async def erase(
+    log: Log,
+    folder: Path,
+    subject: Subject,
+    by: str,
+    reason: str,
+    *,
+    dry_run: bool,
+    on_found: Callable[[EraseResult], None],
+) -> EraseResult:
+    """`log` has every run. `folder` holds this machine's caches."""
+    if not (subject.name and by.strip() and reason.strip()):
+        raise UserError(f"--{subject.kind}, --by and --reason must not be blank.")
+    masker = logged_masker(await records_of(log, Topic.POLICIES))
+    found = await find_cases(log, subject, masker)
+    if isinstance(log, KafkaLog):
+        await add_inbound(log, subject, found)
+    await add_dead_letters(log, subject, found)
+    done = EraseResult(len(found.case_keys), found.dead_letters, dry_run)
+    if dry_run:
+        return done
+    on_found(done)
+    logged: list[Erasure] = await records_of(log, Topic.ERASURES)
+    logged += log.manifest.erasures if isinstance(log, ArchiveLog) else []
+    earlier = [x for x in logged if x.subject == subject_digest(x.at, subject.kind, subject.name)]
+    erasure = _erasure(subject, found, by, reason, masker)
+    new = [erasure] if Erased([erasure]) else []
+    erased = Erased([*earlier, *new])
+    if isinstance(log, ArchiveLog):
+        with locked(log.folder):
+            done.digest = amend(log.folder, verified_manifest(log.folder), new)
+    elif isinstance(log, StoreLog) and erased:
+        erase_in_store(log.store, erased, new)
+        await empty_caches(folder)
+    elif isinstance(log, KafkaLog) and erased:
+        await log.append(Topic.ERASURES, new)
+        await empty_caches(folder)
+        done.topics, done.sinks = await kept_bytes(log, erased), await sink_names(log)
+        done.not_taken_in = found.not_taken_in
+    return done
+
+
+def _erasure(
+    subject: Subject, found: PersonalRecords, by: str, reason: str, masker: Masker
+) -> Erasure:
+    at = times.now()
+    return Erasure(
+        kind=subject.kind,
+        subject=subject_digest(at, subject.kind, subject.name),
+        by=signature(by, masker.value),
+        reason=masker.text(subject.replaced_in(reason.strip(), ERASED)),
+        cases=len(found.case_keys),
+        turns=sorted({key[:TURN_DIGITS] for key in found.case_keys}),
+        traces=sorted(map(digest, found.trace_ids)),
+        payloads=sorted(found.payloads),
+        at=at,
+    )
+
+
+def _leaving(kept: KeptBytes) -> str:
+    return kept.gone_by or ("not known" if kept.retention_ms is None else "never")

@@ -1,0 +1,104 @@
+"""Finds the cases, traces and raw messages of the person who is to be erased."""
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ...graders.masking import Masker
+from ...schemas.cases import payload_of
+from ...schemas.erasures import ERASED, SubjectKind, is_erased
+from ...schemas.jsontext import as_text, digest_bytes
+from ...schemas.records import Case, Decision
+from ...schemas.topics import Topic
+from ...streams.log import Log, masking_key
+
+# The names under which a raw message may give each kind of id.
+_FIELDS: dict[SubjectKind, bytes] = {
+    "user": b"user",
+    "conversation": b"conversation|session|thread",
+    "case": b"id",
+}
+_COULD_BE_ANYTHING = re.compile(r"\d{1,7}|[^\W\d_]{1,12}")
+_BINARY = re.compile(rb"[\x00-\x08]")
+
+
+@dataclass(frozen=True)
+class Subject:
+    kind: SubjectKind
+    name: str
+
+    def names_in(self, record: Case | Decision) -> list[str | None]:
+        if self.kind == "user":
+            return [as_text(record.source["user_id"])] if "user_id" in record.source else []
+        if self.kind == "conversation":
+            return [record.conversation_id]
+        return [record.id if isinstance(record, Case) else record.case_id, record.case_key]
+
+    def is_named_in(self, payload: bytes) -> bool:
+        """A payload may be broken or in any format, so it is searched as bytes."""
+        name = self.name.encode()
+        if name not in payload:
+            return False
+        # In Avro and Protobuf, the length before a text can look like a letter.
+        is_whole_anyway = _BINARY.search(payload) and not _COULD_BE_ANYTHING.fullmatch(self.name)
+        return bool(is_whole_anyway or self._pattern.search(payload))
+
+    def replaced_in(self, text: str, by: str) -> str:
+        return re.sub(rf"(?<!\w){re.escape(self.name)}(?!\w)", by, text)
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[bytes]:
+        """The whole name. One that could be any word or number must follow its field's name."""
+        start = rb"(?<![\w@.-])"
+        if _COULD_BE_ANYTHING.fullmatch(self.name):
+            start = rb"(?i:(?:%s)(?:[._-]?id)?(?:\W*value\W+\w+value)?)\W+" % _FIELDS[self.kind]
+        return re.compile(start + re.escape(self.name.encode()) + rb"(?![\w@-]|\.\w)")
+
+
+@dataclass
+class PersonalRecords:
+    """Those that still have their text."""
+
+    case_keys: set[str] = field(default_factory=set)
+    case_ids: set[str] = field(default_factory=set)
+    trace_ids: set[str] = field(default_factory=set)
+    # The digests of dead letters' payloads, and on Kafka of clients' messages.
+    payloads: set[str] = field(default_factory=set)
+    dead_letters: int = 0
+    # On Kafka: outputs and traces that are not cases yet, and so have no key to be erased by.
+    not_taken_in: int = 0
+
+    def has_payload(self, subject: Subject, payload: bytes) -> bool:
+        """A span may name only its trace, and leave the person to another span."""
+        return subject.is_named_in(payload) or any(
+            Subject("case", trace_id).is_named_in(payload) for trace_id in self.trace_ids
+        )
+
+
+async def find_cases(log: Log, subject: Subject, masker: Masker) -> PersonalRecords:
+    """Decisions are searched too, since retention may have removed their cases."""
+    found, masked = PersonalRecords(), masker.keyed(await masking_key(log)).text(subject.name)
+    searches = [(Topic.CASES, subject.name), (Topic.DISPOSITIONS, subject.name)]
+    # A marker with no HMAC is everyone's.
+    if masked != masker.text(subject.name):
+        searches.append((Topic.DISPOSITIONS, masked))
+    for topic, name in searches:
+        # JSON and Avro escape these characters differently.
+        plain = max(re.split(r'["\\\x00-\x1f]', name), key=len)
+        async for entries in log.read(topic, containing=plain):
+            for _, _, record in entries:
+                if name in subject.names_in(record) and not is_erased(record):
+                    found.case_keys.add(record.case_key)
+                    if isinstance(record, Case):
+                        found.case_ids.add(record.id)
+                    if trace_id := record.source.get("trace_id"):
+                        found.trace_ids.add(as_text(trace_id))
+    return found
+
+
+async def add_dead_letters(log: Log, subject: Subject, found: PersonalRecords) -> None:
+    async for entries in log.read(Topic.DEAD_LETTERS):
+        for _, _, letter in entries:
+            if letter.payload != ERASED and found.has_payload(subject, payload_of(letter)):
+                found.payloads.add(digest_bytes(payload_of(letter)))
+                found.dead_letters += 1
