@@ -6,6 +6,7 @@ Each function gives back its text if that is a credential, and "" if not.
 import re
 from base64 import b64decode
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 
 _FILLER_OR_JOINT = re.compile(r"(.)\1{4,}+|[^0-9A-Za-z]")
@@ -73,6 +74,8 @@ def issued(token: str) -> str:
     return token if left >= min(12, max(4, len(token) // 2 - 7)) else ""
 
 
+# A secret is found again in each text that quotes it, and by each rule that fits it.
+@lru_cache(16)
 def scrambled(token: str) -> str:
     """Stricter than `issued`: it must not read as a name in code, nor be an example."""
     parts = _parts(token)
