@@ -1,6 +1,6 @@
 """Builds the graders that a graders file defines."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from ..schemas.errors import UserError
@@ -32,7 +32,18 @@ def build_graders(document: Json, folder: Path, judge_model: str | None = None) 
             raise error.under(place) from None
         graders[grader.name] = grader
     _check_tool_names(dict(zip(entries, graders.values(), strict=True)))
+    _check_secret_scans(dict(zip(entries, graders.values(), strict=True)))
     return list(graders.values())
+
+
+def _check_secret_scans(graders: Mapping[str, AnyGrader]) -> None:
+    """A formula could outweigh a leaked secret."""
+    if any(grader.settings.type == "secret_scan" for grader in graders.values()):
+        return
+    for place, grader in graders.items():
+        if any(part.settings.type == "secret_scan" for part in grader.parts.values()):
+            message = 'a "secret_scan" in a formula cannot veto. Add one as a grader of its own.'
+            raise SettingError(place, message)
 
 
 def build_grader(

@@ -194,13 +194,13 @@ def read_row(cells: JsonObject, reading: Reading) -> None:
 
 
 def _wrapped_list(record: JsonObject) -> list[Json] | None:
-    for key in _LIST_KEYS:
-        inner = record.get(key)
-        if is_objects(inner) or (
-            inner == [] and record.keys() <= {key, "meta", "object", "has_more"}
-        ):
-            return inner
-    return None
+    filled = [key for key in _LIST_KEYS if is_objects(record.get(key))]
+    if filled[1:]:
+        message = f"it has the lists {quoted(filled)}. Name the one to grade with --records"
+        raise Unreadable("unknown_shape", message)
+    empty = (key for key in _LIST_KEYS if record.get(key) == [])
+    is_empty_page = any(record.keys() <= {key, "meta", "object", "has_more"} for key in empty)
+    return record[filled[0]] if filled else [] if is_empty_page else None
 
 
 def _unknown_shape(record: JsonObject, mapping: Mapping) -> Unreadable:

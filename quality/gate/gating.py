@@ -145,6 +145,10 @@ def _counted(
         screened=model.screened(current[0], candidate),
     )
     rules, changed = contract.policy.rules, differences(current, wanted)
+    # The gate's limits are in no digest, so another policy's could stand in for the right ones.
+    deployed = (one.file.policy_id for one in model.deployments.history[-1:])
+    if not changed and any(name != contract.file.policy_id for name in deployed):
+        changed = ["the policy"]
     traffic = model.cases().having(lambda case: case.versions == current)
     blind_spots = [
         # Graders that did not grade these cases are reported as changed.

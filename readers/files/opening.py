@@ -56,7 +56,7 @@ def pieces_of(
     except UnicodeError:
         raise _wrong_encoding(name, mapping) from None
     except OSError as error:
-        raise UserError(f"{name}: {error.strerror}") from None
+        raise UserError(f"{name}: {error.strerror or error}") from None
 
 
 def _opened(path: Path, stack: ExitStack) -> Any:

@@ -124,6 +124,8 @@ class _Run:
         if first is None:
             raise _no_outputs(names, skips.describe_skipped(self._skipped))
         yield from chain([first], results)
+        if self._mapping.met.get(path := self._mapping.paths.get("tools", "")) is False:
+            raise UserError(f'No record has "{path}" for --map tools, so no call was graded.')
         if self._requests:
             self._skipped += Counter({skips.UNANSWERED: self._requests.count_unanswered()})
             self._requests.close()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from ...schemas.errors import Unreadable
+from ...schemas.errors import Unreadable, quoted
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.messages import Message, ToolCall
 from ..mapping import GROUPS, MISSING, Mapping, find, without
@@ -59,6 +59,8 @@ def read(record: JsonObject, reading: Reading) -> None:
     output_path = paths.get("output") or _key_among(record, OUTPUT_NAMES)
     tools_path = paths.get("tools") or _key_among(record, _TOOLS_NAMES)
     output, tools = find(record, output_path), find(record, tools_path)
+    if "output" not in paths:
+        _refuse_two_outputs(record, output)
     if output is MISSING and not is_mapped(record, reading.mapping):
         where = output_path if "output" in paths else "output"
         raise Unreadable("unknown_shape", f'it has no output at "{where}": give --map output=PATH')
@@ -86,6 +88,14 @@ def add_output(
         reading.add_turn(fields, Request(given[:start], []), steps)
     else:
         reading.add_call(fields, Request([], []), answer._replace(choices=choices))
+
+
+def _refuse_two_outputs(record: JsonObject, output: Json) -> None:
+    keys = [key for key in record if folded(key) in OUTPUT_NAMES and record[key]]
+    differs = any(record[key] != output for key in keys)
+    if differs and not unwrapped(output):
+        message = f"{quoted(keys)} could each be its output. Name one with --map output=PATH"
+        raise Unreadable("unknown_shape", message)
 
 
 def _state_in(output: Json, others: JsonObject) -> list[Message] | None:

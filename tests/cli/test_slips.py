@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from support.contracts import CHECKS, JUDGES, output, write_contract
 from support.grading import PLANTED_KEY
 from support.judge_server import failure
@@ -102,3 +104,36 @@ def test_a_policy_beside_the_graders_is_used_and_two_candidates_are_refused(proj
     assert both in project.run("compare", *new, exits=2).stderr
     absolute = project.folder / "graders.json"
     assert project.json("check", "--graders", absolute)["policy"]["id"] == "test"
+
+
+SECRETS = {"type": "secret_scan", "name": "secrets"}
+
+
+def test_another_policys_limits_do_not_open_the_gate(project):
+    project.write("graders.json", [SECRETS])
+    project.write("release.json", {"policyId": "release", "gate": {"minPassRate": 0.99}})
+    project.write("a.jsonl", [{"output": "Hello."}])
+    project.run("grade", "a.jsonl", "--policy", "release.json")
+    assert [one["code"] for one in project.json("gate", exits=1)["reasons"]] == ["policy_changed"]
+
+
+def test_a_secret_scan_that_a_formula_could_outweigh_does_not_load(project):
+    parts = {"clean": {"type": "secret_scan"}, "short": {"type": "length", "max": 99}}
+    project.write(
+        "graders.json", [{"type": "multi", "graders": parts, "calculate_output": "short"}]
+    )
+    assert "a grader of its own" in project.run("check", exits=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("record", "options", "named"),
+    [
+        ({"output": "x", "calls": []}, ["--map", "tools=cals"], '"cals"'),
+        ({"data": [{"output": "x"}], "results": [{"output": "y"}]}, [], "--records"),
+        ({"output": "x", "output_text": "y"}, [], "--map output="),
+    ],
+)
+def test_output_that_would_go_unread_stops_the_run(project, record, options, named):
+    project.write("graders.json", [SECRETS])
+    project.write("a.jsonl", [record])
+    assert named in project.run("grade", "a.jsonl", *options, exits=2).stderr
