@@ -18,8 +18,8 @@ DOCUMENT = Document(
     ],
     [Plot(ODD, [(ODD, rate(2, 4)), ("empty", rate(0, 0))], 0.1)],
     [ODD],
-    [Bars(ODD, [(ODD, {"pass": 3, "fail": 1})])],
-    {ODD: ODD},
+    bars=[Bars(ODD, [(ODD, {"pass": 3, "fail": 1})])],
+    figures={ODD: ODD},
 )
 
 
