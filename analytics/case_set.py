@@ -96,6 +96,17 @@ class CaseSet:
         # The plus makes SQLite scan an index once, in place of a search for each set of slices.
         return self._meeting(f"+slices IN ({found})", name, as_list(values))
 
+    def undetermined_by(self, slices: Mapping[str, Collection[str]]) -> "CaseSet":
+        """The cases that lack one of these slices, and that none of the others rules out."""
+        named = f"SELECT slices FROM slice_values WHERE name IN {LIST} GROUP BY 1"
+        found = self._meeting(
+            f"+slices NOT IN ({named} HAVING count(*) = ?)", as_list(slices), len(slices)
+        )
+        other = f"SELECT slices FROM slice_values WHERE name = ? AND value NOT IN {LIST}"
+        for name, values in slices.items():
+            found = found._meeting(f"+slices NOT IN ({other})", name, as_list(values))
+        return found
+
     def without_copies(self, per_slice: str | None = None) -> "CaseSet":
         """Of the cases with the same item and sample, only the first; or, with the name of a
         slice, the first that has each of its values."""

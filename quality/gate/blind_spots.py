@@ -1,6 +1,6 @@
-"""Finds the graders whose silence says nothing about a candidate. Each shuts the gate."""
+"""Finds what a candidate's counts do not show. Each of these shuts the gate."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ...analytics.case_set import CaseSet
@@ -11,10 +11,14 @@ from ...policy.rules import Rules
 from ...policy.sampling import lowest_rate
 from ...reporting.document import listed
 from ...reporting.wording import counted
+from ...schemas.labels import DISPOSITION
 from .findings import GateEvidence
 
-BlindSpotCode = Literal["never_applied", "only_info", "confirmed_miss", "sampled_veto"]
+BlindSpotCode = Literal[
+    "never_applied", "only_info", "confirmed_miss", "sampled_veto", "unsliced_veto"
+]
 _EXAMPLES_MAX = 10
+_CURE_FOR_A_MISS = "Mend the output, correct the label, or override the case to pass."
 
 
 class BlindSpot(NamedTuple):
@@ -47,12 +51,39 @@ def confirmed_misses(rules: Rules, cases: CaseSet) -> Iterator[BlindSpot]:
     for name in rules.vetoing():
         missed = cases.having(lambda case, name=name: _is_missed(case, name))
         if count := missed.size():
-            ids = listed([case.decision.case_id for case in missed.first(_EXAMPLES_MAX)])
             message = (
                 f"People found that {name}, which can veto, missed {counted(count, 'case')}: "
-                f"{ids}. Mend the output, correct the label, or override the case to pass."
+                f"{_ids(missed)}. {_CURE_FOR_A_MISS}"
             )
             yield BlindSpot("confirmed_miss", name, message)
+
+
+def missed_failures(contract: ContractSpec, cases: CaseSet) -> Iterator[BlindSpot]:
+    """With no `minPassRate` no case may fail, so neither may one that a person found bad."""
+    if contract.file.gate.min_pass_rate is not None:
+        return
+    passes = cases.having(lambda case: case.disposition == "pass" and not case.before_override)
+    missed = passes.having(lambda case: (DISPOSITION, "confirmed_miss") in case.marks)
+    if count := missed.size():
+        message = (
+            f"People found {counted(count, 'case')} wrongly passed: {_ids(missed)}. "
+            f"{_CURE_FOR_A_MISS}"
+        )
+        yield BlindSpot("confirmed_miss", "every grader", message)
+
+
+def unsliced_vetoes(slices: Mapping[str, Sequence[str]], cases: CaseSet) -> Iterator[BlindSpot]:
+    """A case that lacks a slice may be the candidate's, sent with a tag missing or misspelt."""
+    if not slices:
+        return
+    vetoed = cases.having(lambda case: case.vetoed).undetermined_by(slices)
+    if count := vetoed.size():
+        message = (
+            f"{counted(count, 'vetoed case')} with no {' or '.join(slices)} slice may be the "
+            f"candidate's: {_ids(vetoed)}. Give each its slice, override it to pass, or leave "
+            "older cases out with --since."
+        )
+        yield BlindSpot("unsliced_veto", "every grader", message)
 
 
 def sampled_vetoes(contract: ContractSpec, evidence: GateEvidence) -> Iterator[BlindSpot]:
@@ -67,6 +98,10 @@ def sampled_vetoes(contract: ContractSpec, evidence: GateEvidence) -> Iterator[B
                 "outputs. Grade them all, or set gate.maxVetoRate."
             )
             yield BlindSpot("sampled_veto", spec.name, message)
+
+
+def _ids(cases: CaseSet) -> str:
+    return listed([case.decision.case_id for case in cases.first(_EXAMPLES_MAX)])
 
 
 def _is_missed(case: Profile, grader: str) -> bool:

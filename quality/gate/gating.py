@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +24,15 @@ from ...streams.contract_files import load_contract, logged_contract
 from ...streams.log import Log
 from ..calibration.saved import calibration_path, calibration_statuses
 from .audit import Counting
-from .blind_spots import BlindSpot, confirmed_misses, never_applied, only_info, sampled_vetoes
+from .blind_spots import (
+    BlindSpot,
+    confirmed_misses,
+    missed_failures,
+    never_applied,
+    only_info,
+    sampled_vetoes,
+    unsliced_vetoes,
+)
 from .findings import GateEvidence, GateFinding, findings_of
 from .parts import EVERY_VALUE, parts_of
 from .pass_bound import Correction
@@ -150,12 +158,15 @@ def _counted(
     if not changed and any(name != contract.file.policy_id for name in deployed):
         changed = ["the policy"]
     traffic = model.cases().having(lambda case: case.versions == current)
+    any_slice = model.cases(replace(candidate, slices={})).having(lambda c: c.versions in deciding)
     blind_spots = [
         # Graders that did not grade these cases are reported as changed.
         *(() if changed else never_applied(rules, traffic.profiles())),
         *only_info(rules),
         *confirmed_misses(rules, live),
+        *missed_failures(contract, cases),
         *sampled_vetoes(contract, evidence),
+        *unsliced_vetoes(candidate.slices, any_slice),
     ]
     return Assessment(
         gate,

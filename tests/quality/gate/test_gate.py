@@ -314,6 +314,33 @@ def test_a_miss_of_a_grader_that_can_veto_shuts_it_until_corrected_or_overridden
     assert release.gate()["open"]
 
 
+def test_a_miss_of_a_whole_case_shuts_it_where_no_case_may_fail(release):
+    release.grade(outputs("c", 3))
+    missed = release.records("dispositions")[:1]
+    release.label(missed, "fail", criterion="disposition", blind=False, mark="confirmed_miss")
+    (reason,) = release.gate()["reasons"]
+    assert reason["code"] == "confirmed_miss" and "c0" in reason["message"]
+    release.override("c0", "pass")
+    assert release.gate()["open"]
+
+
+@pytest.mark.parametrize(
+    ("slices", "expected"),
+    [
+        ({}, ["unsliced_veto"]),
+        ({"promt": "v8", "language": "en"}, ["unsliced_veto"]),
+        ({"language": "fi"}, []),
+        ({"prompt": "v7"}, []),
+        ({"prompt": "v8", "language": "en"}, ["vetoes"]),
+    ],
+)
+def test_a_veto_is_left_out_only_by_a_slice_that_it_has(release, slices, expected):
+    rows = outputs("c", 3, slices={"prompt": "v8", "language": "en"})
+    release.grade([*rows, output("leak", PLANTED_KEY, slices=slices)])
+    found = release.gate("--slice", "prompt=v8", "--slice", "language=en")
+    assert (codes(found), found["open"]) == (expected, not expected)
+
+
 @pytest.mark.parametrize("in_conversations", [False, True])
 def test_copies_count_once_in_the_bound_unless_the_policy_counts_them(release, in_conversations):
     rows = [output(f"c{n}", f"Answer {n % 5}.") for n in range(500)]
