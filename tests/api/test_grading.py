@@ -98,7 +98,10 @@ def test_a_slip_is_named(outputs, graders, message):
         grade(outputs, graders)
 
 
-def test_an_interrupt_ends_the_calls():
+def test_an_interrupt_ends_the_calls(request):
+    # A shell starts background jobs with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with JudgeServer(HANG) as server:
 
         def interrupt():
