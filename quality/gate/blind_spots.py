@@ -100,8 +100,12 @@ def sampled_vetoes(contract: ContractSpec, evidence: GateEvidence) -> Iterator[B
             yield BlindSpot("sampled_veto", spec.name, message)
 
 
+def example_ids(cases: CaseSet) -> list[str]:
+    return [case.decision.case_id for case in cases.first(_EXAMPLES_MAX)]
+
+
 def _ids(cases: CaseSet) -> str:
-    return listed([case.decision.case_id for case in cases.first(_EXAMPLES_MAX)])
+    return listed(example_ids(cases))
 
 
 def _is_missed(case: Profile, grader: str) -> bool:

@@ -27,6 +27,7 @@ from .audit import Counting
 from .blind_spots import (
     BlindSpot,
     confirmed_misses,
+    example_ids,
     missed_failures,
     never_applied,
     only_info,
@@ -37,8 +38,6 @@ from .findings import GateEvidence, GateFinding, findings_of
 from .parts import EVERY_VALUE, parts_of
 from .pass_bound import Correction
 from .stand_in import StandIn, stand_in
-
-_EXAMPLES_MAX = 10
 
 
 class GateQuestion(NamedTuple):
@@ -178,8 +177,8 @@ def _counted(
         model.last_attempt if asked.wants_latest else None,
         blind_spots,
         change=change,
-        vetoed_ids=[case.decision.case_id for case in vetoed.first(_EXAMPLES_MAX)],
-        failed_ids=[case.decision.case_id for case in failed.first(_EXAMPLES_MAX)],
+        vetoed_ids=example_ids(vetoed),
+        failed_ids=example_ids(failed),
         noted=_worth_noting(cases, earlier),
     )
 
