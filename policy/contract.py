@@ -24,6 +24,8 @@ class ContractSpec:
         self.file = file or PolicyFile("default", [spec.name for spec in specs])
         owners = {spec.name: spec.owner for spec in specs if spec.owner}
         self.policy = Policy(self.file.policy_id, compile_rules(self.file, specs), owners)
+        # A digest of the policy file's path, by which the gate tells an edited file from another.
+        self.origin: str | None = None
 
     def definitions(self, at: Timestamp) -> list[Definition]:
         """The records that must be in the log before any plan that names these versions."""
@@ -31,6 +33,7 @@ class ContractSpec:
             "rules": msgspec.to_builtins(self.policy.rules),
             "owners": self.policy.owners,
             "file": msgspec.to_builtins(self.file),
+            "origin": self.origin,
         }
         ref = self.policy.ref
         policy = Definition(kind="policy", name=ref.id, digest=ref.digest, body=body, at=at)

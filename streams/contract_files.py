@@ -1,5 +1,6 @@
 """Loads a contract from its graders file and policy file."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from ..policy.contract import Contract, ContractSpec
 from ..policy.file import PolicyFile
 from ..policy.logged import logged_graders
 from ..schemas.errors import UserError
-from ..schemas.jsontext import Json
+from ..schemas.jsontext import Json, digest
 from ..schemas.records import Definition
 from ..schemas.topics import Topic
 from .log import Log, records_of
@@ -27,11 +28,16 @@ def load_contract(
         return Contract(built)
     with _document(policy, "policy") as (document, folder):
         contract = Contract(built, policy_file(document, folder))
+    contract.origin = origin_of(policy) if isinstance(policy, Path) else None
     if sentinels := contract.file.sentinels:
         from .sentinel_file import load_sentinels
 
         contract.sentinels = load_sentinels(folder / sentinels.file, contract)
     return contract
+
+
+def origin_of(policy: Path) -> str:
+    return digest(os.path.relpath(policy))[:12]
 
 
 def logged_contract(definitions: Sequence[Definition], policy: Path) -> ContractSpec:

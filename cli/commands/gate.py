@@ -37,7 +37,9 @@ def gate(
     """
     graders, policy = common.graders_path_if_any(), common.policy_path()
     destination.protect([graders, policy])
-    asked = GateQuestion(candidate, each, graders, policy, common.judge, common.run is None)
+    asked = GateQuestion(
+        candidate, each, graders, policy, common.judge, common.run is None, not common.policy
+    )
     with Progress("Read") as progress:
         found = common.with_log(lambda log: assess(log, common.store, asked, progress.update))
     finish(gate_result(found), gate_document(found), destination)

@@ -301,8 +301,13 @@ def _notes(found: Assessment) -> Iterator[str]:
         cases = counted(noted["unmeasured"], "case")
         against = " The bound counts these as failing." * has_bound
         yield f"Passed while an optional grader erred: {cases}.{against}"
+    if found.unapplied and found.candidate.is_narrowed:
+        yield f"Required, but applied to none of these cases: {listed(found.unapplied)}."
     if found.evidence.screened:
-        yield "Rates are weighted to stand for the outputs that sampling left out."
+        yield (
+            f"Sampling left out {counted(found.evidence.screened, 'output')}, which only the "
+            "checks that can veto saw. Rates are weighted to stand for them."
+        )
 
 
 def _limit(share: float | None) -> str:

@@ -20,7 +20,7 @@ from ...policy.logged import logged_graders
 from ...schemas.alerts import FREEZE, Alert
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
-from ...streams.contract_files import load_contract, logged_contract
+from ...streams.contract_files import load_contract, logged_contract, origin_of
 from ...streams.log import Log
 from ..calibration.saved import calibration_path, calibration_statuses
 from .audit import Counting
@@ -50,6 +50,8 @@ class GateQuestion(NamedTuple):
     judge_model: str | None = None
     # False if a run was named, which a later `grade` cannot be mistaken for.
     wants_latest: bool = True
+    # True if nobody named the policy file, and it was only found at hand.
+    found_policy: bool = False
 
 
 @dataclass
@@ -77,6 +79,8 @@ class Assessment:
     failed_ids: list[str] = field(default_factory=list)
     # Passes that are "overridden" or "unmeasured"; of other contracts, "earlier(_vetoes)".
     noted: Counter[str] = field(default_factory=Counter)
+    # The required graders that applied to none of the candidate's cases.
+    unapplied: list[str] = field(default_factory=list)
 
     @property
     def is_open(self) -> bool:
@@ -152,9 +156,7 @@ def _counted(
         screened=model.screened(current[0], candidate),
     )
     rules, changed = contract.policy.rules, differences(current, wanted)
-    # The gate's limits are in no digest, so another policy's could stand in for the right ones.
-    deployed = (one.file.policy_id for one in model.deployments.history[-1:])
-    if not changed and any(name != contract.file.policy_id for name in deployed):
+    if not changed and _has_other_limits(model.deployments, contract, asked):
         changed = ["the policy"]
     traffic = model.cases().having(lambda case: case.versions == current)
     any_slice = model.cases(replace(candidate, slices={})).having(lambda c: c.versions in deciding)
@@ -180,7 +182,21 @@ def _counted(
         vetoed_ids=example_ids(vetoed),
         failed_ids=example_ids(failed),
         noted=_worth_noting(cases, earlier),
+        unapplied=[one.grader for one in never_applied(rules, cases.decided().profiles())],
     )
+
+
+def _has_other_limits(
+    deployments: Deployments, contract: ContractSpec, asked: GateQuestion
+) -> bool:
+    """The gate's limits are in no digest, so another policy's could stand in for the right ones."""
+    logged = [one.body for one in deployments.definitions if one.kind == "policy"]
+    if not deployments.history:
+        return False
+    deployed, origin = deployments.history[-1].file, logged[-1].get("origin")
+    is_stray = asked.found_policy and asked.policy and origin not in (None, origin_of(asked.policy))
+    has_other_id = deployed.policy_id != contract.file.policy_id
+    return has_other_id or bool(is_stray and deployed.gate != contract.file.gate)
 
 
 def _worth_noting(cases: CaseSet, earlier: CaseSet) -> Counter[str]:

@@ -86,8 +86,13 @@ def _require_room(parts: Collection[object], new: Slice | None) -> None:
         )
 
 
+def _is_good(case: Profile) -> bool:
+    is_missed = not case.before_override and any(mark == "confirmed_miss" for _, mark in case.marks)
+    return case.is_measured_pass and not is_missed
+
+
 def _observe(stratum: Stratum, turns: list[Profile], alike: int, graders: Counting) -> None:
-    stratum.passes.add(sum(case.is_measured_pass for case in turns), len(turns), alike)
+    stratum.passes.add(sum(map(_is_good, turns)), len(turns), alike)
     graded = [case for case in turns if case.disposition not in ("pending", "incomplete")]
     stratum.unvetoed.add(sum(not case.vetoed for case in graded), len(turns), alike)
     barred = [case for case in turns if not is_up_to_people(case, graders.checks)]

@@ -17,6 +17,7 @@ from ..values import decoded
 # By what a field holds, its names in lower case and without underscores.
 _NAMES = {
     "calls": ("toolcalls", "toolcall", "toolscalled", "toolsused", "functioncalls", "functioncall"),
+    "tools": ("tools",),
     "finish": ("finishreason", "stopreason", "donereason"),
     "messages": ("messages", "conversation", "conversations", "transcript", "input", "userinput"),
     "steps": ("intermediatesteps", "steps", "newitems", "trajectory", "events", "actions"),
@@ -65,6 +66,8 @@ def beside_output(fields: JsonObject, calls: list[ToolCall]) -> Beside:
         listed: list[ToolCall] = []
         if meaning == "calls" and not isinstance(value, int | float):
             listed = calls_of(value) if isinstance(decoded(value), list | dict) else _named(value)
+        elif meaning == "tools" and isinstance(entries := decoded(value), list):
+            listed = calls_of([entry for entry in entries if _is_call(entry)])
         elif meaning == "columns":
             columns[name] = value
         elif meaning == "finish" and isinstance(value, str):
@@ -93,6 +96,14 @@ def _add_messages(value: Json, found: Beside) -> None:
         ]
     elif isinstance(listed, str) and _shows_call(listed):
         found.unread.append(listed)
+
+
+def _is_call(entry: Json) -> bool:
+    """A column `tools` may list the tools on offer, or the calls: only a call has arguments."""
+    if not isinstance(entry, dict):
+        return False
+    keys = inner.keys() if isinstance(inner := entry.get("function"), dict) else entry.keys()
+    return "description" not in keys and bool(keys & {"arguments", "args", "input"})
 
 
 def _shows_call(value: Json) -> bool:

@@ -267,7 +267,8 @@ def test_a_required_grader_must_apply_somewhere_but_not_in_every_slice(release):
     (warning,) = json.loads(release.run("check", "rows.jsonl", "--json").stdout)["warnings"]
     assert warning.startswith("secret_scan:") and "would not open the gate" in warning
     release.grade(rows, [CHECKS[0] | {"applies": "slices.topic == 'refunds'"}, CHECKS[1]])
-    assert release.gate("--slice", "topic=hours")["open"]
+    found = release.gate("--slice", "topic=hours")
+    assert found["open"] and found["notes"][0].endswith("none of these cases: secret_scan.")
 
 
 def test_outputs_that_could_not_be_seen_count_as_incomplete_and_as_failing(release):
@@ -429,3 +430,39 @@ def test_a_later_grade_from_python_that_stopped_shuts_it_too(release, project):
     with pytest.raises(UserError):
         api.grade(project.folder / "missing.jsonl", CHECKS, store=project.folder / ".vetoline")
     assert codes(release.gate()) == ["failed_grade"]
+
+
+def test_the_limits_of_a_stray_policy_do_not_stand_in_but_an_edit_counts(release, project):
+    write_contract(project, CHECKS, gate={"minPassRate": 0.5})
+    strict = project.write("strict.json", policy(CHECKS, gate=AT_95))
+    rows = project.write("rows.jsonl", outputs("c", 50))
+    release.run("grade", rows, "--policy", strict)
+    assert codes(release.gate()) == ["policy_changed"]
+    assert release.gate("--policy", "policy.json")["open"]
+    release.grade(outputs("c", 50), gate=AT_95)
+    write_contract(project, CHECKS, gate={"minPassRate": 0.5})
+    assert release.gate()["open"]
+
+
+def test_a_confirmed_miss_counts_as_failing_in_the_bound(release):
+    release.grade(outputs("c", 100), gate=AT_95)
+    assert release.gate()["open"]
+    missed = release.records("dispositions")[:10]
+    release.label(missed, "fail", criterion="disposition", blind=False, mark="confirmed_miss")
+    found = release.gate()
+    assert codes(found) == ["pass_rate"] and found["bounds"][0]["passes"] == 90
+
+
+@pytest.mark.parametrize(
+    ("entry", "expected"),
+    [
+        ({"name": "wipe", "arguments": {"id": 7}}, ["vetoes"]),
+        ({"type": "function", "function": {"name": "wipe", "arguments": "{}"}}, ["vetoes"]),
+        ({"type": "function", "function": {"name": "wipe", "parameters": {}}}, []),
+        ({"name": "wipe", "description": "Deletes all.", "args": {}}, []),
+    ],
+)
+def test_a_column_named_tools_is_output_where_it_holds_calls(release, entry, expected):
+    rule = {"type": "tool_calls", "name": "tools", "severity": "critical", "forbidden": ["wipe"]}
+    release.grade([{"id": "a", "output": "Done.", "tools": json.dumps([entry])}], [rule])
+    assert codes(release.gate()) == expected
