@@ -23,17 +23,13 @@ class Scale(NamedTuple):
 
 
 def html_page(document: Document) -> str:
-    return (
-        environment()
-        .get_template("report.html")
-        .render(
-            report=document,
-            marks=MARKS,
-            scale_of=scale_of,
-            rows_max=_ROWS_MAX,
-            lines_max=_LINES_MAX,
-        )
-    )
+    return environment().get_template("report.html").render(values_for(document))
+
+
+def values_for(document: Document) -> dict[str, object]:
+    """What `document.html` is filled with."""
+    limits = {"rows_max": _ROWS_MAX, "lines_max": _LINES_MAX}
+    return {"report": document, "marks": MARKS, "scale_of": scale_of, **limits}
 
 
 def scale_of(plot: Plot) -> Scale:
