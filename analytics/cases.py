@@ -1,4 +1,4 @@
-"""Folds cases, decisions and labels into a row for each case. Their order does not matter."""
+"""Folds cases, decisions, labels and feedback, in any order, into a row for each case."""
 
 import sqlite3
 from collections.abc import Collection, Mapping, Sequence
@@ -9,14 +9,17 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ..policy.routes import FEEDBACK, priority_and_owner
 from ..schemas import times
 from ..schemas.cases import SHARED_DIGITS
-from ..schemas.labels import Label, by_case, labels_on
+from ..schemas.feedback import Feedback, is_negative, reference
+from ..schemas.labels import DISPOSITION, Label, by_case, labels_on
 from ..schemas.records import Case, Decision, Grade
 from ..schemas.times import Timestamp
 from ..streams.log import Entry
 from .cache import LIST, as_list
-from .profiles import PENDING, Counted, Profile, profile_of, with_labels
+from .feedback import add_feedback, feedback_named, has_feedback
+from .profiles import PENDING, Counted, Profile, Routing, profile_of, with_labels
 from .summary import Spending
 from .timeline import Timeline
 
@@ -33,7 +36,7 @@ CREATE TABLE slice_sets (id INTEGER PRIMARY KEY, slices BLOB UNIQUE);
 CREATE TABLE slice_values (name, value, slices, PRIMARY KEY (name, value, slices)) WITHOUT ROWID;
 CREATE TABLE cases (
     number INTEGER PRIMARY KEY, case_key, profile, slices, counted, conversation, expires_at,
-    content, facts);
+    content, case_id, trace_id, facts);
 CREATE INDEX cases_by_key ON cases (case_key);
 CREATE INDEX cases_by_time ON cases (profile, number, slices);
 CREATE INDEX cases_by_slices ON cases (profile, slices);
@@ -82,6 +85,8 @@ class LastDecision(Struct, array_like=True, gc=False):
     content_key: str | None
     # Labels on this key hold too.
     unsliced_key: str | None
+    # Feedback names the case by these: its id, and its trace id if that differs.
+    refs: tuple[str, str | None]
 
 
 class CaseFacts(Struct, array_like=True, gc=False):
@@ -119,6 +124,16 @@ def labels_of(
     labelled = by_case(_decode_label(label) for (label,) in rows)
     found = (key for key, other in unsliced.items() if key in labelled or other in labelled)
     return {key: labels_on(labelled, key, unsliced[key]) for key in found}
+
+
+def feedback_of(
+    database: sqlite3.Connection, cases: Mapping[str, CaseFacts]
+) -> dict[str, list[Feedback]]:
+    """The latest of each name, for each decided case that has any."""
+    if not has_feedback(database):
+        return {}
+    refs = {key: (key, *one.decision.refs) for key, one in cases.items() if one.decision}
+    return feedback_named(database, refs)
 
 
 def facts_of(database: sqlite3.Connection, case_keys: Collection[str]) -> dict[str, CaseFacts]:
@@ -195,6 +210,9 @@ class CaseWriter:
         )
         self.refresh({case_key for (case_key,) in found})
 
+    def add_feedback(self, entries: Sequence[Entry]) -> None:
+        self.refresh(add_feedback(self._database, {offset: one for _, offset, one in entries}))
+
     def refresh(self, case_keys: Collection[str]) -> None:
         """Derive these cases' rows again, after a change to something besides their facts."""
         known = facts_of(self._database, case_keys)
@@ -216,23 +234,27 @@ class CaseWriter:
         run(f"DELETE FROM calls WHERE number IN ({old_numbers})", old)
         run(f"DELETE FROM cases WHERE case_key IN {LIST}", old)
         labels = labels_of(self._database, changed)
+        feedback = feedback_of(self._database, changed)
         found = run(f"SELECT * FROM replaced WHERE case_key IN {LIST}", (as_list(changed),))
         for (case_key,) in found.fetchall():
             changed[case_key].is_excluded = True
         cases, calls = [], []
         for key, facts in changed.items():
             profile, expires_at = self._current(facts.decision, labels.get(key))
+            if key in feedback:
+                profile = self._with_feedback(profile, facts, feedback[key], labels.get(key, ()))
             content = facts.decision and facts.decision.content_key
+            refs = facts.decision.refs if facts.decision else (None, None)
             for arrival in (facts.arrival, *facts.repeats.values()):
                 counted = self._counted(facts, arrival, profile)
                 own = PENDING if counted is Counted.AS_REGRADE else profile
                 ids = self._ids(key, arrival, own, counted)
                 kept = _encode(facts) if arrival is facts.arrival else None
-                rest = (arrival.conversation_id, expires_at, content, kept)
+                rest = (arrival.conversation_id, expires_at, content, *refs, kept)
                 cases.append((arrival.number, key, *ids, counted, *rest))
                 for grader, *figures in facts.decision.calls if facts.decision else ():
                     calls.append((arrival.number, grader, *ids, *figures))
-        self._database.executemany("INSERT INTO cases VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", cases)
+        self._database.executemany(f"INSERT INTO cases VALUES (?{', ?' * 10})", cases)
         self._database.executemany(
             "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", calls
         )
@@ -249,6 +271,20 @@ class CaseWriter:
         if expires_at and expires_at <= self._now:
             profile, expires_at = profile.before_override or profile, None
         return with_labels(profile, decision.id, labels) if labels else profile, expires_at
+
+    def _with_feedback(
+        self, profile: Profile, facts: CaseFacts, given: list[Feedback], labels: Sequence[Label]
+    ) -> Profile:
+        """A pass that a user disliked is routed, until a person labels or overrides it."""
+        deployments, routings = self._timeline.deployments, profile.routings
+        limits, policy = deployments.negative_at_most, deployments.policies.get(profile.versions[0])
+        is_reviewed = profile.before_override or any(x.criterion == DISPOSITION for x in labels)
+        is_open = profile.disposition == "pass" and not is_reviewed
+        is_disliked = any(is_negative(one.name, one.value, limits) for one in given)
+        if policy and is_open and is_disliked and not profile.is_routed_to(FEEDBACK):
+            to = priority_and_owner(policy, FEEDBACK, False, profile.reasons, facts.arrival.slices)
+            routings = (*routings, Routing(FEEDBACK, *to))
+        return replace(profile, has_feedback=True, routings=routings)
 
     def _counted(self, facts: CaseFacts, arrival: Arrival, profile: Profile) -> Counted:
         if facts.is_excluded:
@@ -276,7 +312,8 @@ class CaseWriter:
         self, decision: Decision, partition: int, offsets: list[int]
     ) -> LastDecision:
         policy = self._timeline.deployments.policies.get(decision.policy.digest)
-        grades = decision.grades
+        grades, case_id = decision.grades, reference(decision.case_id)
+        trace_id = reference(decision.source.get("trace_id") or case_id)
         return LastDecision(
             decision.id,
             decision.case_id,
@@ -290,6 +327,7 @@ class CaseWriter:
             decision.content_key,
             # The labels of a case that a late span replaced do not carry over.
             None if decision.replaces else decision.unsliced_key,
+            (case_id, None if trace_id == case_id else trace_id),
         )
 
     def _arrival(self, record: Case | Decision) -> Arrival:

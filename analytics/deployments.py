@@ -73,6 +73,12 @@ class Deployments:
         return self.history[-1].file.sentinels if self.history else None
 
     @property
+    def negative_at_most(self) -> dict[str, float]:
+        """By the name of feedback, as the latest policy has it."""
+        scales = self.history[-1].file.feedback if self.history else {}
+        return {name: scale.negative_at_most for name, scale in scales.items()}
+
+    @property
     def current_since(self) -> Timestamp:
         """When the current contract first replaced another. It is empty if it replaced none."""
         own = [one for one in self.history if one.versions == self.current]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..schemas import times
+from ..schemas.feedback import Feedback
 from ..schemas.jsontext import digest
 from ..schemas.labels import Label
 from ..schemas.records import Attempt, DeadLetter, Skipped, Tally
@@ -17,7 +18,7 @@ from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams import sqlite
 from ..streams.log import Entry, Log, masking_key, records_of
-from . import cases
+from . import cases, feedback
 from .alerts import AlertHistory
 from .cache import FOLDER_NAME, LIST, Extent, LogCache, OnProgress, as_list, cache_folder
 from .candidate import EVERYTHING, Candidate
@@ -29,7 +30,7 @@ from .timeline import Timeline
 # Raise it when the same records would give other rows. A change of schema needs no new number.
 FORMAT = 1
 
-_SCHEMA = f"""{cases.SCHEMA}
+_SCHEMA = f"""{cases.SCHEMA}{feedback.SCHEMA}
 CREATE TABLE letters (id UNIQUE, at, stage, cause, position, message, is_lost_output);
 CREATE TABLE resends (id PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE exposures (case_key, viewer, PRIMARY KEY (case_key, viewer)) WITHOUT ROWID;
@@ -38,8 +39,12 @@ CREATE TABLE skipped (id, reason, count, at);
 CREATE TABLE tallies (policy, at, screened);
 CREATE TABLE screened (policy, case_key, at, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
 """
-# A label is about an output, and a freeze lasts until it is lifted, so both outlast a store's run.
-_ACROSS_RUNS = (Topic.LABELS, Topic.EXPOSURES, Topic.ALERTS, Topic.KEYS, Topic.ERASURES)
+# Labels and feedback are about an output, and a freeze lasts until it is lifted, so they outlast
+# a store's run.
+_ACROSS_RUNS = (
+    *(Topic.LABELS, Topic.MASKED_FEEDBACK, Topic.EXPOSURES),
+    *(Topic.ALERTS, Topic.KEYS, Topic.ERASURES),
+)
 _OF_THE_RUN = (
     *(Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS),
     *(Topic.DEAD_LETTERS, Topic.RESENDS, Topic.TOTALS, Topic.POLICIES),
@@ -144,6 +149,13 @@ class ReadModel:
         facts = cases.facts_of(self.cache.database, [case_key])
         return labels_of(self.cache.database, facts).get(case_key, [])
 
+    def feedback(self, case_key: str) -> list[Feedback]:
+        facts = cases.facts_of(self.cache.database, [case_key])
+        return cases.feedback_of(self.cache.database, facts).get(case_key, [])
+
+    def feedback_without_case(self, candidate: Candidate) -> Iterator[Feedback]:
+        return feedback.feedback_without_case(self.cache.database, candidate)
+
     def was_shown(self, case_key: str, viewers: Collection[str]) -> bool:
         """Whether the console has shown this audited case's verdict to one of these."""
         query = f"SELECT count(*) FROM exposures WHERE case_key = ? AND viewer IN {LIST}"
@@ -222,10 +234,15 @@ class ReadModel:
         writer = CaseWriter(self.cache.database, self.timeline, now)
         self._refresh(writer, self._outdated(now))
         self.cache.set_note("turning_points", "\n".join(self.timeline.turning_points()))
+        if self.cache.note("negative") != (limits := digest(self.deployments.negative_at_most)):
+            rated = self.cases().having(lambda profile: profile.has_feedback).first()
+            self._refresh(writer, iter([[case.case_key for case in rated]]))
+            self.cache.set_note("negative", limits)
         takers: Mapping[Topic, Callable[[Sequence[Entry]], None]] = {
             # Labels first, so that a case that was settled never shows in a queue.
             Topic.LABELS: writer.add_labels,
             Topic.DISPOSITIONS: writer.add_decisions,
+            Topic.MASKED_FEEDBACK: writer.add_feedback,
             # A store never holds a case without its decision.
             **({Topic.CASES: writer.add_cases} if pending and log.host == "kafka" else {}),
             Topic.RESENDS: self._add_resends,

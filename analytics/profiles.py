@@ -75,6 +75,7 @@ class Profile(Struct, frozen=True, array_like=True, cache_hash=True):
     marks: tuple[tuple[str, Mark], ...] = ()
     # By criterion: "pass", "fail" or "tie".
     blind_verdicts: tuple[tuple[str, str], ...] = ()
+    has_feedback: bool = False
 
     @property
     def is_pending(self) -> bool:
@@ -101,6 +102,9 @@ class Profile(Struct, frozen=True, array_like=True, cache_hash=True):
         routes = [one.route for one in self.routings]
         waiting = queues_of(routes, self.vetoed, self.is_blinded, self.agreed)
         return [one for one in self.routings if one.route in waiting]
+
+    def is_routed_to(self, route: str) -> bool:
+        return self.counted is not Counted.NEVER and any(x.route == route for x in self.routings)
 
     def waits_in(self, route: str | None) -> bool:
         return any(one.route == route for one in self.queues)

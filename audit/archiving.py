@@ -35,7 +35,7 @@ from ..streams.log import Entry, Log, records_of
 from ..streams.private_files import draft_of, make_private_folder, new_file
 
 # Not archived: their records reappear on other topics, unless sampling left them out.
-_INBOUND = (Topic.OUTPUTS, Topic.SPANS, Topic.OVERRIDES)
+_INBOUND = (Topic.OUTPUTS, Topic.SPANS, Topic.OVERRIDES, Topic.FEEDBACK)
 # End offsets are read in this order, so that no decision is archived without its grades and case.
 _CAUSES_LAST = (
     *(Topic.DISPOSITIONS, Topic.REVIEWS, Topic.GRADES),

@@ -105,6 +105,12 @@ class Calibration(Section, frozen=True):
     holdout: Annotated[float, Meta(gt=0, lt=1)] | None = None
 
 
+class FeedbackScale(Section, frozen=True):
+    """How to read the numbers that users give under one name."""
+
+    negative_at_most: float
+
+
 class PolicyFile(Section, frozen=True):
     policy_id: Name
     # Every grader above `info` is required too, unless it is named as optional.
@@ -119,3 +125,4 @@ class PolicyFile(Section, frozen=True):
     sentinels: Sentinels | None = None
     gate: Gate = Gate()
     calibration: Calibration = Calibration()
+    feedback: dict[str, FeedbackScale] = {}

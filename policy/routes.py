@@ -12,6 +12,8 @@ from .rules import Rules
 from .sampling import is_audited
 
 AUDIT = "audit"
+# No revision puts a case on it: a passed case is there while a user's complaint is unreviewed.
+FEEDBACK = "feedback"
 
 
 def routes_for(
@@ -33,8 +35,8 @@ def reviews_for(policy: Policy, decision: Decision, previous: Decision | None) -
     """One record for each route of this revision, and one for each route that it has left."""
     left = [route for route in previous.routes if route not in decision.routes] if previous else []
     return [
-        *(_review(policy, decision, route, "open") for route in decision.routes),
-        *(_review(policy, decision, route, "withdraw") for route in left),
+        *(review_of(policy, decision, route, "open") for route in decision.routes),
+        *(review_of(policy, decision, route, "withdraw") for route in left),
     ]
 
 
@@ -48,31 +50,31 @@ def _fits(rule: RouteRule, reasons: Sequence[Reason], slices: Mapping[str, str])
     return has_reason and all(slices.get(name) in values for name, values in rule.slices.items())
 
 
-def _default_priority(decision: Decision, route: str) -> Priority:
-    if route == AUDIT:
-        return "low"
-    return "urgent" if decision.vetoed else "normal"
-
-
-def _review(
-    policy: Policy, decision: Decision, route: str, action: Literal["open", "withdraw"]
-) -> Review:
-    rules = [
-        rule
-        for rule in policy.rules.routes
-        if rule.route == route and _fits(rule, decision.reasons, decision.slices)
-    ]
+def priority_and_owner(
+    policy: Policy, route: str, vetoed: bool, reasons: Sequence[Reason], slices: Mapping[str, str]
+) -> tuple[Priority, str | None]:
+    rules = [r for r in policy.rules.routes if r.route == route and _fits(r, reasons, slices)]
     priorities: list[Priority] = [rule.priority for rule in rules if rule.priority]
     owners = [rule.owner for rule in rules]
     # An audit is blind, and the owner of the objecting grader would give the verdict away.
     if route != AUDIT:
-        owners += [policy.owners.get(reason.grader or "") for reason in decision.reasons]
+        owners += [policy.owners.get(reason.grader or "") for reason in reasons]
+    default = "low" if route == AUDIT else "urgent" if vetoed else "normal"
+    return priorities[0] if priorities else default, next(filter(None, owners), None)
+
+
+def review_of(
+    policy: Policy, decision: Decision, route: str, action: Literal["open", "withdraw"]
+) -> Review:
+    priority, owner = priority_and_owner(
+        policy, route, decision.vetoed, decision.reasons, decision.slices
+    )
     return Review(
         id=digest_bytes(f"{decision.id}/{route}".encode()),
         action=action,
         route=route,
-        priority=priorities[0] if priorities else _default_priority(decision, route),
-        owner=next(filter(None, owners), None),
+        priority=priority,
+        owner=owner,
         case_id=decision.case_id,
         case_key=decision.case_key,
         decision_id=decision.id,

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from .cases import payload_of
+from .feedback import Feedback, is_free_text
 from .jsontext import digest, digest_bytes
 from .labels import Label
 from .records import (
@@ -53,6 +54,8 @@ class Erasure(Record, frozen=True, kw_only=True):
     # Of trace ids; and of the payloads of dead letters and of clients' messages.
     traces: list[str]
     payloads: list[str]
+    # Of the ids by which feedback can name the cases.
+    refs: list[str] = []
     at: Timestamp
 
 
@@ -73,16 +76,18 @@ class Erased:
         self.turns: set[str] = set()
         self.traces: set[str] = set()
         self.payloads: set[str] = set()
+        self.refs: set[str] = set()
         for erasure in erasures:
             self.add(erasure)
 
     def __bool__(self) -> bool:
-        return bool(self.turns or self.traces or self.payloads)
+        return bool(self.turns or self.traces or self.payloads or self.refs)
 
     def add(self, erasure: Erasure) -> None:
         self.turns.update(erasure.turns)
         self.traces.update(erasure.traces)
         self.payloads.update(erasure.payloads)
+        self.refs.update(erasure.refs)
 
     def has_case(self, case_key: str) -> bool:
         return case_key[:TURN_DIGITS] in self.turns
@@ -106,6 +111,9 @@ class Erased:
             return replace(record, message=ERASED, payload=ERASED, encoding="text", cut=True)
         if isinstance(record, Span):
             return replace(record, step=ERASED) if record.key in self.traces else record
+        if isinstance(record, Feedback) and digest(record.ref) in self.refs:
+            value = ERASED if is_free_text(record.value) else record.value
+            return replace(record, value=value, comment=record.comment and ERASED)
         return _without_text(record) if self.has_case(getattr(record, "case_key", "")) else record
 
 

@@ -2,13 +2,14 @@
 
 from enum import StrEnum
 
-from . import alerts, erasures, keys, labels, positions, records, resends, shadows, spans
+from . import alerts, erasures, feedback, keys, labels, positions, records, resends, shadows, spans
 
 
 class Topic(StrEnum):
     OUTPUTS = "outputs"
     SPANS = "spans"
     OVERRIDES = "overrides"
+    FEEDBACK = "feedback"
     CASES = "cases"
     JUDGE_REQUESTS = "judge-requests"
     GRADES = "grades"
@@ -16,6 +17,7 @@ class Topic(StrEnum):
     REVIEWS = "reviews"
     LABELS = "labels"
     EXPOSURES = "exposures"
+    MASKED_FEEDBACK = "masked-feedback"
     SHADOWS = "shadows"
     ALERTS = "alerts"
     CHECKPOINTS = "checkpoints"
@@ -32,6 +34,8 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.OUTPUTS: (records.Output,),
     Topic.SPANS: (spans.Span, spans.TraceEnd, spans.Receipt),
     Topic.OVERRIDES: (records.Override, labels.Label),
+    # Clients send it as JSON alone.
+    Topic.FEEDBACK: (),
     Topic.CASES: (records.Case,),
     Topic.JUDGE_REQUESTS: (records.JudgeRequest,),
     Topic.GRADES: (
@@ -46,6 +50,7 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
     Topic.REVIEWS: (records.Review,),
     Topic.LABELS: (labels.Label,),
     Topic.EXPOSURES: (labels.Exposure,),
+    Topic.MASKED_FEEDBACK: (feedback.Feedback,),
     Topic.SHADOWS: (shadows.Shadow,),
     Topic.ALERTS: (alerts.Alert,),
     Topic.CHECKPOINTS: (alerts.Checkpoint,),
@@ -61,7 +66,7 @@ RECORDS: dict[Topic, tuple[type[records.Record], ...]] = {
 # The topics whose records an erasure changes, besides those that clients and exporters fill.
 WITH_TEXT = (
     *(Topic.CASES, Topic.JUDGE_REQUESTS, Topic.GRADES, Topic.DISPOSITIONS, Topic.REVIEWS),
-    *(Topic.LABELS, Topic.DEAD_LETTERS),
+    *(Topic.LABELS, Topic.MASKED_FEEDBACK, Topic.DEAD_LETTERS),
 )
 
 RECORD_TYPES = {kind.__name__: kind for kinds in RECORDS.values() for kind in kinds}

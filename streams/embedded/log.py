@@ -75,7 +75,10 @@ class StoreLog(Log):
 
     async def append(self, topic: Topic, records: Sequence[Record], run: int | None = None) -> None:
         with self.store.transaction():
-            self.store.append(run or self.run or self.store.runs()[-1].number, topic, records)
+            if topic in OF_NO_RUN:
+                self.store.append(NO_RUN, topic, records)
+            else:
+                self.store.append(run or self.run or self.store.runs()[-1].number, topic, records)
 
     async def revise(self, records: Sequence[GradesRecord], last: LastDecisions) -> list[Decision]:
         with self.store.transaction():

@@ -31,7 +31,7 @@ FILE_NAME = "store.sqlite"
 _RUN = 1 << 40
 # The partition of the topics that all runs share.
 NO_RUN = 0
-OF_NO_RUN = (Topic.KEYS, Topic.ERASURES)
+OF_NO_RUN = (Topic.KEYS, Topic.ERASURES, Topic.MASKED_FEEDBACK)
 _PAGE_BYTES = 256 * 1024
 
 encode = msgspec.json.Encoder().encode

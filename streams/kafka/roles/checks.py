@@ -28,12 +28,7 @@ class Checks(Role):
         # The last policy logged is the current one, and it follows its own graders.
         if _timeless(logged[-len(definitions) :]) != _timeless(definitions):
             await self.publish(Topic.POLICIES, definitions)
-        if not await self._logged_key():
-            await self.publish(Topic.KEYS, [new_key()])
-        self._key = await self._logged_key()
-
-    async def _logged_key(self) -> MaskingKey | None:
-        return await once_reachable(lambda: masking_key(self.context.log))
+        self._key = await logged_key(self.context)
 
     def require_usable(self, record: Case, raw: KafkaRecord) -> None:
         require_whole(record)
@@ -50,6 +45,14 @@ class Checks(Role):
 
     async def stop(self) -> None:
         await self._contract.close()
+
+
+async def logged_key(context: Context) -> MaskingKey | None:
+    """Made on first use. If several workers make one at once, they all take the first."""
+    if key := await once_reachable(lambda: masking_key(context.log)):
+        return key
+    await context.publisher.publish(Topic.KEYS, [new_key()])
+    return await once_reachable(lambda: masking_key(context.log))
 
 
 def _timeless(definitions: list[Definition]) -> list[str]:

@@ -1,15 +1,18 @@
-"""The `intake` role: outputs to `cases` or `spans`, and `overrides` to `grades` and `labels`."""
+"""The `intake` role: outputs to `cases` or `spans`, `overrides` to `grades` and `labels`, and
+`feedback` to `masked-feedback`."""
 
 import logging
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 
+from ....graders.masking import Masker
 from ....policy.contract import Contract
 from ....readers.reading import Found
-from ....schemas import times
+from ....schemas import jsontext, times
 from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable, did_you_mean, quoted
+from ....schemas.feedback import Feedback, make_feedback
 from ....schemas.labels import DISPOSITION, Label
 from ....schemas.overrides import read_override_or_label
 from ....schemas.records import Case, DeadLetter, Override, Skipped
@@ -27,19 +30,22 @@ from ..reading import TopicReader
 from ..starts import set_start_offsets
 from ..topics import partitions_of
 from .base import Context, Role
+from .checks import logged_key
 
 log = logging.getLogger(__name__)
 
 
 class Intake(Role):
     name = "intake"
-    topics = (Topic.OUTPUTS, Topic.OVERRIDES)
+    topics = (Topic.OUTPUTS, Topic.OVERRIDES, Topic.FEEDBACK)
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         options = context.options
         self._contract = options.contract()
         self._overrides_name = context.publisher.cluster.name(Topic.OVERRIDES)
+        self._feedback_name = context.publisher.cluster.name(Topic.FEEDBACK)
+        self._id_masker: Masker | None = None
         registry = SchemaRegistry(options.schema_registry) if options.schema_registry else None
         self._reader = TopicReader(options.mapping, registry)
         self._criteria = {DISPOSITION, *(spec.name for spec in self._contract.specs)}
@@ -51,11 +57,13 @@ class Intake(Role):
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         now = times.now()
-        read: list[Found | Skipped | Override | Label] = []
+        read: list[Found | Skipped | Override | Label | Feedback] = []
         skipped: Counter[str] = Counter()
         for batch in batches:
             if batch.assignment.topic_name == self._overrides_name:
                 read += [await self._override(raw, now) for raw in batch.records]
+            elif batch.assignment.topic_name == self._feedback_name:
+                read += [await self._feedback(raw, now) for raw in batch.records]
             else:
                 read += await self._reader.read(batch.records, now, skipped)
         offered = [found for found in read if isinstance(found, Case)]
@@ -65,6 +73,7 @@ class Intake(Role):
         await self.publish(Topic.SPANS, [found for found in read if isinstance(found, Span)])
         await self.publish(Topic.GRADES, [found for found in read if isinstance(found, Override)])
         await self.publish(Topic.LABELS, [found for found in read if isinstance(found, Label)])
+        await self.publish(Topic.MASKED_FEEDBACK, [x for x in read if isinstance(x, Feedback)])
         await self.publish(Topic.DEAD_LETTERS, letters)
         self._notices.skipped(skipped)
         self._notices.dead_letters(letters)
@@ -79,6 +88,16 @@ class Intake(Role):
             return sent
         except Unreadable as problem:
             return dead_letter(problem, raw.value or b"", position_of(raw), self.name, now)
+
+    async def _feedback(self, raw: KafkaRecord, now: Timestamp) -> Feedback | DeadLetter:
+        masker, data = self._contract.masker, raw.value or b""
+        self._id_masker = self._id_masker or masker.keyed(await logged_key(self.context))
+        try:
+            fields = jsontext.parse_record(data)
+            return make_feedback(fields, now, masker.value, self._id_masker.value)
+        except Unreadable as problem:
+            # A stage of its own, since the gate takes intake's letters for lost outputs.
+            return dead_letter(problem, data, position_of(raw), Topic.FEEDBACK.value, now)
 
     async def _require_known(self, criterion: str) -> None:
         """A label may be about a case that other graders decided, so the log's names count too."""

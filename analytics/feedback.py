@@ -1,0 +1,79 @@
+"""Users' feedback in the read model: the latest of each name, matched to cases by their ids."""
+
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from ..schemas.feedback import Feedback
+from .cache import LIST, as_list
+from .candidate import Candidate
+
+# `position` is the offset of the record that last changed the row.
+SCHEMA = """
+CREATE TABLE feedback (ref, name, value, comment, at, position, PRIMARY KEY (ref, name));
+"""
+NAMES_A_CASE = "ref IN (case_id, trace_id, case_key)"
+
+# Made at the first feedback, so that a log without any does not pay for them.
+_INDEXES = [
+    f"CREATE INDEX IF NOT EXISTS cases_by_{column} ON cases ({column}) WHERE {column} IS NOT NULL"
+    for column in ("case_id", "trace_id")
+]
+# A comment alone keeps the value, a new value drops the old comment, and a repeat changes nothing.
+_ADD = """
+INSERT INTO feedback VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE
+SET value = coalesce(?3, value), position = ?6,
+    comment = iif(?4 = '' AND ?3 IS value, comment, ?4),
+    at = iif(coalesce(?3, value) IS value AND ?4 IN ('', comment), at, ?5)
+"""
+_COLUMNS = "ref, name, value, comment, at"
+
+
+def add_feedback(database: sqlite3.Connection, given: Mapping[int, Feedback]) -> set[str]:
+    """`given` is by offset. Returns the keys of the decided cases that it names."""
+    for index in _INDEXES:
+        database.execute(index)
+    rows = [(x.ref, x.name, x.value, x.comment, x.at, offset) for offset, x in given.items()]
+    database.executemany(_ADD, rows)
+    refs = (as_list({one.ref for one in given.values()}),)
+    return {
+        case_key
+        for column in ("case_id", "trace_id", "case_key")
+        for (case_key,) in database.execute(
+            f"SELECT case_key FROM cases WHERE {column} IN {LIST}", refs
+        )
+    }
+
+
+def has_feedback(database: sqlite3.Connection) -> bool:
+    return bool(database.execute("SELECT 1 FROM feedback").fetchone())
+
+
+def feedback_named(
+    database: sqlite3.Connection, refs: Mapping[str, Collection[str | None]]
+) -> dict[str, list[Feedback]]:
+    """By case key, for the cases that have any: the latest of each name under one of its refs."""
+    wanted = as_list([ref for own in refs.values() for ref in own if ref])
+    query = f"SELECT position, {_COLUMNS} FROM feedback WHERE ref IN {LIST}"
+    by_ref: dict[str | None, list[tuple[int, Feedback]]] = {}
+    for position, *row in database.execute(query, (wanted,)):
+        by_ref.setdefault(row[0], []).append((position, _record(row)))
+    found = {}
+    for case_key, own in refs.items():
+        if given := [one for ref in set(own) for one in by_ref.get(ref, ())]:
+            found[case_key] = list({one.name: one for _, one in sorted(given)}.values())
+    return found
+
+
+def feedback_without_case(database: sqlite3.Connection, candidate: Candidate) -> Iterator[Feedback]:
+    """Sampling left its case out, or that is not decided yet. It has no slices to be chosen by."""
+    unmatched = " AND ".join(
+        f"NOT EXISTS (SELECT 1 FROM cases WHERE {column} = ref AND case_id IS NOT NULL)"
+        for column in ("case_id", "trace_id", "case_key")
+    )
+    query = f"SELECT {_COLUMNS} FROM feedback WHERE at >= ? AND at < ? AND {unmatched}"
+    return map(_record, () if candidate.slices else database.execute(query, candidate.times))
+
+
+def _record(row: Iterable) -> Feedback:
+    ref, name, value, comment, at = row
+    return Feedback(ref=ref, name=name, value=value, comment=comment, at=at)
