@@ -5,9 +5,11 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain, groupby
 from typing import NamedTuple, Self
+
+import msgspec
 
 from ..schemas.times import Timestamp, from_epoch_ms
 from .cache import LIST, as_list
@@ -31,12 +33,14 @@ _NOT_SHADOWED = """number NOT IN (
         SELECT 1 FROM cases INDEXED BY cases_by_key WHERE case_key = repeat.case_key AND {}
         AND (counted = 2) = (repeat.counted = 2)
         AND (counted, number) < (repeat.counted, repeat.number)))"""
+_decode_slices = lru_cache(maxsize=4096)(msgspec.msgpack.Decoder(dict[str, str]).decode)
 
 
 class IndexedCase(NamedTuple):
     number: int
     case_key: str
     conversation_id: str | None
+    slices: Mapping[str, str]
     profile: Profile
     decision: LastDecision
 
@@ -48,14 +52,18 @@ class IndexedCase(NamedTuple):
     def load(cls, database: sqlite3.Connection, numbers: Sequence[int]) -> list[Self]:
         """The decided cases with these numbers, in this order."""
         rows = database.execute(
-            "SELECT number, case_key, conversation, profiles.profile FROM json_each(?) "
-            "CROSS JOIN cases ON number = value CROSS JOIN profiles ON profiles.id = cases.profile",
+            "SELECT number, case_key, conversation, slice_sets.slices, profiles.profile "
+            "FROM json_each(?) CROSS JOIN cases ON number = value "
+            "CROSS JOIN profiles ON profiles.id = cases.profile "
+            "CROSS JOIN slice_sets ON slice_sets.id = cases.slices",
             (as_list(numbers),),
         ).fetchall()
         facts = facts_of(database, [row[1] for row in rows])
         return [
-            cls(number, key, conversation, decode_profile(profile), decision)
-            for number, key, conversation, profile in rows
+            cls(
+                number, key, conversation, _decode_slices(slices), decode_profile(profile), decision
+            )
+            for number, key, conversation, slices, profile in rows
             if key in facts and (decision := facts[key].decision)
         ]
 

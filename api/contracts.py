@@ -7,8 +7,6 @@ from os import PathLike
 from pathlib import Path
 from threading import Thread
 
-from msgspec.structs import replace
-
 from ..graders.checks.python_function import name_of
 from ..policy.contract import Contract
 from ..schemas.jsontext import JsonObject
@@ -43,9 +41,7 @@ def unsampled_contract(
 ) -> Contract:
     listed = [graders] if callable(graders) else graders
     document = list(map(_entry, listed)) if isinstance(listed, list | tuple) else _path_or(listed)
-    loaded = contract_files.load_contract(document, _path_or(policy), judge)
-    everything = replace(loaded.file.sampling, rate=1.0, by_slice={})
-    return Contract(loaded.graders, replace(loaded.file, sampling=everything))
+    return contract_files.load_contract(document, _path_or(policy), judge).unsampled()
 
 
 def _entry(grader: JsonObject | Function) -> JsonObject:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..graders.base import AnyGrader, Check, IsolatedCheck, Judge
 from ..graders.loading import masker_for
@@ -13,6 +14,7 @@ from ..schemas.times import Timestamp
 from .file import PolicyFile
 from .policy import Policy
 from .rules import compile_rules
+from .sampling import keeps_all
 
 
 class ContractSpec:
@@ -52,6 +54,13 @@ class Contract(ContractSpec):
         self.reads_sample = any(grader.reads_sample for grader in graders)
         # The cases in the policy's sentinels file, which whoever reads files puts here.
         self.sentinels: list[Case] = []
+
+    def unsampled(self) -> "Contract":
+        """The same, but it grades every output."""
+        if keeps_all(self.file.sampling):
+            return self
+        everything = replace(self.file.sampling, rate=1.0, by_slice={})
+        return Contract(self.graders, replace(self.file, sampling=everything))
 
     def only(self, graders: Sequence[AnyGrader]) -> "Contract":
         """Some of its graders, all required, seeing each case as they would in the whole."""

@@ -5,7 +5,7 @@ All its text is plain, and already masked; each format escapes it in its own way
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from .terminal import Cell
 
@@ -57,6 +57,15 @@ class Estimate(Protocol):
     def upper(self) -> float: ...
 
 
+class Shift(NamedTuple):
+    """A difference between two rates, with its interval. Its tone is a disposition, or none."""
+
+    value: float | None
+    lower: float
+    upper: float
+    tone: str
+
+
 @dataclass(frozen=True)
 class Plot:
     """Rates with their intervals, one to a line, on one scale."""
@@ -65,6 +74,8 @@ class Plot:
     rates: Sequence[tuple[str, Estimate]]
     # A bound to draw across them.
     limit: float | None = None
+    # Its rates are `Shift`s, which are drawn in points on either side of 0.
+    of_shifts: bool = False
 
 
 @dataclass(frozen=True)

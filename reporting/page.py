@@ -9,11 +9,11 @@ from .rendering import environment
 _ROWS_MAX = 500
 _LINES_MAX = 60
 # Between ticks, in tenths of a percent. A scale takes the first that needs at most five.
-_STEPS = (1, 2, 5, 10, 20, 50, 100, 200)
+_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
 
 
 class Scale(NamedTuple):
-    """The stretch of 0 to 1 that a plot shows, so that rates near either end can be told apart."""
+    """The stretch of rates that a plot shows, so that rates near either end can be told apart."""
 
     ticks: list[float]
 
@@ -36,6 +36,7 @@ def scale_of(plot: Plot) -> Scale:
     defined = [rate for _, rate in plot.rates if rate.value is not None]
     shown = [share for rate in defined for share in (rate.lower, rate.value or 0, rate.upper)]
     shown += [] if plot.limit is None else [plot.limit]
+    shown += [0] * plot.of_shifts
     low, high = 1000 * min(shown, default=0), 1000 * max(shown, default=1)
     if low == high:
         low, high = 0, 1000

@@ -29,6 +29,7 @@ def environment(*folders: Path) -> Environment:
         counted=wording.counted,
         dollars=wording.dollars,
         percent=wording.percent,
+        points=wording.points,
         number="{:,.0f}".format,
     )
     made.globals.update(Part=charts.Part, stack=charts.stack, column_chart=charts.column_chart)

@@ -23,6 +23,11 @@ def percent(share: float | None) -> str:
     return ">99.9%" if 0.9995 <= share < 1 - 1e-12 else f"{share:.1%}"
 
 
+def points(difference: float | None) -> str:
+    """A difference between two rates, in percentage points."""
+    return "-" if difference is None else f"{100 * difference:+.1f}" if difference else "0.0"
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unknown"

@@ -1,18 +1,26 @@
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from ...analytics.candidate import Candidate
 from ...quality.calibration.set_grader import LabelledFiles
 from ...quality.compare.approvals import Approvals, read_approvals
 from ...quality.compare.comparing import compare_contracts, compare_shadow
 from ...quality.compare.document import comparison_document
-from ...readers import Mapping
+from ...quality.compare.versions.document import versions_document
+from ...quality.compare.versions.grading import VersionOutputs, compare_outputs
+from ...quality.compare.versions.reading import SliceVersions, read_runs, read_slices
+from ...quality.compare.versions.result import VersionComparison
+from ...readers import Mapping, read_files
 from ...reporting.emit import Destination
 from ...reporting.terminal import Progress
 from ...schemas.errors import UserError
 from ...streams.contract_files import load_contract
+from ..options.candidates import candidate_options
 from ..options.common import CONTRACT, LOG, Common, common_options
 from ..options.labelled_files import ignore_label_option
 from ..options.reading import mapping_options
@@ -23,6 +31,11 @@ _PATH = click.Path(path_type=Path)
 
 @click.command()
 @click.argument("files", nargs=-1, type=_PATH, metavar="[FILE]...")
+@click.option("--by", metavar="SLICE", help="The slice that tells the two versions apart.")
+@click.option("--baseline", metavar="VALUE", help="Its value in the old version.")
+@click.option("--candidate", "new_value", metavar="VALUE", help="In the new, if it has several.")
+@click.option("--runs", type=(int, int), metavar="OLD NEW", help="Two runs of the store.")
+@candidate_options
 @click.option("--new-graders", type=_PATH, metavar="FILE", envvar="VETOLINE_NEW_GRADERS")
 @click.option("--new-policy", type=_PATH, metavar="FILE", envvar="VETOLINE_NEW_POLICY")
 @click.option(
@@ -49,6 +62,11 @@ _PATH = click.Path(path_type=Path)
 @common_options(*CONTRACT, *LOG, "json")
 def compare(
     files: Sequence[Path],
+    by: str | None,
+    baseline: str | None,
+    new_value: str | None,
+    runs: tuple[int, int] | None,
+    candidate: Candidate,
     new_graders: Path | None,
     new_policy: Path | None,
     new_judge: str | None,
@@ -59,25 +77,38 @@ def compare(
     mapping: Mapping,
     common: Common,
 ) -> None:
-    """Set old graders and policy beside new ones, on the same cases.
+    """Say which version of an application is better; or try new graders or policy.
 
-    A case is the same, an intentional change or an unexplained one. It exits 1 if any is
-    unexplained, and 3 if a case is incomplete or unreadable. An unchanged grader runs once.
+    Two versions are two files, two values of a slice, or two runs. It exits 1 if the new one has
+    a new veto, or is worse overall or in a slice; and 3 if a case is incomplete or unreadable.
+
+    With --new-graders, --new-policy, --new-judge or --shadow, it sets old decisions beside new
+    ones on the same cases, and exits 1 if a change is not approved. Approvals are a list, and
+    each selects by "cases", "reason" or "grader":
 
     \b
-    The file of approvals is a list. Each selects by "cases", "reason" or "grader":
       - {cases: [t-17], was: pass, now: fail, rationale: It invents a deadline.}
 
     \b
-    Example:
+    Examples:
+      vetoline compare old.jsonl new.jsonl --markdown compare.md
+      vetoline compare --by prompt --baseline v1
       vetoline compare calibration.jsonl --new-policy next.json --approved approved-changes.yaml
     """
+    if (by is None) != (baseline is None) or (new_value and not by):
+        raise UserError("Give --by and --baseline together, such as --by prompt --baseline v1.")
+    if not (new_graders or new_policy or new_judge or shadow):
+        destination.protect([*files, common.graders_path_if_any(), common.policy_path()])
+        slices = None if by is None or baseline is None else SliceVersions(by, baseline, new_value)
+        versions = _versions(files, slices, runs, candidate, mapping, common)
+        finish(versions, versions_document(versions), destination)
+    if by or runs or candidate.is_narrowed:
+        raise UserError(
+            "--by, --runs, --slice, --since and --until are for two versions of an application, "
+            "under the same graders and policy. Leave out either these or what is new."
+        )
     if bool(files) == shadow:
         raise UserError("Name the files of cases to compare on, or give --shadow; not both.")
-    if files and not (new_graders or new_policy or new_judge):
-        raise UserError(
-            "Say what is new: --new-graders FILE, --new-policy FILE or --new-judge MODEL."
-        )
     if shadow and (new_graders or new_judge):
         raise UserError("A shadow run tries a policy alone. To try graders, compare on files.")
     approvals = read_approvals(approved) if approved else Approvals()
@@ -94,3 +125,39 @@ def compare(
             labelled = LabelledFiles(files, common.store, mapping, ignored, progress.update)
             found = asyncio.run(compare_contracts(old, new, labelled, approvals))
     finish(found, comparison_document(found), destination)
+
+
+def _versions(
+    files: Sequence[Path],
+    by: SliceVersions | None,
+    runs: tuple[int, int] | None,
+    within: Candidate,
+    mapping: Mapping,
+    common: Common,
+) -> VersionComparison:
+    async def of_runs(old: int, new: int) -> VersionComparison:
+        before, after = (replace(common, run=run, kafka=None).log() for run in (old, new))
+        async with before as was, after as now:
+            return await read_runs(was, now, common.store, within, progress.update)
+
+    def read(name: str, paths: Sequence[Path]) -> VersionOutputs:
+        skipped = Counter[str]()
+        return VersionOutputs(name, read_files(paths, mapping, skipped), skipped)
+
+    if (runs and (by or files)) or not (runs or by or len(files) == 2):
+        raise UserError(
+            "Name two versions: OLD_FILE NEW_FILE, --by SLICE --baseline VALUE, or --runs OLD NEW. "
+            "Or say what is new: --new-graders FILE, --new-policy FILE or --new-judge MODEL."
+        )
+    with Progress("Graded" if files else "Read") as progress:
+        if runs:
+            return asyncio.run(of_runs(*runs))
+        if by and not files:
+            return common.with_log(
+                lambda log: read_slices(log, common.store, by, within, progress.update)
+            )
+        outputs = [read("the input", files)] if by else [read(str(one), [one]) for one in files]
+        contract = common.contract()
+        return asyncio.run(
+            compare_outputs(contract, outputs, common.store, by, within, progress.update)
+        )

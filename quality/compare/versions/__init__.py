@@ -1,0 +1,1 @@
+"""Says which of two versions of an application is better."""

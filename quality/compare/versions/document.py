@@ -1,0 +1,194 @@
+"""Puts a comparison of two versions into words, with what got worse first."""
+
+from collections.abc import Iterator, Sequence
+
+from ....reporting.document import (
+    Condition,
+    Document,
+    Plot,
+    Shift,
+    TextTable,
+    filled_table,
+    listed,
+)
+from ....reporting.wording import counted, percent, points
+from .comparing import PAIRED_CASES_MAX
+from .result import ComparedRate, FlippedCase, FlippedSide, RateChange, VersionComparison
+
+_TONES = {"better": "pass", "worse": "fail", "undecided": ""}
+_SHOWN_CHARS_MAX = 160
+
+
+def versions_document(found: VersionComparison) -> Document:
+    document = Document("compare", _headline(found), list(_checks(found)))
+    worse = [one for one in (*found.slices, *found.graders) if one.verdict == "worse"]
+    every = [found.overall, *found.graders, *found.slices]
+    vetoes = [
+        [one.reason, one.grader or "", f"{one.count:,}", listed(one.case_ids[:5])]
+        for one in found.new_vetoes
+    ]
+    document.tables = [
+        TextTable("New vetoes", ["Reason", "Grader", ">Cases", "Such as"], vetoes),
+        _rates("What got worse", worse, found),
+        _flips("Cases that got worse", found.regressions, found),
+        _rates("Pass rates", [found.overall, *found.graders], found, whole=True),
+        _rates("By slice", found.slices, found),
+        _counts(found),
+        _flips("Cases that got better", found.improvements, found, detail=True),
+    ]
+    shifts = [(one.name, _shift(one.difference)) for one in every]
+    document.plots = [Plot("Change in pass rate, in points", shifts, of_shifts=True)]
+    document.figures = {
+        found.old.name: percent(found.overall.old_rate),
+        found.new.name: percent(found.overall.new_rate),
+        "Change, in points": points(found.difference.estimate),
+        "New vetoes": f"{sum(one.count for one in found.new_vetoes):,}",
+    }
+    document.notes = [*_design_notes(found), *_left_out_notes(found)]
+    return document
+
+
+def _headline(found: VersionComparison) -> str:
+    old, new, change = found.old.name, found.new.name, _change(found.difference)
+    slices = listed(found.worse_slices)
+    if found.new_vetoes:
+        reasons = listed([*dict.fromkeys(one.reason for one in found.new_vetoes)])
+        return f"Worse: {new} has vetoes that {old} has not ({reasons}). Pass rate: {change}."
+    if found.verdict == "worse":
+        at_mix = "" if found.overall.verdict == "worse" else " on the same mix of traffic"
+        return f"{new} is worse than {old}{at_mix}. Pass rate: {change}."
+    if found.verdict == "better":
+        but = f" overall, but worse in {slices}" if slices else ""
+        return f"{new} is better than {old}{but}. Pass rate: {change}."
+    if slices:
+        return f"{new} is worse than {old} in {slices}, and undecided overall: {change}."
+    return f"Undecided between {old} and {new}. Pass rate: {change}."
+
+
+def _checks(found: VersionComparison) -> Iterator[Condition]:
+    vetoes = "; ".join(f"{v.reason} on {counted(v.count, 'case')}" for v in found.new_vetoes)
+    yield Condition("No new veto", "fail" if vetoes else "pass", vetoes)
+    is_worse = found.rate_verdict == "worse"
+    detail = _change(found.difference) if is_worse else ""
+    yield Condition("Not shown to be worse overall", "fail" if is_worse else "pass", detail)
+    if found.slices:
+        worse = listed(found.worse_slices)
+        yield Condition("No slice shown to be worse", "fail" if worse else "pass", worse)
+    gaps = " ".join(found.gaps)
+    yield Condition("Everything was measured", "incomplete" if gaps else "pass", gaps)
+
+
+def _change(difference: RateChange) -> str:
+    if difference.estimate is None:
+        return "unknown"
+    return f"{points(difference.estimate)} points ({_interval(difference)})"
+
+
+def _interval(difference: RateChange) -> str:
+    return f"{points(difference.low)} to {points(difference.high)}"
+
+
+def _shift(difference: RateChange) -> Shift:
+    return Shift(difference.estimate, difference.low, difference.high, _TONES[difference.verdict])
+
+
+def _rates(
+    title: str, rates: Sequence[ComparedRate], found: VersionComparison, whole: bool = False
+) -> TextTable:
+    rows = [
+        [
+            one.name,
+            percent(one.old_rate),
+            percent(one.new_rate),
+            points(one.difference.estimate),
+            _interval(one.difference),
+            one.verdict,
+            f"{one.new_cases:,}" if found.pairs else f"{one.old_cases:,} and {one.new_cases:,}",
+        ]
+        for one in rates
+    ]
+    cases = ">Pairs" if found.pairs else ">Cases"
+    headers = ["", ">Old", ">New", ">Points", ">Interval", "Verdict", cases]
+    return TextTable(title, headers, rows, whole=whole)
+
+
+def _flips(
+    title: str, flips: Sequence[FlippedCase], found: VersionComparison, detail: bool = False
+) -> TextTable:
+    columns = {
+        "Case": [one.new.case_id for one in flips],
+        "Input": [_cut(one.input) for one in flips],
+        "Old output": [_cut(one.old.output) for one in flips],
+        "New output": [_cut(one.new.output) for one in flips],
+        "Change": [f"{_outcome(one.old)} → {_outcome(one.new)}" for one in flips],
+    }
+    table = filled_table(f"{title}: {len(flips):,} of {found.pairs:,}", columns)
+    return TextTable(table.title, table.headers, table.rows, detail=detail)
+
+
+def _outcome(side: FlippedSide) -> str:
+    failed = f" ({', '.join(side.failed)})" if side.failed else ""
+    return f"{'veto' if side.vetoed else side.disposition}{failed}"
+
+
+def _cut(text: str | None) -> str:
+    return f"{text[:_SHOWN_CHARS_MAX]}…" if text and len(text) > _SHOWN_CHARS_MAX else text or ""
+
+
+def _counts(found: VersionComparison) -> TextTable:
+    sides = found.old, found.new
+    counts = {
+        "Cases": [one.cases for one in sides],
+        **{n.capitalize(): [one.dispositions[n] for one in sides] for n in found.old.dispositions},
+        "Vetoed": [one.vetoed for one in sides],
+        "Unpaired": [one.unpaired for one in sides],
+    }
+    shown = {f">{name}": [f"{n:,}" for n in own] for name, own in counts.items() if any(own)}
+    names = [f"Old: {found.old.name}", f"New: {found.new.name}"]
+    return filled_table("Cases", {"Version": names, **shown})
+
+
+def _design_notes(found: VersionComparison) -> Iterator[str]:
+    sides, kind = (found.old, found.new), "pair" if found.pairs else "case"
+    if found.more_cases:
+        yield f"About {counted(found.more_cases, f'more {kind}')} would decide, at these rates."
+    elif found.verdict == found.overall.verdict == "undecided" and not found.gaps:
+        yield "The rates are too near for any number of cases to decide."
+    for mix in found.unequal_mixes:
+        yield (
+            f"The two have different traffic: {mix.slice} is {percent(mix.old_share)} of the old "
+            f"and {percent(mix.new_share)} of the new. On the same mix the change is "
+            f"{_change(mix.at_equal_mix)}."
+        )
+    if any(one.outputs > one.cases for one in sides):
+        outputs = " and ".join(f"{one.outputs:,.0f}" for one in sides)
+        yield f"The cases are sampled and not paired. Rates stand for about {outputs} outputs."
+    elif not found.pairs and sum(one.cases for one in sides) <= PAIRED_CASES_MAX:
+        yield "The cases are not paired, since too few share an id or an input."
+    if found.independent_pairs < found.pairs:
+        yield (
+            f"The {found.pairs:,} pairs weigh as {found.independent_pairs:,}, since a conversation "
+            "or a set of copies counts once."
+        )
+    if any(one.incomplete or one.dispositions["pending"] for one in sides):
+        yield "A case with no result has not passed, and each interval allows for either result."
+    widened = " Those of slices and graders are widened for their number." * bool(found.slices)
+    polled = ", and hold however often you look" * found.polled
+    yield f"Intervals are at 95%{polled}.{widened}"
+
+
+def _left_out_notes(found: VersionComparison) -> Iterator[str]:
+    for one in (found.old, found.new):
+        if one.unpaired:
+            yield (
+                f"In no rate: {counted(one.unpaired, 'case')} of {one.name} with no partner, of "
+                f"which {one.unpaired_not_passed:,} did not pass."
+            )
+    if found.slices_not_compared:
+        yield f"Slices too small or too many to compare: {listed(found.slices_not_compared)}."
+    left_out = {
+        "under another policy or grader version": found.under_other_versions,
+        "without the slice": found.in_neither,
+    }
+    if parts := [f"{counted(count, 'case')} {why}" for why, count in left_out.items() if count]:
+        yield f"Left out: {'; '.join(parts)}."

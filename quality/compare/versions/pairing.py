@@ -1,0 +1,89 @@
+"""Finds the cases of two versions that answer the same request."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import NamedTuple
+
+from ....analytics.profiles import Profile
+from ....graders.objections import objects_in
+from ....schemas import jsontext
+from ....schemas.jsontext import Json, JsonObject
+from .rates import ComparedTurn
+
+# With fewer of the smaller side paired, the pairs would not stand for its traffic.
+_PAIRED_SHARE_MIN = 0.8
+# A case with no id of its own is named by its place, such as "old.jsonl:17" or "outputs[16]".
+_PLACE = re.compile(r"(\.\w+|^stdin):\d+|\[\d+\]")
+
+
+class PairableCase(NamedTuple):
+    id: str
+    key: str
+    conversation_id: str | None
+    # A digest of its request, if it has one.
+    request: int | None
+    content_key: str | None
+    slices: frozenset[tuple[str, str]]
+    profile: Profile
+
+
+Pair = tuple[PairableCase, PairableCase]
+
+
+def request_in(item: JsonObject) -> Json:
+    """What the user asked. The system prompt, tools and documents belong to the version."""
+    return item.get("question") or item.get("input") or _said_in(item) or item
+
+
+def request_digest(item: JsonObject) -> int | None:
+    """It covers the user's earlier messages too, since "yes" can answer anything."""
+    request = [_said_in(item)[:-1], request_in(item)]
+    return hash(jsontext.dumps_record(request, sort_keys=True)) if item else None
+
+
+def _said_in(item: JsonObject) -> list[JsonObject]:
+    return [one for one in objects_in(item.get("messages")) if one.get("role") == "user"]
+
+
+def pairs_of(olds: Sequence[PairableCase], news: Sequence[PairableCase]) -> list[Pair]:
+    """In the order of the new cases. There are none if too few cases have a partner."""
+    olds_have, news_have = ({pair for one in side for pair in one.slices} for side in (olds, news))
+    shared = olds_have & news_have
+    # The surest first. The same id with another request is a prompt that was reworded.
+    likenesses: list[Callable[[PairableCase], Hashable]] = [
+        lambda one: (one.id, one.request, one.slices & shared),
+        lambda one: (one.id, one.request),
+        lambda one: one.request and (one.request, one.slices & shared),
+        lambda one: one.request,
+        lambda one: not _PLACE.search(one.id) and (one.id, one.slices & shared),
+    ]
+    partners: dict[str, PairableCase] = {}
+    for likeness in likenesses:
+        taken = {one.key for one in partners.values()}
+        waiting: defaultdict[Hashable, deque[PairableCase]] = defaultdict(deque)
+        for old in olds:
+            if old.key not in taken and (like := likeness(old)):
+                waiting[like].append(old)
+        for new in news:
+            if new.key not in partners and (alike := waiting.get(likeness(new))):
+                partners[new.key] = alike.popleft()
+    if len(partners) < _PAIRED_SHARE_MIN * min(len(olds), len(news)):
+        return []
+    return [(partners[new.key], new) for new in news if new.key in partners]
+
+
+def groups_of(
+    pairs: Sequence[Pair], slice_names: Collection[str], count_copies: bool
+) -> Counter[tuple[ComparedTurn, ...]]:
+    """A conversation is one group, as are copies of a pair, and the pairs with one id."""
+    groups: defaultdict[Hashable, list[ComparedTurn]] = defaultdict(list)
+    first_ids: dict[Hashable, str] = {}
+    for old, new in pairs:
+        case_id = new.id
+        if new.request and new.content_key and not count_copies:
+            case_id = first_ids.setdefault((old.content_key, new.content_key), case_id)
+        slices = tuple(sorted(one for one in old.slices & new.slices if one[0] in slice_names))
+        group = (new.conversation_id,) if new.conversation_id else case_id
+        groups[group].append(ComparedTurn(old.profile, new.profile, slices))
+    return Counter(map(tuple, groups.values()))

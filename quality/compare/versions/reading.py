@@ -1,0 +1,121 @@
+"""Finds the two versions: as two values of a slice, or as two runs of a store."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ....analytics.cache import OnProgress
+from ....analytics.candidate import EVERYTHING, Candidate
+from ....analytics.model import ReadModel, current_model, ignore_progress
+from ....reporting.document import listed
+from ....reporting.wording import counted
+from ....schemas.errors import UserError
+from ....streams.log import Log
+from .comparing import compare_sides
+from .result import VersionComparison
+from .sides import VersionCases
+
+_VALUES_MAX = 100
+
+
+class SliceVersions(NamedTuple):
+    """The slice that tells two versions apart, and its value in each."""
+
+    name: str
+    baseline: str
+    # It may be left out where the slice has only one other value.
+    candidate: str | None = None
+
+
+async def compare_slices(
+    log: Log, model: ReadModel, by: SliceVersions, within: Candidate = EVERYTHING
+) -> VersionComparison:
+    """Use it while the model is locked. The graders and policy are the new version's latest."""
+
+    def side(value: str, like: VersionCases | None = None) -> VersionCases:
+        own = replace(within, slices={**within.slices, by.name: [value]})
+        found = VersionCases.of(f"{by.name}={value}", log, model, own, like and like.versions)
+        # With no case under those, it keeps its own, and the comparison is refused.
+        return found if found.cases.decided().size() else side(value)
+
+    new = side(_new_value(model, by, within))
+    old = side(by.baseline, new)
+    found = await compare_sides(old, new)
+    every = sum(model.cases(one.candidate).size() for one in (old, new))
+    unsliced = model.cases(within).undetermined_by({by.name: model.slice_values(by.name, -1)})
+    gaps = list(found.gaps)
+    if vetoed := unsliced.having(lambda one: one.vetoed and one.versions == new.versions).size():
+        gaps.append(f"{counted(vetoed, 'vetoed case')} with no {by.name} slice may be {new.name}.")
+    earlier = model.cases(new.candidate).having(lambda one: one.versions != new.versions)
+    if vetoed := earlier.having(lambda one: one.vetoed).size():
+        gaps.append(
+            f"{new.name} has {counted(vetoed, 'vetoed case')} under other graders or policy. "
+            "Leave older cases out with --since."
+        )
+    others = every - found.old.cases - found.new.cases
+    return structs.replace(
+        found, gaps=gaps, under_other_versions=others, in_neither=unsliced.size()
+    )
+
+
+async def read_slices(
+    log: Log,
+    folder: Path,
+    by: SliceVersions,
+    within: Candidate = EVERYTHING,
+    on_progress: OnProgress = ignore_progress,
+) -> VersionComparison:
+    """`folder` is where the read model is kept."""
+    async with current_model(log, folder, on_progress) as model:
+        return await compare_slices(log, model, by, within)
+
+
+async def read_runs(
+    old: Log,
+    new: Log,
+    folder: Path,
+    within: Candidate = EVERYTHING,
+    on_progress: OnProgress = ignore_progress,
+    names: tuple[str, str] | None = None,
+) -> VersionComparison:
+    if old.run is None or new.run is None:
+        raise UserError("Only a store has runs. On Kafka, compare --by a slice.")
+    if old.run == new.run:
+        raise UserError(f"Both are run {old.run}. Name two different runs.")
+    old_name, new_name = names or (f"run {old.run}", f"run {new.run}")
+    # In one order, so that two comparisons cannot each hold the lock that the other waits for.
+    first, second = (old, new) if old.run < new.run else (new, old)
+    async with (
+        current_model(first, folder, on_progress) as one,
+        current_model(second, folder, on_progress) as other,
+    ):
+        models = {first: one, second: other}
+        return await compare_sides(
+            VersionCases.of(old_name, old, models[old], within),
+            VersionCases.of(new_name, new, models[new], within),
+        )
+
+
+def _new_value(model: ReadModel, by: SliceVersions, within: Candidate) -> str:
+    if not (values := model.slice_values(by.name, _VALUES_MAX)):
+        names = listed(model.slice_names()) or "none"
+        raise UserError(f'No case has the slice "{by.name}". The slices are: {names}.')
+    if by.candidate == by.baseline:
+        raise UserError(f"Both versions are {by.name}={by.baseline}. Name two different values.")
+    cases = model.cases(within)
+    for value in (by.baseline, by.candidate):
+        if value is not None and not cases.in_slice(by.name, [value]).numbers(1):
+            raise UserError(
+                f"No case{within.described()} has {by.name}={value}. "
+                f"The values are: {listed(values)}."
+            )
+    if by.candidate is not None:
+        return by.candidate
+    others = [v for v in values if v != by.baseline and cases.in_slice(by.name, [v]).numbers(1)]
+    if not others:
+        raise UserError(f"There is nothing to compare {by.name}={by.baseline} with yet.")
+    if len(others) > 1:
+        raise UserError(f"Say which is the new version with --candidate: {listed(others)}.")
+    return others[0]
