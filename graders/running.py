@@ -20,19 +20,23 @@ AnyCheck = Check[Any] | IsolatedCheck[Any]
 
 async def run_check(check: AnyCheck, views: Sequence[View]) -> list[Grade]:
     """One grade for each view, in order."""
-    gates = [None] * len(views)
-    if check.condition is not None or check.settings.slices:
+    if check.condition is None and not check.settings.slices:
+        observations = await observe_all(check, views)
+    else:
         gates = [_excluded(check, view) for view in views]
-    fit = [view for view, gate in zip(views, gates, strict=True) if gate is None]
-    results = iter(await observe_all(check, fit))
-    grades, last, grade = [], None, None
-    for gate, view in zip(gates, views, strict=True):
-        seen = gate or next(results)
+        fit = [view for view, gate in zip(views, gates, strict=True) if gate is None]
+        results = iter(await observe_all(check, fit))
+        observations = [gate or next(results) for gate in gates]
+    grades, last, shared = [], None, None
+    for seen, view in zip(observations, views, strict=True):
         # Most cases pass with one and the same observation, and can share its grade.
-        if seen is not last or seen.evidence:
-            shown = _without_named_secrets(check, seen, view) if seen.evidence else seen
-            last, grade = seen, grade_of(check, shown, view.masker)
-        grades.append(grade)
+        if seen is last:
+            grades.append(shared)
+        elif seen.evidence:
+            grades.append(grade_of(check, _without_named_secrets(check, seen, view), view.masker))
+        else:
+            last, shared = seen, grade_of(check, seen, view.shared_masker)
+            grades.append(shared)
     return grades
 
 

@@ -1,6 +1,6 @@
 """Makes the next revision of a case's decision."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
 import msgspec
@@ -12,6 +12,7 @@ from ..schemas.times import Timestamp
 from .policy import Policy
 from .precedence import Verdict, is_veto
 from .routes import AUDIT, routes_for
+from .rules import Rules
 
 # For all of a case's grades together, so that its plan, decision and reviews fit on a topic.
 GRADES_BYTES_MAX = 4 * 1024 * 1024
@@ -45,7 +46,7 @@ def decide(
     keeps_excerpt = routes or verdict.missing or (previous and previous.excerpt)
     supersedes = previous.id if previous else None
     return Decision(
-        id=_decision_id(about, supersedes, grades, override),
+        id=_decision_id(about.case_key, _id_ending(about, supersedes, grades, override)),
         case_id=about.case_id,
         case_key=about.case_key,
         revision=previous.revision + 1 if previous else 1,
@@ -73,6 +74,52 @@ def decide(
         unsliced_key=about.unsliced_key,
         grades_offset=grades_offset,
     )
+
+
+class FirstDecisions:
+    """Decides new cases that await no judge, exactly as `decide` does.
+
+    Most plans of a batch share one list of grades. What follows from a list is worked out once.
+    """
+
+    def __init__(self, policies: Mapping[str, Policy]) -> None:
+        self._policies = policies
+        # Each entry holds its plan, so that no other list can take that list's `id`.
+        self._known: dict[object, tuple[Plan, Decision, Rules, Verdict, bytes]] = {}
+
+    def of(self, plan: Plan, offset: int) -> Decision:
+        key = (id(plan.grades), plan.policy, plan.empty_output, plan.sentinel, *plan.flaws)
+        if plan.excerpt or key not in self._known:
+            return self._in_full(plan, offset, key)
+        _, alike, rules, verdict, id_ending = self._known[key]
+        if routes_for(rules, verdict, plan, plan.slices) != alike.routes:
+            return self._in_full(plan, offset, key)
+        return replace(
+            alike,
+            id=_decision_id(plan.case_key, id_ending),
+            case_id=plan.case_id,
+            case_key=plan.case_key,
+            slices=plan.slices,
+            conversation_id=plan.conversation_id,
+            source=plan.source,
+            received_at=plan.received_at,
+            decided_at=plan.at,
+            probability=plan.probability,
+            replaces=plan.replaces,
+            content_key=plan.content_key,
+            unsliced_key=plan.unsliced_key,
+            grades_offset=offset,
+        )
+
+    def _in_full(self, plan: Plan, offset: int, key: object) -> Decision:
+        policy = self._policies[plan.policy.digest]
+        grades = list({grade.grader: grade for grade in plan.grades}.values())
+        decision = decide(policy, plan, grades, None, None, plan.at, offset)
+        if not plan.excerpt and not any(map(_evidence_of, grades)):
+            verdict = policy.verdict(grades, plan.empty_output, plan.flaws)
+            ending = _id_ending(plan, None, grades, None)
+            self._known[key] = plan, decision, policy.rules, verdict, ending
+        return decision
 
 
 def as_replaced(decision: Decision, by: str) -> Decision:
@@ -106,13 +153,17 @@ def _overridden(verdict: Verdict, override: Override) -> Verdict:
     )
 
 
-def _decision_id(
+def _decision_id(case_key: str, ending: bytes) -> str:
+    """The digest of one JSON list: the key, and then the parts of `_id_ending`."""
+    return jsontext.digest_bytes(b"[%b,%b" % (jsontext.dumps(case_key), ending))
+
+
+def _id_ending(
     about: Plan | Decision,
     supersedes: str | None,
     grades: Sequence[Grade],
     override: Override | None,
-) -> str:
+) -> bytes:
     """Times and offsets are left out, so both hosts give a decision the same id."""
     outcomes = [(g.grader, g.version, g.status, g.label, g.score) for g in grades]
-    parts = [about.case_key, about.policy.digest, supersedes, outcomes, override and override.id]
-    return jsontext.digest_bytes(jsontext.dumps(parts))
+    return jsontext.dumps([about.policy.digest, supersedes, outcomes, override and override.id])[1:]

@@ -30,7 +30,7 @@ from ..schemas.records import (
     Timeout,
 )
 from ..schemas.times import Timestamp
-from .decisions import as_replaced, decide
+from .decisions import FirstDecisions, as_replaced, decide
 from .policy import Policy
 from .precedence import is_unreported
 from .routes import reviews_for
@@ -78,29 +78,18 @@ class Resolver:
         self, records: Iterable[tuple[int, GradesRecord]], decided: dict[str, Decision]
     ) -> Resolved:
         """`decided` has the last decision of these records' cases, and is kept up to date."""
-        resolved = Resolved()
+        resolved, first = Resolved(), FirstDecisions(self._policies)
         for offset, record in records:
             key = record.case_key
             last = decided.get(key)
-            if last and offset <= last.grades_offset:
-                # Decided already: before a restart, or by a worker that was further on.
-                self.open.pop(key, None)
+            if isinstance(record, Plan) and not (last or record.awaited or key in self.open):
+                decision = first.of(record, offset)
+            elif not (decision := self._next(record, offset, last, resolved.refusals)):
                 continue
-            case = self._apply(record, offset, self.open.get(key), last, resolved.refusals)
-            if case is None:
-                continue
-            if case.awaited:
-                self.open[key] = case
-                continue
-            self.open.pop(key, None)
-            policy = self._policies[case.about.policy.digest]
-            grades = list(case.grades.values())
-            decision = decide(policy, case.about, grades, last, case.override, record.at, offset)
-            if isinstance(record, Replacement):
-                decision = as_replaced(decision, record.by)
             decided[key] = decision
             resolved.decisions.append(decision)
             if decision.routes or last:
+                policy = self._policies[decision.policy.digest]
                 resolved.reviews += reviews_for(policy, decision, last)
         return resolved
 
@@ -109,6 +98,27 @@ class Resolver:
 
     def overdue(self, now: Timestamp) -> list[str]:
         return [key for key, case in self.open.items() if case.deadline <= now]
+
+    def _next(
+        self, record: GradesRecord, offset: int, last: Decision | None, refusals: list[Refusal]
+    ) -> Decision | None:
+        """The decision that this record causes, if it causes one."""
+        key = record.case_key
+        if last and offset <= last.grades_offset:
+            # Decided already: before a restart, or by a worker that was further on.
+            self.open.pop(key, None)
+            return None
+        case = self._apply(record, offset, self.open.get(key), last, refusals)
+        if case is None:
+            return None
+        if case.awaited:
+            self.open[key] = case
+            return None
+        self.open.pop(key, None)
+        policy = self._policies[case.about.policy.digest]
+        grades = list(case.grades.values())
+        decision = decide(policy, case.about, grades, last, case.override, record.at, offset)
+        return as_replaced(decision, record.by) if isinstance(record, Replacement) else decision
 
     def _apply(
         self,

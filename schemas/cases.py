@@ -4,7 +4,7 @@ from base64 import b64decode, b64encode
 
 from . import jsontext
 from .errors import Unreadable
-from .jsontext import Json, JsonObject, as_text
+from .jsontext import Json, JsonObject, as_text, digest_bytes, dumps
 from .records import Case, DeadLetter
 from .times import Timestamp
 
@@ -15,36 +15,41 @@ _CUT_PAYLOAD_BYTES = 64 * 1024
 # A key begins as the unsliced key does, so that an index on keys finds a case by either.
 SHARED_DIGITS = 8
 _CONTENT_DIGITS = 16
+_GROUPS = ("item", "sample", "slices", "labels", "source")
+_OBJECT_OR_NULL = {dict, type(None)}
 
 
 def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case:
     """The case for `{"id", "item", "sample", ...}`. With no id, its position is its id."""
-    item = _object(record, "item")
-    sample = {**_object(record, "sample")}
+    item, sample, slices, labels, source = groups = [*map(record.get, _GROUPS)]
+    if not _OBJECT_OR_NULL.issuperset(map(type, groups)):
+        _require_objects(groups)
+    sample = {**sample} if sample else {}
     text, tools = sample.get("output_text"), sample.get("output_tools")
-    sample["output_text"] = "" if text is None else as_text(text)
+    if not isinstance(text, str):
+        sample["output_text"] = "" if text is None else as_text(text)
     if tools is None:
         sample["output_tools"] = []
     elif not isinstance(tools, list):
         raise Unreadable("bad_field", '"sample.output_tools" must be a list of tool calls')
     case_id = _identifier(record.get("id")) or position
     conversation_id = _identifier(record.get("conversation_id"))
-    slices = {
-        name: as_text(value)
-        for name, value in _object(record, "slices").items()
-        if value is not None
-    }
-    labels, source = _object(record, "labels"), _object(record, "source")
+    item, labels, source = item or {}, labels or {}, source or {}
+    slices = {name: as_text(v) for name, v in slices.items() if v is not None} if slices else {}
     content = _within_limits(
         [case_id, item, sample], [case_id, conversation_id, slices, source, labels]
     )
-    unsliced_key = jsontext.digest_bytes(content)
-    after_id = len(jsontext.dumps_record([case_id]))
+    case_key, unsliced_key = digest_bytes(content), None
+    if slices:
+        unsliced_key = case_key
+        own = digest_bytes(dumps([unsliced_key, slices], sort_keys=True))
+        case_key = unsliced_key[:SHARED_DIGITS] + own[SHARED_DIGITS:]
+    after_id = len(dumps(case_id)) + len("[,")
     return Case(
         id=case_id,
-        case_key=_with_slices(unsliced_key, slices) if slices else unsliced_key,
-        content_key=jsontext.digest_bytes(content[after_id:])[:_CONTENT_DIGITS],
-        unsliced_key=unsliced_key if slices else None,
+        case_key=case_key,
+        content_key=digest_bytes(content[after_id:])[:_CONTENT_DIGITS],
+        unsliced_key=unsliced_key,
         item=item,
         sample=sample,
         slices=slices,
@@ -53,11 +58,6 @@ def make_case(record: JsonObject, position: str, received_at: Timestamp) -> Case
         source=source,
         received_at=received_at,
     )
-
-
-def _with_slices(key: str, slices: dict[str, str]) -> str:
-    own = jsontext.digest_bytes(jsontext.dumps_record([key, slices], sort_keys=True))
-    return key[:SHARED_DIGITS] + own[SHARED_DIGITS:]
 
 
 def require_whole(case: Case) -> None:
@@ -110,7 +110,7 @@ def dead_letter(
     except UnicodeDecodeError:
         text, encoding = b64encode(kept).decode(), "base64"
     return DeadLetter(
-        id=jsontext.digest([stage, position, jsontext.digest_bytes(kept)]),
+        id=jsontext.digest([stage, position, digest_bytes(kept)]),
         stage=stage,
         cause=problem.cause,
         message=str(problem),
@@ -122,13 +122,10 @@ def dead_letter(
     )
 
 
-def _object(record: JsonObject, key: str) -> JsonObject:
-    value = record.get(key)
-    if value is None:
-        return {}
-    if not isinstance(value, dict):
-        raise Unreadable("bad_field", f'"{key}" must be a JSON object')
-    return value
+def _require_objects(groups: list[Json]) -> None:
+    for key, value in zip(_GROUPS, groups, strict=True):
+        if not isinstance(value, dict | None):
+            raise Unreadable("bad_field", f'"{key}" must be a JSON object')
 
 
 def _identifier(value: Json) -> str | None:

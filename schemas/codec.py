@@ -16,7 +16,7 @@ from fastavro.write import LOGICAL_WRITERS
 
 from . import avsc, jsontext
 from .errors import Unreadable
-from .flat_avro import FlatFields, parsed
+from .flat_avro import FlatFields
 from .jsontext import JsonObject
 from .records import Record
 from .topics import RECORD_TYPES, RECORDS, Topic
@@ -41,7 +41,7 @@ _REMEMBERED_BYTES_MAX = 4096
 _to_json = msgspec.json.Encoder().encode
 
 LOGICAL_WRITERS["string-json"] = lambda value, *_: jsontext.as_text(value) if value else "{}"
-LOGICAL_READERS["string-json"] = lambda text, *_: parsed(text.encode())
+LOGICAL_READERS["string-json"] = lambda text, *_: jsontext.loads(text.encode())
 
 
 class _Version:
@@ -84,7 +84,7 @@ class _VersionOfEveryCase(_Version):
         names = [field["name"] for field in recurring]
         self._recurring_of = attrgetter(*names)
         self._ending_of = _remembered(
-            lambda values: self._written(dict(zip(names, parsed(values), strict=True)))
+            lambda values: self._written(dict(zip(names, jsontext.loads(values), strict=True)))
         )
         self._recurring_in = _remembered(self._fields_in)
 

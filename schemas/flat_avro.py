@@ -5,10 +5,8 @@ These few fields took a quarter of a worker's time in fastavro. A test holds the
 
 from collections.abc import Iterable
 
-import msgspec
-
 from . import jsontext
-from .jsontext import Json, JsonObject
+from .jsontext import JsonObject, loads
 
 _TEXT = "string"
 _LONG = "long"
@@ -16,8 +14,6 @@ _JSON = {"type": "string", "logicalType": "json"}
 _TEXT_OR_NULL = ["null", "string"]
 _KINDS = (_TEXT, _LONG, _JSON, _TEXT_OR_NULL)
 _LONG_BITS_MAX = 70
-
-_from_json = msgspec.json.Decoder().decode
 
 
 class FlatFields:
@@ -63,16 +59,8 @@ class FlatFields:
             start, at = at, at + (zigzag >> 1)
             if zigzag & 1 or at > len(data):
                 raise ValueError("no such length")
-            fields[name] = parsed(data[start:at]) if kind is _JSON else data[start:at].decode()
+            fields[name] = loads(data[start:at]) if kind is _JSON else data[start:at].decode()
         return fields, at
-
-
-def parsed(text: bytes) -> Json:
-    try:
-        return _from_json(text)
-    except msgspec.DecodeError:
-        # A client's JSON may hold NaN, or half a surrogate pair.
-        return jsontext.loads(text)
 
 
 def _long(number: int) -> bytes:

@@ -1,7 +1,7 @@
 """JSON in and out, and digests of it.
 
-orjson does the work. It refuses half a surrogate pair and NaN, and rounds integers beyond
-64 bits; real traffic has all three, so those rare documents go through the standard library.
+msgspec parses, since it keeps integers beyond 64 bits exact, and orjson writes. Both refuse half a
+surrogate pair and NaN. Real traffic has them, so those documents go through the standard library.
 """
 
 import json
@@ -9,6 +9,7 @@ import re
 from hashlib import sha256
 from typing import Any
 
+import msgspec
 import orjson
 
 from .errors import Unreadable
@@ -19,10 +20,7 @@ JsonObject = dict[str, Any]
 # Objects and arrays within one another, the record itself being the first.
 NESTING_MAX = 250
 
-# orjson first reserves twelve times a document's size, and crashes if it cannot.
-_ORJSON_BYTES_MAX = 16 * 1024 * 1024
-_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
-_LONG_INTEGER = b"0" * 19
+_decode = msgspec.json.Decoder().decode
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -32,11 +30,10 @@ def loads(data: bytes, *, strict: bool = False) -> Json:
     Integers stay exact and half a surrogate pair becomes U+FFFD. NaN and Infinity become null,
     unless `strict`, which refuses them as the standard does.
     """
-    if len(data) <= _ORJSON_BYTES_MAX and _LONG_INTEGER not in data.translate(_DIGITS_AS_ZERO):
-        try:
-            return orjson.loads(data)
-        except orjson.JSONDecodeError:
-            pass
+    try:
+        return _decode(data)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        pass
     try:
         return repaired(json.loads(data.decode(), parse_constant=_refuse if strict else _null))
     except RecursionError:

@@ -24,11 +24,11 @@ class Bounds:
     def broken_by(self, value: float | None, view: View) -> JsonObject | None:
         """The bounds, as evidence, if `value` is outside them or is no number at all."""
         low, high = self._low.get(view), self._high.get(view)
+        if value is not None and (low is None or low <= value) and (high is None or value <= high):
+            return None
         if _cross(low, high):
             raise bad_value(self._crossed)
-        if value is None or _cross(low, value) or _cross(value, high):
-            return {"min": low, "max": high}
-        return None
+        return {"min": low, "max": high}
 
 
 def _cross(low: float | None, high: float | None) -> bool:

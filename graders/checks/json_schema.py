@@ -39,6 +39,8 @@ class JsonSchema(Check[JsonSchemaSettings]):
         value = view.output_json if self._input.is_output_text else parse_json(text)
         if isinstance(value, NotJson):
             errors = [{"path": "$", "message": f"not JSON: {value.problem}"}]
+        elif validator.is_valid(value):
+            return _VALID
         else:
             errors = problems(validator, value, text, view.masker)
-        return Observation("fail", "invalid", {"errors": errors}) if errors else _VALID
+        return Observation("fail", "invalid", {"errors": errors})

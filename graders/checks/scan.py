@@ -53,6 +53,9 @@ class Scan(Check[S]):
         return {"rules": digest([[rule.kind, rule.pattern] for rule in self.scanner.rules])}
 
     def observe(self, view: View) -> Observation:
+        is_one_text = view.is_plain and self._input.is_output_text
+        if is_one_text and not self.scanner.suspects(utf8(view.text)):
+            return _CLEAN
         listed: list[JsonObject] = []
         count = 0
         for place, text in self._texts(view):

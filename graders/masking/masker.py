@@ -14,6 +14,7 @@ from .scanning import Finding, Scanner, outermost
 Finder = Callable[[str], list[Finding]]
 
 _PASSES_MAX = 8
+_SCREENED_AT_ONCE = 8
 _TOO_DEEP = "too_deep"
 
 
@@ -58,12 +59,23 @@ class Masker:
 
     def value(self, value: Json) -> Json:
         """Any JSON value, its keys and numbers too. A clean one is given back, not copied."""
+        finders = self._suspecting(value)
+        return self._walk(value, finders) if finders else value
+
+    def values(self, values: Sequence[Json]) -> list[Json]:
+        """`value` of each. Small values are nearly all clean, so several are screened at once."""
+        masked: list[Json] = []
+        for start in range(0, len(values), _SCREENED_AT_ONCE):
+            some = values[start : start + _SCREENED_AT_ONCE]
+            masked += map(self.value, some) if self._suspecting(some) else some
+        return masked
+
+    def _suspecting(self, value: Json) -> list[Finder]:
         try:
             data = dumps(value)
         except (TypeError, ValueError):
-            return self._walk(value, self._finders)
-        finders = [f for f in self._finders if not isinstance(f, Scanner) or f.suspects(data)]
-        return self._walk(value, finders) if finders else value
+            return self._finders
+        return [f for f in self._finders if not isinstance(f, Scanner) or f.suspects(data)]
 
     def _walk(self, value: Json, finders: list[Finder], key: str = "", depth: int = 0) -> Json:
         if not isinstance(value, dict | list | tuple):
@@ -91,7 +103,7 @@ class Masker:
             # Some secrets are known only by the name beside them.
             mark = '"' if isinstance(value, str) else ""
             lead = f'"{key}":{mark}'
-            findings += [
+            findings = findings + [
                 Finding(kind, max(start - len(lead), 0), min(end - len(lead), len(text)))
                 for kind, start, end in self._find(f"{lead}{text}{mark}", finders)
                 if end > len(lead) and start < len(lead) + len(text)
@@ -137,6 +149,18 @@ class CaseMasker(Masker):
     def __init__(self, masker: Masker, case: Case) -> None:
         self._finders, self._kinds = masker._finders, masker._kinds
         self._content = [case.item, case.sample]
+        self._found: dict[tuple[object, ...], list[Finding]] = {}
+
+    def for_case(self, case: Case) -> "CaseMasker":
+        is_own = case.item is self._content[0] and case.sample is self._content[1]
+        return self if is_own else super().for_case(case)
+
+    def _find(self, text: str, finders: list[Finder]) -> list[Finding]:
+        """The numbering, the evidence and the excerpt all mask the same texts."""
+        key = (text, *finders)
+        if key not in self._found:
+            self._found[key] = super()._find(text, finders)
+        return self._found[key]
 
     @cached_property
     def numbering(self) -> Numbering:

@@ -7,8 +7,11 @@ streaming parser.
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
-from typing import NamedTuple, TextIO
+from typing import TextIO
+
+from msgspec import Struct
 
 from ...schemas.cases import dead_letter
 from ...schemas.errors import Unreadable
@@ -23,7 +26,7 @@ _STRING_REST = re.compile(r'(?:[^"\\\n]++|\\[\s\S])*+')
 _UP_TO_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\\n]++|\\.)*+")*+')
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True, gc=False):
     """One record's bytes. Its place is its line and, in an array, its index: `12[3]`."""
 
     place: str
@@ -72,16 +75,18 @@ def json_pieces(stream: TextIO) -> Iterator[Piece]:
             lines.append(bounded_line(stream))
         if ending == "[" or not lines[-1].startswith("{"):
             return _JsonDocument(stream, "".join(lines), number).pieces()
-    return _lines(chain(lines, iter(lambda: bounded_line(stream), "")), number)
+    return _lines(chain(lines, iter(partial(bounded_line, stream), "")), number)
 
 
 def _lines(lines: Iterator[str], start: int) -> Iterator[Piece]:
     for number, line in enumerate(lines, start):
-        if line.startswith(("data:", "event:")):
-            # A streamed reply, saved as it came over HTTP.
-            line = line[5:] if line.startswith("data:") and line[5:].strip() != "[DONE]" else ""
-        if not is_filler(line):
-            yield Piece(str(number), to_bytes(line.removesuffix("\n")))
+        if line[:1] != "{":
+            if line.startswith(("data:", "event:")):
+                # A streamed reply, saved as it came over HTTP.
+                line = line[5:] if line.startswith("data:") and line[5:].strip() != "[DONE]" else ""
+            if is_filler(line):
+                continue
+        yield Piece(str(number), to_bytes(line.removesuffix("\n")))
 
 
 class _JsonDocument:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ...graders.base import AnyGrader, Observation, abstained
 from ...graders.masking import Masker
 from ...graders.masking.evidence import publishable
@@ -11,10 +13,10 @@ from ...graders.spec import AFTER_VETO
 from ...graders.view import View
 from ...policy.contract import Contract
 from ...policy.decisions import within_budget
-from ...policy.precedence import NOT_REPORTED
+from ...policy.precedence import NOT_REPORTED, Verdict
 from ...policy.routes import routes_for
 from ...schemas import jsontext, times
-from ...schemas.jsontext import JsonObject
+from ...schemas.jsontext import Json, JsonObject
 from ...schemas.keys import MaskingKey
 from ...schemas.records import Case, Grade, JudgeRequest, Plan, Replacement
 from ...schemas.times import Timestamp
@@ -44,19 +46,21 @@ async def check_cases(
 
     Plans that go into a log need its `key`, or masked ids and slices would merge.
     """
-    keyed = contract.masker.keyed(key)
     views = [View(case, contract.masker) for case in cases]
     columns = [await run_check(check, views) for check in contract.checks]
-    deadline = times.after(now, contract.policy.rules.timeout_seconds)
-    checked = Checked([], [])
-    for case, view, *grades in zip(cases, views, *columns, strict=True):
-        requests: list[JudgeRequest] = []
+    planner, checked = _Planner(contract, now), Checked([], [])
+    tags = [(case.id, case.conversation_id, case.slices, case.source) for case in cases]
+    rows = zip(*columns, strict=True) if columns else [()] * len(cases)
+    for case, view, masked, grades in zip(
+        cases, views, contract.masker.keyed(key).values(tags), rows, strict=True
+    ):
+        awaited: Sequence[str] = ()
         if contract.judges:
             skip = not (judge_vetoed or case.sentinel) and contract.policy.vetoes(grades)
             grades, requests = _with_judges(contract, case, view, grades, skip, now)
-        awaited = [request.grader for request in requests]
-        checked.plans.append(_plan(contract, keyed, case, view, grades, awaited, now, deadline))
-        checked.requests.extend(requests)
+            awaited = [request.grader for request in requests]
+            checked.requests.extend(requests)
+        checked.plans.append(planner.plan(case, view, masked, grades, awaited))
     return checked
 
 
@@ -71,7 +75,7 @@ def excerpt_of(case: Case, masker: Masker) -> JsonObject:
 
 
 def _with_judges(
-    contract: Contract, case: Case, view: View, checks: list[Grade], skip: bool, now: Timestamp
+    contract: Contract, case: Case, view: View, checks: Sequence[Grade], skip: bool, now: Timestamp
 ) -> tuple[list[Grade], list[JudgeRequest]]:
     grades = {grade.grader: grade for grade in checks}
     requests = []
@@ -102,43 +106,51 @@ def _request(judge: AnyGrader, case: Case, question: JsonObject, now: Timestamp)
     )
 
 
-def _plan(
-    contract: Contract,
-    keyed: Masker,
-    case: Case,
-    view: View,
-    grades: list[Grade],
-    awaited: list[str],
-    now: Timestamp,
-    deadline: Timestamp,
-) -> Plan:
-    policy = contract.policy
-    case_id, conversation_id, slices, source = keyed.value(
-        [case.id, case.conversation_id, case.slices, case.source]
-    )
-    empty_output = contract.reads_sample and view.is_empty
-    # Masking a whole case is the dearest step, and most cases are never reviewed.
-    flaws = view.flaws
-    verdict = policy.verdict(grades, empty_output, flaws)
-    may_be_reviewed = verdict.missing or routes_for(policy.rules, verdict, case, slices)
-    return Plan(
-        case_id=case_id,
-        case_key=case.case_key,
-        policy=policy.ref,
-        grades=within_budget(grades),
-        awaited=awaited,
-        deadline=deadline,
-        empty_output=empty_output,
-        flaws=flaws,
-        slices=slices,
-        conversation_id=conversation_id,
-        source=source,
-        received_at=case.received_at,
-        probability=case.probability,
-        excerpt=excerpt_of(case, contract.masker) if may_be_reviewed else {},
-        sentinel=case.sentinel,
-        replaces=case.replaces,
-        content_key=case.content_key,
-        unsliced_key=case.unsliced_key,
-        at=now,
-    )
+class _Planner:
+    """Makes one batch's plans. Cases with the same grades share all that follows from them."""
+
+    def __init__(self, contract: Contract, now: Timestamp) -> None:
+        self._contract, self._now = contract, now
+        self._deadline = times.after(now, contract.policy.rules.timeout_seconds)
+        # Each entry holds its grades, so that no other grade can take the `id` of one.
+        self._known: dict[object, tuple[Plan, Verdict, Sequence[Grade]]] = {}
+
+    def plan(
+        self, case: Case, view: View, masked: Json, grades: Sequence[Grade], awaited: Sequence[str]
+    ) -> Plan:
+        contract = self._contract
+        empty_output, flaws = contract.reads_sample and view.is_empty, view.flaws
+        key = (empty_output, *flaws, *awaited, *map(id, grades))
+        if key not in self._known:
+            blank = Plan(
+                case_id="",
+                case_key="",
+                policy=contract.policy.ref,
+                grades=within_budget(list(grades)),
+                awaited=list(awaited),
+                deadline=self._deadline,
+                empty_output=empty_output,
+                flaws=flaws,
+                received_at="",
+                at=self._now,
+            )
+            self._known[key] = blank, contract.policy.verdict(grades, empty_output, flaws), grades
+        blank, verdict, _ = self._known[key]
+        case_id, conversation_id, slices, source = masked
+        # Masking a whole case is the dearest step, and most cases are never reviewed.
+        is_quoted = verdict.missing or routes_for(contract.policy.rules, verdict, case, slices)
+        return replace(
+            blank,
+            case_id=case_id,
+            case_key=case.case_key,
+            slices=slices,
+            conversation_id=conversation_id,
+            source=source,
+            received_at=case.received_at,
+            probability=case.probability,
+            excerpt=excerpt_of(case, view.masker) if is_quoted else blank.excerpt,
+            sentinel=case.sentinel,
+            replaces=case.replaces,
+            content_key=case.content_key,
+            unsliced_key=case.unsliced_key,
+        )
