@@ -6,10 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
-
 from ..schemas.jsontext import as_text
 from ..schemas.records import Decision
+from ..streams.batching import lines_of
 from ..streams.private_files import open_private
 
 Writer = Callable[[Sequence[Decision]], object]
@@ -25,7 +24,7 @@ def decision_writer(path: Path, graders: Sequence[str]) -> Iterator[Writer]:
     separator = _SEPARATORS.get(path.suffix.lower())
     if separator is None:
         with open(path, "wb", opener=open_private) as lines:
-            yield lambda decisions: lines.write(msgspec.json.Encoder().encode_lines(decisions))
+            yield lambda decisions: lines.write(lines_of(decisions))
         return
     # The byte order mark is how Excel knows that it is UTF-8.
     with open(path, "w", encoding="utf-8-sig", newline="", opener=open_private) as file:

@@ -13,6 +13,7 @@ import msgspec
 from fastavro.read import LOGICAL_READERS
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 from fastavro.write import LOGICAL_WRITERS
+from msgspec.structs import replace
 
 from . import avsc, jsontext
 from .errors import Unreadable
@@ -86,7 +87,10 @@ class _VersionOfEveryCase(_Version):
         self._ending_of = _remembered(
             lambda values: self._written(dict(zip(names, jsontext.loads(values), strict=True)))
         )
-        self._recurring_in = _remembered(self._fields_in)
+        self._blank = self._own.blank()
+        self._alike_for = _remembered(
+            lambda data: msgspec.convert(self._blank | self._fields_in(data), kind)
+        )
 
     def write(self, record: Record) -> bytes:
         ending = self._ending_of(_to_json(self._recurring_of(record)))
@@ -94,8 +98,7 @@ class _VersionOfEveryCase(_Version):
 
     def read(self, data: bytes) -> Record:
         fields, end = self._own.read(data, _HEADER_BYTES)
-        fields |= self._recurring_in(data[end:])
-        return msgspec.convert(fields, self.kind)
+        return replace(self._alike_for(data[end:]), **fields)
 
 
 def _remembered(work: Callable[[bytes], Any]) -> Callable[[bytes], Any]:

@@ -4,6 +4,7 @@ These few fields took a quarter of a worker's time in fastavro. A test holds the
 """
 
 from collections.abc import Iterable
+from sys import intern
 
 from . import jsontext
 from .jsontext import JsonObject, loads
@@ -18,7 +19,12 @@ _LONG_BITS_MAX = 70
 
 class FlatFields:
     def __init__(self, fields: Iterable[JsonObject]) -> None:
-        self._kinds = [(field["name"], _KINDS[_KINDS.index(field["type"])]) for field in fields]
+        # Interned, since msgspec matches a field's name by identity first.
+        self._kinds = [(intern(one["name"]), _KINDS[_KINDS.index(one["type"])]) for one in fields]
+
+    def blank(self) -> JsonObject:
+        """A value of the right type for each field."""
+        return {name: {} if k is _JSON else 0 if k is _LONG else "" for name, k in self._kinds}
 
     def write(self, record: object) -> bytes:
         parts: list[bytes] = []
@@ -45,33 +51,47 @@ class FlatFields:
         """The fields from this offset on, and the offset after them. Damage raises."""
         fields: JsonObject = {}
         for name, kind in self._kinds:
+            zigzag = data[at]
+            at += 1
             if kind is _TEXT_OR_NULL:
-                at += 1
-                if data[at - 1] == 0:
+                if zigzag == 0:
                     fields[name] = None
                     continue
-                if data[at - 1] != 2:
+                if zigzag != 2:
                     raise ValueError("no such branch of the union")
-            zigzag, at = (data[at], at + 1) if data[at] < 0x80 else _varint(data, at)
+                zigzag = data[at]
+                at += 1
+            if zigzag >= 0x80:
+                zigzag, at = _varint(data, at - 1)
             if kind is _LONG:
                 fields[name] = (zigzag >> 1) ^ -(zigzag & 1)
                 continue
-            start, at = at, at + (zigzag >> 1)
-            if zigzag & 1 or at > len(data):
+            if zigzag & 1:
                 raise ValueError("no such length")
-            fields[name] = loads(data[start:at]) if kind is _JSON else data[start:at].decode()
+            start, at = at, at + (zigzag >> 1)
+            if kind is not _JSON:
+                fields[name] = data[start:at].decode()
+            elif type(value := loads(data[start:at])) is dict:
+                fields[name] = value
+            else:
+                raise ValueError("not a JSON object")
+        if at > len(data):
+            raise ValueError("the record is cut short")
         return fields, at
 
 
 def _long(number: int) -> bytes:
-    zigzag, data = (number << 1) ^ (number >> 63), bytearray()
+    zigzag, data = (number << 1) ^ (number >> 63), []
     while zigzag >= 0x80:
         data.append(zigzag & 0x7F | 0x80)
         zigzag >>= 7
-    return bytes([*data, zigzag])
+    data.append(zigzag)
+    return bytes(data)
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
+    if data[at + 1] < 0x80:
+        return data[at] & 0x7F | data[at + 1] << 7, at + 2
     number = 0
     for shift in range(0, _LONG_BITS_MAX, 7):
         number |= (data[at] & 0x7F) << shift

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from ...graders.panel import Panel
 from ...policy.contract import Contract
@@ -17,7 +18,7 @@ from ...policy.resolver import Resolver
 from ...schemas import times
 from ...schemas.records import Attempt, Case, DeadLetter, Decision, JudgeGrade, JudgeRequest, Tally
 from ...schemas.topics import Topic
-from ..batching import batched
+from ..batching import Encoded, batched
 from ..stages.checks import Checked, check_cases
 from ..stages.intake import sample
 from ..stages.judges import Grading, judge
@@ -144,8 +145,8 @@ class Engine:
 
         count_max = _JUDGED_BATCH_CASES if self._contract.judges else _BATCH_CASES
         for some, size_bytes in batched(with_places_noted(), count_max):
-            cases = [record for record in some if isinstance(record, Case)]
             letters = [record for record in some if isinstance(record, DeadLetter)]
+            cases: Any = [one for one in some if isinstance(one, Case)] if letters else some
             yield Batch(cases, letters, [places.popleft() for _ in cases], size_bytes=size_bytes)
 
     async def _check(self, batch: Batch) -> Checked:
@@ -173,7 +174,7 @@ class Engine:
             with self._store.transaction():
                 first = self._store.append(run, Topic.GRADES, grades)
                 resolved = self._resolver.fold(enumerate(grades, first), {})
-                decisions = resolved.decisions
+                decisions = Encoded(resolved.decisions)
                 for topic, records in (
                     (Topic.CASES, batch.cases),
                     (Topic.JUDGE_REQUESTS, checked.requests),
@@ -185,9 +186,12 @@ class Engine:
                     if records:
                         self._store.append(run, topic, records)
                 if self._overrides:
-                    decisions += renew_objections(self._store, run, self._overrides, decisions)
-        by_key = {decision.case_key: decision for decision in decisions}
-        batch.decisions = [by_key[case.case_key] for case in batch.cases]
+                    renewed = renew_objections(self._store, run, self._overrides, decisions)
+                    decisions = [*decisions, *renewed]
+        if checked.requests or len(decisions) > len(batch.cases):
+            by_key = {decision.case_key: decision for decision in decisions}
+            decisions = [by_key[case.case_key] for case in batch.cases]
+        batch.decisions = decisions
         return batch
 
     def _begin_run(self) -> int:

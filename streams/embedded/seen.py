@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from ...schemas.records import Case
@@ -28,30 +29,39 @@ class Seen:
             """
             PRAGMA journal_mode = OFF;
             PRAGMA cache_size = -32768;
-            CREATE TABLE ids (id TEXT PRIMARY KEY, case_key, content_key, place) WITHOUT ROWID;
+            CREATE TABLE ids (hash INTEGER PRIMARY KEY, number, case_key, content_key, place);
             CREATE TABLE reuses (case_key TEXT PRIMARY KEY) WITHOUT ROWID;
             """
         )
+        self._count = 0
 
-    def sift(self, cases: Sequence[Case], places: Sequence[str] = ()) -> Sifted:
-        """Drop the repeats. Most ids are new, and those take one lookup for the whole batch."""
-        query = f"SELECT * FROM ids WHERE id IN ({','.join('?' * len(cases))})"
-        firsts = {row[0]: row for row in self._database.execute(query, [one.id for one in cases])}
-        sifted, new_ids = Sifted([], []), []
-        for case, place in zip(cases, places or [""] * len(cases), strict=True):
-            if case.id not in firsts:
-                firsts[case.id] = (case.id, case.case_key, case.content_key, place)
-                new_ids.append(firsts[case.id])
-            else:
-                _, case_key, content_key, first_place = firsts[case.id]
+    def sift(self, cases: list[Case], places: Sequence[str] = ()) -> Sifted:
+        """Drop the repeats. A batch whose ids are all new takes no lookup.
+
+        An id stands as its hash, which SQLite finds faster. Ids that collide are still told
+        apart, by their cases' keys.
+        """
+        numbers = range(self._count, self._count + len(cases))
+        self._count = numbers.stop
+        rows = [
+            (hash(case.id), number, case.case_key, case.content_key, place)
+            for case, number, place in zip(cases, numbers, places or repeat(""), strict=False)
+        ]
+        added = self._database.executemany("INSERT OR IGNORE INTO ids VALUES (?, ?, ?, ?, ?)", rows)
+        if added.rowcount == len(cases):
+            return Sifted(cases, [])
+        fresh, reused = [], []
+        for case, (hashed, number, *_, place) in zip(cases, rows, strict=True):
+            first = self._database.execute("SELECT * FROM ids WHERE hash = ?", (hashed,)).fetchone()
+            _, first_number, case_key, content_key, first_place = first
+            if first_number != number:
                 if case_key == case.case_key or not self._is_new_reuse(case):
                     continue
                 # The same output in other slices is another case, but no mistake.
                 if content_key != case.content_key:
-                    sifted.reused_ids.append(ReusedId(case.id, first_place, place))
-            sifted.fresh.append(case)
-        self._database.executemany("INSERT INTO ids VALUES (?, ?, ?, ?)", new_ids)
-        return sifted
+                    reused.append(ReusedId(case.id, first_place, place))
+            fresh.append(case)
+        return Sifted(fresh, reused)
 
     def close(self) -> None:
         self._database.close()

@@ -22,6 +22,7 @@ from ...schemas.times import Timestamp
 from ...schemas.topics import RECORD_TYPES, Topic
 from .. import sqlite
 from ..archive.folder import is_archive
+from ..batching import lines_of
 from ..log import Entry
 
 FORMAT = 1
@@ -35,7 +36,6 @@ OF_NO_RUN = (Topic.KEYS, Topic.ERASURES, Topic.MASKED_FEEDBACK)
 _PAGE_BYTES = 256 * 1024
 
 encode = msgspec.json.Encoder().encode
-_encode_lines = msgspec.json.Encoder().encode_lines
 _DECODERS = {name: msgspec.json.Decoder(kind).decode for name, kind in RECORD_TYPES.items()}
 
 
@@ -94,9 +94,9 @@ class Store:
     def append(self, run: int, topic: Topic, records: Sequence[Record]) -> int:
         """Call it inside a transaction. Returns the first record's offset."""
         first = offset = self.end(run, topic)
-        for kind, alike in groupby(records, type):
-            block = list(alike)
-            row = (run * _RUN + offset, len(block), kind.__name__, _packed(block))
+        is_one_kind = len({*map(type, records)}) == 1
+        for block in [records] if is_one_kind else (list(b) for _, b in groupby(records, type)):
+            row = (run * _RUN + offset, len(block), type(block[0]).__name__, _packed(block))
             self.database.execute(f'INSERT INTO "{topic}" VALUES (?, ?, ?, ?)', row)
             offset += len(block)
         return first
@@ -225,4 +225,4 @@ class Store:
 
 
 def _packed(records: Sequence[Record]) -> memoryview:
-    return memoryview(cramjam.zstd.compress(_encode_lines(records), level=1))
+    return memoryview(cramjam.zstd.compress(lines_of(records), level=1))

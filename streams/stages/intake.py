@@ -12,7 +12,7 @@ from ...schemas.records import Case, Grade
 
 
 async def sample(
-    contract: Contract, cases: Sequence[Case], inherited: Mapping[str, float] = {}
+    contract: Contract, cases: list[Case], inherited: Mapping[str, float] = {}
 ) -> list[Case]:
     """The cases to keep, in order, each with the probability that it had of being kept.
 
@@ -22,7 +22,7 @@ async def sample(
     """
     settings = contract.file.sampling
     if sampling.keeps_all(settings):
-        return list(cases)
+        return cases
     views = [View(case, contract.masker) for case in cases]
     columns = [await run_check(check, views) for check in contract.vetoing_checks]
     kept = []
