@@ -11,7 +11,7 @@ from ..schemas.jsontext import JsonObject
 from ..schemas.records import DISPOSITIONS, STATUSES, Decision, JudgeCall, Reason
 from .profiles import Profile
 
-# From this share on, one cause is more likely a fault of the set-up than of the model.
+# From this share on, one cause is worth a sentence. It may be the set-up's fault or the model's.
 _NEARLY_ALL = 0.9
 _PLUMBING_CASES_MIN = 5
 

@@ -94,7 +94,7 @@ class Outcome:
 
     def show(self) -> None:
         if plumbing := self.plumbing():
-            say(("This looks like plumbing, not quality. ", "bold magenta"), plumbing, "\n")
+            say((plumbing, "bold magenta"), "\n")
         summary = self.summary
         run = f", run {self.run}" if self.run else ""
         say((counted(summary.total.cases, "case"), "bold"), f" under {self.policy_id}{run}")

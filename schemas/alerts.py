@@ -20,6 +20,8 @@ class Alert(Record, frozen=True, kw_only=True):
     subject: str
     message: str
     case_ids: list[str] = []
+    # Of the same cases, since an id can be reused. Alerts of format 1 have none.
+    case_keys: list[str] = []
     # The alert is itself the freeze, so that no crash can leave one without the other.
     freezes: bool = False
     # The person who froze or lifted, and the ids of the freezes that they lifted.

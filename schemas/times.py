@@ -1,5 +1,6 @@
 """Times in records: UTC in ISO 8601, to the millisecond, so that they sort as text."""
 
+import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from time import time_ns
@@ -7,6 +8,7 @@ from time import time_ns
 Timestamp = str
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
+_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
 
 def timestamp(moment: datetime) -> Timestamp:
@@ -25,6 +27,18 @@ def from_epoch_ms(ms: int) -> Timestamp:
 
 def after(start: Timestamp, seconds: float) -> Timestamp:
     return timestamp(datetime.fromisoformat(start) + timedelta(seconds=seconds))
+
+
+def parsed(text: str, *, ahead: bool = False) -> Timestamp:
+    """A time in ISO 8601, in UTC unless it has an offset; or a span such as 12h, ago or `ahead`."""
+    try:
+        if span := re.fullmatch(r"(\d+)([smhd])", text):
+            return after(now(), (1 if ahead else -1) * int(span[1]) * _UNITS_S[span[2]])
+        moment = datetime.fromisoformat(text)
+        return timestamp(moment.replace(tzinfo=moment.tzinfo or UTC))
+    except (ValueError, OverflowError):
+        problem = "give a span such as 30m, 12h or 7d, or a time such as 2030-01-31T09:00Z."
+        raise ValueError(problem) from None
 
 
 def epoch_ms(moment: Timestamp) -> int:

@@ -1,5 +1,6 @@
 """The symptoms that the monitor sees now, and the alerts that they begin and end."""
 
+import re
 from collections.abc import Collection, Iterable
 from enum import StrEnum
 
@@ -51,12 +52,14 @@ class Symptom(Struct, frozen=True):
     kind: Kind
     subject: str
     message: str
-    case_ids: list[str] = []
+    # Each as `reference` gives it.
+    cases: list[str] = []
 
 
-def short_id(decision: Decision) -> str:
-    """The case's id, or its key if the id is too long to keep."""
-    return decision.case_id if len(decision.case_id) <= _ID_CHARS_MAX else decision.case_key
+def reference(decision: Decision) -> str:
+    """The case's key and its id; or its key alone, if the id is too long to keep."""
+    is_short = len(decision.case_id) <= _ID_CHARS_MAX
+    return f"{decision.case_key} {decision.case_id}" if is_short else decision.case_key
 
 
 def lifted_in(history: AlertHistory) -> Lifted:
@@ -75,7 +78,8 @@ def alerts_for(findings: Iterable[Symptom], history: AlertHistory, now: Timestam
             kind=key[0],
             subject=finding.subject,
             message=finding.message,
-            case_ids=finding.case_ids[-CASES_MAX:],
+            case_ids=[_key_and_id(one)[1] for one in finding.cases[-CASES_MAX:]],
+            case_keys=[_key_and_id(one)[0] for one in finding.cases[-CASES_MAX:]],
             freezes=finding.kind in FREEZING,
             at=now,
         )
@@ -83,6 +87,11 @@ def alerts_for(findings: Iterable[Symptom], history: AlertHistory, now: Timestam
         if key not in history.open
     ]
     return [*ends, *begins]
+
+
+def _key_and_id(case: str) -> tuple[str, str]:
+    both = re.fullmatch(r"(?s)([0-9a-f]{32}) (.*)", case)
+    return (both[1], both[2]) if both else (case, case)
 
 
 def _end(begin: Alert, now: Timestamp) -> Alert:

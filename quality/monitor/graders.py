@@ -7,7 +7,7 @@ from msgspec import Struct
 from ...policy.cap import JUDGE_CAP
 from ...policy.precedence import is_unreported
 from ...schemas.records import Decision, Grade
-from .findings import CASES_MAX, Kind, Lifted, Symptom, short_id
+from .findings import CASES_MAX, Kind, Lifted, Symptom, reference
 
 # Counted in cases and not in time, so that quiet traffic is never an outage.
 _WINDOW_CASES = 20
@@ -26,14 +26,14 @@ def is_refused(grade: Grade) -> bool:
 class ErrorWatch(Struct):
     # One bit for each of the latest cases, set where the grader erred.
     errors: int = 0
-    case_ids: list[str] = []
+    cases: list[str] = []
     finding: Symptom | None = None
 
     def add(self, decision: Decision, grade: Grade) -> None:
         erred = grade.status == "error"
         self.errors = (self.errors << 1 | erred) & _WINDOW
         if erred and not self.finding:
-            self.case_ids = [*self.case_ids[1 - CASES_MAX :], short_id(decision)]
+            self.cases = [*self.cases[1 - CASES_MAX :], reference(decision)]
             if self.errors.bit_count() >= _ERRORS_OF_AN_OUTAGE:
                 self.finding = self._finding(grade)
 
@@ -47,10 +47,10 @@ class ErrorWatch(Struct):
         name, share = grade.grader, f"{_ERRORS_OF_AN_OUTAGE} of its last {_WINDOW_CASES} cases"
         if is_unreported(grade):
             message = f"{name} had not reported by the timeout on {share}."
-            return Symptom(Kind.GRADER_SILENT, name, message, self.case_ids)
+            return Symptom(Kind.GRADER_SILENT, name, message, self.cases)
         # An error's message may quote the case, and an alert is also logged.
         message = f"{name} erred on {share}, the latest with the code {grade.evidence.get('code')}."
-        return Symptom(Kind.GRADER_ERRING, name, message, self.case_ids)
+        return Symptom(Kind.GRADER_ERRING, name, message, self.cases)
 
 
 class ModelWatch(Struct):
@@ -75,7 +75,7 @@ class ModelWatch(Struct):
             ):
                 message = f"The provider of {grade.grader} reports {model}, and before {known[-1]}."
                 subject = f"{grade.grader}: {model}"
-                finding = Symptom(Kind.MODEL_CHANGED, subject, message, [short_id(decision)])
+                finding = Symptom(Kind.MODEL_CHANGED, subject, message, [reference(decision)])
                 self.strangers[model] = grade.version, finding
 
     def review(self, lifted: Lifted) -> Iterator[Symptom]:

@@ -10,7 +10,7 @@ from ...policy.rules import DISAGREEMENT, NO_OBJECTIONS
 from ...schemas import times
 from ...schemas.records import Decision, Reason
 from ...schemas.times import Timestamp
-from .findings import CASES_MAX, Kind, Symptom, short_id
+from .findings import CASES_MAX, Kind, Symptom, reference
 
 _HOUR_S = 3600
 _NOT_RULES = ("override", *NO_OBJECTIONS, DISAGREEMENT)
@@ -74,6 +74,6 @@ class Incidents(Struct):
         self, kind: Kind, subject: str, message: str, decision: Decision, at: Timestamp
     ) -> None:
         cases = self.series.setdefault(f"{kind} {subject}", _Series(kind, subject, message)).cases
-        cases[short_id(decision)] = at
+        cases[reference(decision)] = at
         if len(cases) > CASES_MAX:
             del cases[next(iter(cases))]

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from ...schemas.records import Decision
 from ..statistics.drift import BASELINE_CASES, Drift
-from .findings import CASES_MAX, Kind, Lifted, Symptom, short_id
+from .findings import CASES_MAX, Kind, Lifted, Symptom, reference
 
 _CONVERSATIONS_MAX = 500
 
@@ -34,7 +34,7 @@ class RateWatch(Struct):
                     del self.spent[next(iter(self.spent))]
         self.counted += 1
         if hit:
-            self.hits = [*self.hits[1 - CASES_MAX :], (self.counted, short_id(decision))]
+            self.hits = [*self.hits[1 - CASES_MAX :], (self.counted, reference(decision))]
         self.drift.add(hit)
         if self.drift.change and not self.finding and (vetoes or self.drift.change == "rose"):
             self.finding, self.found_at = self._finding(decision, grader, vetoes), self.counted
@@ -60,20 +60,20 @@ class RateWatch(Struct):
                 f"{grader} vetoes far fewer cases than it did, and none of the last "
                 f"{self.counted - place:,}. {usual}"
             )
-            return Symptom(Kind.VETO_RATE_FELL, grader, message, [short_id(decision)])
+            return Symptom(Kind.VETO_RATE_FELL, grader, message, [reference(decision)])
         hits = self._hits_of_the_rise()
         share = f"{len(hits)} of the last {place - hits[0][0] + 1:,} cases"
-        case_ids = [case_id for _, case_id in hits]
+        cases = [case for _, case in hits]
         if vetoes and self.drift.doubled:
             message = f"{grader} vetoes about twice as many cases as it did. {usual}"
             return Symptom(Kind.VETO_RATE_ROSE, grader, message, [case for _, case in self.hits])
         if vetoes:
             message = f"{grader} vetoed {share}. {usual}"
-            return Symptom(Kind.VETO_RATE_ROSE, grader, message, case_ids)
+            return Symptom(Kind.VETO_RATE_ROSE, grader, message, cases)
         seen = next(grade.evidence for grade in decision.grades if grade.grader == grader)
         latest = f"{seen.get('slice')}={seen.get('found')}"[:100]
         message = f"{share} are outside the slices of {grader}, the latest in {latest}. {usual}"
-        return Symptom(Kind.UNSUPPORTED_SLICE_GREW, grader, message, case_ids)
+        return Symptom(Kind.UNSUPPORTED_SLICE_GREW, grader, message, cases)
 
     def _hits_of_the_rise(self) -> list[tuple[int, str]]:
         """The run of latest hits that is least likely under the baseline."""

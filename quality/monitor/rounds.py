@@ -76,7 +76,8 @@ class Rounds(Struct):
                 continue
             self.told[key] = told.get(key, names)
             message = self._message(kind, subject, wrong)
-            yield Symptom(kind, subject, message, [sent.case_id for sent in wrong])
+            cases = [f"{key} {sent.case_id}" for key, sent in self.sent.items() if sent in wrong]
+            yield Symptom(kind, subject, message, cases)
 
     def _wrong(self) -> dict[tuple[Kind, str], list[_Sent]]:
         wrong: dict[tuple[Kind, str], list[_Sent]] = defaultdict(list)

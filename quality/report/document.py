@@ -214,7 +214,7 @@ def _changes(found: Report) -> Iterator[TextTable]:
 def _notes(found: Report) -> Iterator[str]:
     yield from (freeze.message for freeze in found.freezes)
     if found.plumbing:
-        yield f"This looks like plumbing, not quality. {_line(found.plumbing)}"
+        yield _line(found.plumbing)
     if found.unfinished:
         yield "The run is still going, or was killed, so this is only a part of its input."
     if found.period and found.other_periods:

@@ -81,9 +81,11 @@ class LabelStudio(HttpSink[LabelStudioSettings], LabelSource):
         # An audit asks about the output, which no revision changes.
         is_audit = review.route == AUDIT
         older = [t for t in tasks if not is_audit and t.data.get("revision", 0) < review.revision]
+        # People's agreement withdraws the very revision that opened the task.
+        reached = [t for t in tasks if t.data.get("revision", 0) <= review.revision]
         if review.action == "open" and len(older) == len(tasks):
             await self._add(review)
-        for task in tasks if is_audit and review.action == "withdraw" else older:
+        for task in reached if review.action == "withdraw" else older:
             if not task.annotations and not task.drafts:
                 await self._api.delete_task(task.id)
 

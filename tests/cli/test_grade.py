@@ -78,7 +78,7 @@ def test_errors_lower_the_pass_rate_are_named_first_and_are_not_reused(project, 
     write_contract(project, [JUDGES[0]])
     project.write("a.jsonl", [output(f"c{n}") for n in range(50)])
     shown = project.run("grade", "a.jsonl", exits=3).stdout
-    assert shown.startswith("This looks like plumbing, not quality. grounded could not grade 48")
+    assert shown.startswith("grounded could not grade 48")
     assert "pass 2 of 50 4.0%" in " ".join(shown.split())
 
     judge.reset()

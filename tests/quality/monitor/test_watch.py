@@ -120,7 +120,7 @@ def test_the_alert_names_the_vetoes_of_the_jump_and_not_the_usual_ones_before_it
     world.mix(clean, usual, 100, 5099)
     world.add(*[new] * 20)
     (alert,) = world.history.in_force()
-    assert set(alert.case_ids) == {new.case_id}
+    assert (set(alert.case_ids), set(alert.case_keys)) == ({new.case_id}, {new.case_key})
     assert "vetoed {0} of the last {0} cases".format(len(alert.case_ids)) in alert.message
 
 
