@@ -28,7 +28,7 @@ from .deployments import Deployments
 from .timeline import Timeline
 
 # Raise it when the same records would give other rows. A change of schema needs no new number.
-FORMAT = 1
+FORMAT = 2
 
 _SCHEMA = f"""{cases.SCHEMA}{feedback.SCHEMA}
 CREATE TABLE letters (id UNIQUE, at, stage, cause, position, message, is_lost_output);
@@ -58,11 +58,15 @@ _MEMORY_MB = 100
 class OpenLetter(NamedTuple):
     """A dead letter that has been neither sent again nor dismissed, without its payload."""
 
+    # Its place among all letters, the later the higher.
+    number: int
+    id: str
     at: Timestamp
     stage: str
     cause: str
     position: str
     message: str
+    is_lost_output: bool
 
 
 def ignore_progress(_records: int) -> None:
@@ -141,10 +145,6 @@ class ReadModel:
         rows = self.cache.database.execute("SELECT DISTINCT name FROM slice_values")
         return [name for (name,) in rows]
 
-    def slice_values(self, name: str, count: int) -> list[str]:
-        query = "SELECT DISTINCT value FROM slice_values WHERE name = ? LIMIT ?"
-        return [value for (value,) in self.cache.database.execute(query, (name, count))]
-
     def labels(self, case_key: str) -> list[Label]:
         facts = cases.facts_of(self.cache.database, [case_key])
         return labels_of(self.cache.database, facts).get(case_key, [])
@@ -167,11 +167,14 @@ class ReadModel:
         rows = self.cache.database.execute(query, candidate.times)
         return Counter({(stage, cause): count for stage, cause, count in rows})
 
-    def latest_letters(self, cause: str | None, count: int) -> list[OpenLetter]:
+    def latest_letters(
+        self, candidate: Candidate, cause: str | None, before: int | None, count: int
+    ) -> list[OpenLetter]:
+        """The newest first, or those just older than the number `before`."""
         rows = self.cache.database.execute(
-            f"SELECT at, stage, cause, position, message {_OPEN_LETTERS} "
-            "AND cause = coalesce(?, cause) ORDER BY rowid DESC LIMIT ?",
-            (*EVERYTHING.times, cause, count),
+            f"SELECT rowid, * {_OPEN_LETTERS} AND cause = coalesce(?, cause) "
+            "AND rowid < ? ORDER BY rowid DESC LIMIT ?",
+            (*candidate.times, cause, before or cases.NUMBER_MAX, count),
         )
         return [OpenLetter(*row) for row in rows]
 

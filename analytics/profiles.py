@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..policy.policy import Policy
-from ..policy.queues import is_agreed, marks_on, queues_of
+from ..policy.queues import agreeing_label, marks_on, queues_of, verdicts_on
 from ..policy.routes import AUDIT, reviews_for, routes_for
 from ..schemas.labels import DISPOSITION, Label, Mark, blind_verdicts, current_labels
 from ..schemas.records import Decision, Reason, Status
@@ -76,6 +76,8 @@ class Profile(Struct, frozen=True, array_like=True, cache_hash=True):
     # By criterion: "pass", "fail" or "tie".
     blind_verdicts: tuple[tuple[str, str], ...] = ()
     has_feedback: bool = False
+    # Some who labelled the whole of this revision passed it, and others failed it.
+    disputed: bool = False
 
     @property
     def is_pending(self) -> bool:
@@ -144,9 +146,11 @@ def profile_of(decision: Decision, policy: Policy | None) -> Profile:
 def with_labels(profile: Profile, decision_id: str, history: Sequence[Label]) -> Profile:
     failing = {label.criterion for label in current_labels(history) if label.label == "fail"}
     failed = (grade.grader for grade in profile.grades if grade.status == "fail")
+    verdicts = set(verdicts_on(history, decision_id).values())
     return replace(
         profile,
-        agreed=is_agreed(history, decision_id, profile.disposition, profile.vetoed),
+        agreed=verdicts == {agreeing_label(profile.disposition, profile.vetoed)},
+        disputed=len(verdicts) > 1,
         failed_by_people=tuple(sorted(failing)),
         marks=tuple(sorted(marks_on(history, failed))),
         blind_verdicts=tuple(sorted(blind_verdicts(history).items())),

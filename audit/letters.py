@@ -4,7 +4,9 @@ from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from ..analytics.model import OpenLetter
 from ..graders.loading import logged_masker
+from ..readers.reading import STAGE
 from ..reporting.document import Document, TextTable
 from ..reporting.wording import counted
 from ..schemas import times
@@ -48,6 +50,16 @@ class Dismissed:
 
     def as_document(self) -> Document:
         return Document("retry", f"Dismissed {counted(self.dismissed, 'dead letter')}.")
+
+
+def retry_command(letter: OpenLetter) -> str:
+    """The command that sends a letter again; or that dismisses one, such as a refused override."""
+    command = f"vetoline retry --dead-letters {letter.id[:_ID_CHARS]}"
+    if letter.stage.startswith("sinks."):
+        return f"{command} --sinks FILE"
+    is_readable_later = letter.is_lost_output and letter.stage == STAGE
+    can_be_sent = is_readable_later or letter.cause == "unknown_schema"
+    return command if can_be_sent else f"{command} --dismiss-as NAME"
 
 
 async def open_letters(log: Log) -> AsyncGenerator[list[DeadLetter]]:

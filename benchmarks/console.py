@@ -18,7 +18,7 @@ TOKEN = "a token for the benchmark"
 OPENS = 20
 PAGES = {
     "overview": "/",
-    "overview, 24 hours": "/?period=day",
+    "overview, 24 hours": "/?since=24h",
     "all cases": "/cases",
     "a queue": "/cases?queue=vetoes",
     "the audit queue": "/cases?queue=audit",

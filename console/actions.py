@@ -1,6 +1,8 @@
 """What the forms of a case's page do: agree, label and override."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from operator import attrgetter
 
 from aiohttp import web
 
@@ -11,9 +13,10 @@ from ..schemas import times
 from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
+from ..schemas.records import Decision, Override
 from ..schemas.topics import Topic
 from ..streams.log import LastDecisions, Log, OverrideRefused
-from .case_page import Opened, case_page, neighbour, open_case
+from .case_page import Opened, case_page, open_case, path_after
 from .exposures import has_seen
 from .overview import DAY_S
 from .visit import PageError, Visit
@@ -21,6 +24,7 @@ from .visit import PageError, Visit
 Form = Mapping[str, str]
 
 _EXPIRIES_S = {"day": DAY_S, "week": 7 * DAY_S, "month": 30 * DAY_S}
+_CHANGED = "Nothing was saved: this case changed while you had it open."
 
 
 async def act(visit: Visit) -> web.Response:
@@ -37,19 +41,20 @@ async def act(visit: Visit) -> web.Response:
         status = getattr(error, "status", 409 if isinstance(error, OverrideRefused) else 400)
         return await case_page(visit, await open_case(visit), PageError(status, str(error)), form)
     # A queue moves on. After a label the case stays, since its verdict may just have been shown.
-    row = opened.row
-    if visit.selection.queue and action != "label":
-        row = neighbour(visit, row) or neighbour(visit, None)
-    path = f"/case/{row.case_key}" if row else "/cases"
-    raise web.HTTPSeeOther(visit.selection.href(path, done=action, of=opened.row.case_key))
+    key, moves_on = opened.row.case_key, visit.selection.queue and action != "label"
+    path = path_after(visit, opened.row) if moves_on else f"/case/{key}"
+    raise web.HTTPSeeOther(visit.selection.href(path, done=action, of=key))
 
 
 async def _agree(visit: Visit, opened: Opened, form: Form) -> None:
-    _require_as_seen(visit, opened, form)
     verdict = agreeing_label(opened.row.profile.disposition, opened.row.profile.vetoed)
-    if verdict is None:
+    if verdict is None and form.get("decision") == opened.history.decision.id:
         raise PageError(400, "The policy gave no verdict to agree with. Override it instead.")
-    await _give(visit, opened, {"label": verdict})
+    override = opened.history.decision.override
+    # Or it would read as agreement with the policy, which may have said the opposite.
+    rationale = f"Agrees with the override by {override.owner}." if override else ""
+    async with _as_seen(visit, opened, form):
+        await _give(visit, opened, {"label": verdict, "rationale": rationale})
 
 
 async def _label(visit: Visit, opened: Opened, form: Form) -> None:
@@ -68,7 +73,6 @@ async def _label(visit: Visit, opened: Opened, form: Form) -> None:
 
 
 async def _override(visit: Visit, opened: Opened, form: Form) -> None:
-    _require_as_seen(visit, opened, form)
     row, expiry_s = opened.row, _EXPIRIES_S.get(form.get("expires", ""))
     fields = {name: form.get(name, "") for name in ("to", "reason", "evidence")} | {
         "owner": _reviewer(visit),
@@ -78,12 +82,15 @@ async def _override(visit: Visit, opened: Opened, form: Form) -> None:
     last = LastDecisions(
         {row.case_key: opened.history.decision}, row.decision.partition, _read_to(visit, opened)
     )
-    try:
-        await send_override(_writable(visit), override, last)
-    except OverrideRefused:
-        await visit.follower.wait_for(lambda: visit.model.case(row.case_key) != row, timeout_s=2)
-        raise
-    await visit.follower.wait_for(lambda: visit.model.case(row.case_key) != row)
+    if _was_saved(override, opened.history.decision, form):
+        return
+    async with _as_seen(visit, opened, form):
+        try:
+            await send_override(_writable(visit), override, last)
+        except OverrideRefused:
+            await visit.follower.wait_for(lambda: _has_changed(visit, opened), timeout_s=2)
+            raise
+        await visit.follower.wait_for(lambda: _has_changed(visit, opened))
 
 
 _ACTIONS = {"agree": _agree, "label": _label, "override": _override}
@@ -101,6 +108,38 @@ async def _give(visit: Visit, opened: Opened, fields: JsonObject) -> None:
     await visit.follower.wait_for(stands)
 
 
+def _was_saved(sent: Override, decision: Decision, form: Form) -> bool:
+    """Whether this form was sent before, and only its answer was lost."""
+    said = attrgetter("owner", "to", "reason", "evidence")
+    is_next = decision.supersedes == form.get("decision")
+    return is_next and decision.override is not None and said(decision.override) == said(sent)
+
+
+@asynccontextmanager
+async def _as_seen(visit: Visit, opened: Opened, form: Form) -> AsyncIterator[None]:
+    """Of the reviewers who saw a case in one state, only the first may agree or override."""
+    _require_as_seen(visit, opened, form)
+    saving, state = visit.site.saving, f"{opened.history.decision.id}.{len(opened.labels)}"
+    if state in saving or _has_changed(visit, opened):
+        who = saving.get(state, "Someone")
+        await visit.follower.wait_for(lambda: _has_changed(visit, opened))
+        raise PageError(409, f"{_CHANGED} {who} has just reviewed it.")
+    saving[state] = _reviewer(visit)
+    try:
+        yield
+    except BaseException:
+        del saving[state]
+        raise
+    # While the read model is behind, this entry is all that shows the change.
+    if _has_changed(visit, opened):
+        del saving[state]
+
+
+def _has_changed(visit: Visit, opened: Opened) -> bool:
+    now, labels = visit.model.case(opened.row.case_key), visit.model.labels(opened.row.case_key)
+    return not now or (now.decision.id, labels) != (opened.row.decision.id, opened.labels)
+
+
 def _require_as_seen(visit: Visit, opened: Opened, form: Form) -> None:
     """Refuse a form if the case changed while it was open. The resolver settles any race."""
     decision = opened.history.decision
@@ -114,7 +153,7 @@ def _require_as_seen(visit: Visit, opened: Opened, form: Form) -> None:
         change = f"{last.by} has labelled its {last.criterion} {last.label}."
     else:
         return
-    raise PageError(409, f"Nothing was saved: this case changed while you had it open. {change}")
+    raise PageError(409, f"{_CHANGED} {change}")
 
 
 def _read_to(visit: Visit, opened: Opened) -> int:

@@ -1,21 +1,23 @@
 """The page of one case: what was said, what each grader saw, and which clause decided."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from aiohttp import web
 
 from ..analytics.case_set import IndexedCase
 from ..audit.explanation import explain
-from ..policy.queues import agreeing_label
+from ..policy.queues import agreeing_label, verdicts_on
 from ..review.history import History
 from ..review.labelling import criteria_of
 from ..schemas.labels import DISPOSITION, Label, current_labels
 from .conversation import ShownConversation
-from .exposures import expose, has_seen
+from .exposures import expose, has_seen, is_hidden
 from .fetching import history_at
 from .marking import Evidence
 from .visit import PageError, Visit
+
+_LOOK_AHEAD = 20
 
 
 @dataclass(frozen=True)
@@ -25,15 +27,15 @@ class Opened:
     labels: list[Label]
     # The verdict is withheld until the reviewer has given theirs.
     hidden: bool
+    # How many other cases have the id by which it was opened.
+    namesakes: int
 
 
 async def open_case(visit: Visit) -> Opened:
     """By its key; or, for links from other tools, by its id, which gives the latest."""
     model, wanted = visit.model, visit.request.match_info["case"]
-    named = (
-        one for one in model.numbered(visit.texts.named(wanted)) if one.decision.case_id == wanted
-    )
-    row = model.case(wanted) or next(named, None)
+    named = [x for x in model.numbered(visit.texts.named(wanted)) if x.decision.case_id == wanted]
+    row = model.case(wanted) or next(iter(named), None)
     if row is None:
         raise PageError(
             404,
@@ -42,12 +44,19 @@ async def open_case(visit: Visit) -> Opened:
     history = await history_at(visit, row, prompts="whole" in visit.request.query)
     if not history.decisions:
         raise PageError(404, "Retention has removed this case's decisions.")
-    labels = model.labels(row.case_key)
-    return Opened(row, history, labels, row.profile.is_hidden_in(visit.selection.queue))
+    # Whoever overrode it has seen its verdict, in whichever tool.
+    if any(one.override and one.override.owner == visit.signature for one in history.decisions):
+        await expose(visit, [row.case_key] if row.profile.is_blinded else [])
+    namesakes = len({one.case_key for one in named} - {row.case_key})
+    return Opened(row, history, model.labels(row.case_key), is_hidden(visit, row), namesakes)
 
 
 async def case(visit: Visit) -> web.Response:
     return await case_page(visit, await open_case(visit))
+
+
+async def start(visit: Visit) -> web.Response:
+    raise web.HTTPSeeOther(visit.selection.href(path_after(visit, None)))
 
 
 async def case_page(
@@ -61,6 +70,8 @@ async def case_page(
     shown = explained["case"] or decision.excerpt
     evidence = Evidence(() if opened.hidden else decision.grades)
     labels = [one for one in opened.labels if one.by == visit.signature or not opened.hidden]
+    visit.lease(row.case_key)
+    by_policy = row.profile.before_override or row.profile
     return visit.page(
         "case.html",
         refusal.status if refusal else 200,
@@ -76,6 +87,10 @@ async def case_page(
         seen=len(opened.labels),
         criteria={name: name for name in criteria_of(decision)} | {DISPOSITION: "The whole case"},
         agreeing=agreeing_label(row.profile.disposition, row.profile.vetoed),
+        policy_verdict=agreeing_label(by_policy.disposition, by_policy.vetoed),
+        verdicts=verdicts_on(labels, decision.id),
+        feedback=[] if opened.hidden else visit.model.feedback(row.case_key),
+        namesakes=opened.namesakes,
         neighbours=[neighbour(visit, row, back) for back in (True, False)],
         writable=not visit.log.is_archive and not decision.sentinel,
         refusal=refusal,
@@ -83,8 +98,32 @@ async def case_page(
     )
 
 
-def neighbour(visit: Visit, row: IndexedCase | None, back: bool = False) -> IndexedCase | None:
-    """The next in the list that the reviewer came from; with no row, its first."""
-    after = row.number if row else None
-    numbers = visit.selection.numbers(visit.model, visit.texts, 1, after, back)
-    return next(iter(visit.model.numbered(numbers)), None)
+def neighbour(visit: Visit, row: IndexedCase, back: bool) -> IndexedCase | None:
+    """The next in the list that the reviewer came from. In a queue, one that nobody has open."""
+    taken = visit.open_elsewhere if visit.selection.queue else {}
+    return next((one for one in _following(visit, row, back) if one.case_key not in taken), None)
+
+
+def path_after(visit: Visit, done: IndexedCase | None) -> str:
+    """The queue's next case for this reviewer, going round to its top; or else its list."""
+    taken = {*visit.open_elsewhere, done and done.case_key}
+    for start in [done, None] if done else [None]:
+        for row in _following(visit, start):
+            if row.case_key not in taken and not _has_had_their_say(visit, row):
+                # At once, since a colleague may ask before the page is fetched.
+                visit.lease(row.case_key)
+                return f"/case/{row.case_key}"
+    return "/cases"
+
+
+def _following(visit: Visit, row: IndexedCase | None, back: bool = False) -> Iterator[IndexedCase]:
+    model, after = visit.model, row and row.number
+    while numbers := visit.selection.numbers(model, visit.texts, _LOOK_AHEAD, after, back):
+        yield from model.numbered(numbers)
+        after = numbers[-1]
+
+
+def _has_had_their_say(visit: Visit, row: IndexedCase) -> bool:
+    if visit.selection.is_blind:
+        return has_seen(visit, row.case_key)
+    return visit.signature in verdicts_on(visit.model.labels(row.case_key), row.decision.id)

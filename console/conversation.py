@@ -1,6 +1,6 @@
 """Lays a masked case out for reading: its context, its turns, and the output that was graded."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -46,6 +46,8 @@ class ShownMessage(NamedTuple):
     speaker: str
     text: Text
     calls: list[ShownCall]
+    # How many messages just before it the page leaves out.
+    left_out: int = 0
 
     @property
     def has_objection(self) -> bool:
@@ -68,15 +70,20 @@ class ShownConversation:
         turn = Turn({"messages": messages}, sample)
         *earlier, answer = lines_of(turn)
         self.output = self._message(answer, evidence.quotes)
-        self.stretches = _stretches([self._step(line) for line in self._worth_showing(earlier)])
+        self.stretches = _stretches(list(self._worth_showing(earlier)))
         others = [(name, value) for name, value in item.items() if name != key and value != []]
         others += [(f"sample.{k}", v) for k, v in sample.items() if k not in _SHOWN_IN_PLACE]
         self.context = {name: self._text(value) for name, value in self._some(others)}
 
-    def _worth_showing(self, lines: list[Line]) -> list[Line]:
-        """Of a long conversation, its start and whatever a grader objects to."""
-        start = self._some(lines)
-        return [*start, *filter(self._is_objected_to, lines[len(start) :])]
+    def _worth_showing(self, lines: list[Line]) -> Iterator[ShownMessage]:
+        """Of a long conversation: its start, its end, and each objection with its neighbours."""
+        objected = (n for n, line in enumerate(lines) if self._is_objected_to(line))
+        kept = {n + by for n in objected for by in (-1, 0, 1)} | {*range(len(self._some(lines)))}
+        last = -1
+        for n, line in enumerate(lines):
+            if n in kept or n >= len(lines) - _LAST_TURNS_SHOWN:
+                yield self._step(line)._replace(left_out=n - last - 1)
+                last = n
 
     def _is_objected_to(self, line: Line) -> bool:
         evidence = self._evidence

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from ..analytics.case_set import IndexedCase
+from ..policy.routes import AUDIT
 from ..schemas import times
 from ..schemas.labels import DISPOSITION, Exposure
 from ..schemas.topics import Topic
@@ -14,6 +16,12 @@ def has_seen(visit: Visit, case_key: str) -> bool:
     own = (label for label in visit.model.labels(case_key) if label.by == visit.signature)
     has_labelled = any(not label.blind or label.criterion == DISPOSITION for label in own)
     return has_labelled or visit.model.was_shown(case_key, visit.viewers)
+
+
+def is_hidden(visit: Visit, row: IndexedCase) -> bool:
+    """Outside the audit's own queue, a verdict is not hidden from someone who has seen it."""
+    queue = visit.selection.queue
+    return row.profile.is_hidden_in(queue) and (queue == AUDIT or not has_seen(visit, row.case_key))
 
 
 async def expose(visit: Visit, case_keys: Iterable[str]) -> None:

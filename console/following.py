@@ -22,7 +22,7 @@ _WAIT_POLL_S = 0.05
 
 class Follower:
     def __init__(self, open_log: OpenLog, model: ReadModel, texts: TextIndex) -> None:
-        self._open_log = open_log
+        self.open_log = open_log
         self.model, self.texts = model, texts
         self.log: Log | None = None
         # Why the log cannot be read, while that lasts.
@@ -63,7 +63,7 @@ class Follower:
 
     async def _follow(self) -> None:
         """It returns when the store has a new run, or has been replaced."""
-        async with self._open_log() as log:
+        async with self.open_log() as log:
             self.log, opened = log, (log.run, await log.identity())
             while True:
                 await self._update(log)
@@ -72,7 +72,7 @@ class Follower:
                 self._is_awaited.clear()
                 if log.host == "store" and not log.is_archive:
                     # Opening a store is also what expires its overrides.
-                    async with self._open_log() as fresh:
+                    async with self.open_log() as fresh:
                         if (fresh.run, await fresh.identity()) != opened:
                             return
 

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
+from heapq import nlargest
 from typing import NamedTuple
 
+from ..analytics.case_set import CaseSet
 from ..analytics.model import ReadModel
-from ..analytics.periods import OTHER_VALUES, Counts, periods_of
+from ..analytics.periods import Counts, Waiting, periods_of
 from ..analytics.summary import Count, total_of
 from ..policy.rules import NO_OBJECTIONS
 from ..reporting.charts import SLOTS_MIN, Column, Part
@@ -16,13 +19,6 @@ from .selection import Selection, moment
 from .tags import HIDDEN, Tag, tags_of
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
-# By its name in an address: its title, and the length and number of the steps that it goes back.
-SPANS = {
-    "day": ("24 hours", HOUR_S, 24),
-    "week": ("7 days", DAY_S, 7),
-    "month": ("30 days", DAY_S, 30),
-    "all": ("All time", 1, 0),
-}
 _WIDTHS_S = (
     *(n * MINUTE_S for n in (1, 5, 15)),
     *(n * HOUR_S for n in (1, 3, 6, 12)),
@@ -54,14 +50,15 @@ class BarRow(NamedTuple):
 class Overview:
     """It shows the same period as `report` does for the same times."""
 
-    def __init__(self, model: ReadModel, span: str, now_s: int) -> None:
-        _, step_s, steps = SPANS[span]
+    def __init__(self, model: ReadModel, asked: Selection, now_s: int) -> None:
         self._model, self._now_s = model, now_s
-        self._since_s = now_s - now_s % step_s - (steps - 1) * step_s if steps else 0
-        fields = {"since": moment(self._since_s)} if steps else {}
-        *others, self.period = periods_of(model, Selection(fields).candidate(model))
+        # A span such as 24h is fixed here, so that a link opens the cases that were counted.
+        self._range = found = replace(asked.candidate(model), slices={})
+        fields = {end: at for end in ("since", "until") if (at := getattr(found, end))}
+        *others, self.period = periods_of(model, found)
         self.selection = Selection(fields | ({"period": self.period.id} if others else {}))
         self.left_out = sum(one.cases.size() for one in others)
+        self.pending = Waiting.of(model.cases(found).having(lambda case: case.is_pending))
         self._counts = self.period.cases.counts
         self._tagged = _by_tag(self._counts)
         self.total = total_of(self._counts)
@@ -75,19 +72,25 @@ class Overview:
 
     def columns(self) -> list[Column]:
         first_s, last_s = (epoch_ms(at) // 1000 for at in (self.period.first, self.period.last))
-        if self._since_s:
-            first_s, last_s = self._since_s, max(last_s, self._now_s)
+        since, until = self._range.times
+        if since:
+            first_s, last_s = max(0, epoch_ms(since) // 1000), max(last_s, self._now_s)
+        if self._range.until:
+            last_s = min(last_s, (epoch_ms(until) - 1) // 1000)
         fitting = (w for w in _WIDTHS_S if last_s - first_s < _COLUMNS_MAX * w)
         width_s = next(fitting, _WIDTHS_S[-1])
-        first_s = min(first_s, last_s - (SLOTS_MIN - 1) * width_s)
+        first_s = first_s if since else min(first_s, last_s - (SLOTS_MIN - 1) * width_s)
         days = (last_s - first_s) / DAY_S
         shape = "%H:%M" if days < 1 else "%a %H:%M" if days < 7 else "%b %d"
         columns = []
         for start in range(first_s - first_s % width_s, last_s + 1, width_s):
             at = datetime.fromtimestamp(start, UTC)
-            since, until = moment(max(start, self._since_s)), moment(start + width_s)
-            counts = self.period.cases.received(since, until).counts
-            parts = self._parts(counts, f" from {at:%Y-%m-%d %H:%M}", since=since, until=until)
+            ends = {
+                "since": max(moment(start), since),
+                "until": min(moment(start + width_s), until),
+            }
+            counts = self.period.cases.received(**ends).counts
+            parts = self._parts(counts, f" from {at:%Y-%m-%d %H:%M}", **ends)
             columns.append(Column(f"{at:{shape}}", parts))
         return columns
 
@@ -100,15 +103,8 @@ class Overview:
         return sorted(rows, key=lambda row: (-row.figure.cases, row.name))
 
     def slices(self) -> list[tuple[BarRow, LinkedRate]]:
-        """With each one's passes. Those with the most cases that did not pass come first."""
-        slices = [
-            (name, value, counts)
-            for name, values in self.period.slices(_trouble).items()
-            for value, counts in values.items()
-            if value != OTHER_VALUES
-        ]
-        slices.sort(key=lambda one: _trouble(one[2]), reverse=True)
-        return [self._slice(*one) for one in slices[:_ROWS_MAX]]
+        """With each one's passes."""
+        return [self._slice(*one) for one in worst_slices(self.period.cases, _ROWS_MAX)]
 
     def graders(self) -> dict[str, dict[str, LinkedRate]]:
         """By status, each a share of all cases."""
@@ -149,6 +145,13 @@ class Overview:
                 href = self.selection.href("/cases", disposition=tone, **fields)
                 parts.append(Part(tone, cases, f"{cases:,} {tone}{suffix}", href))
         return parts
+
+
+def worst_slices(cases: CaseSet, count: int, text: str = "") -> list[tuple[str, str, Counts]]:
+    """Of those whose `name=value` holds the text, the few with most cases that did not pass."""
+    text = text.casefold()
+    found = (one for one in cases.by_slice() if text in f"{one[0]}={one[1]}".casefold())
+    return nlargest(count, found, key=lambda one: _trouble(one[2]))
 
 
 def _by_tag(counts: Counts) -> Mapping[Tag, Counts]:

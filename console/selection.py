@@ -1,9 +1,7 @@
 """Which cases a list shows: read from an address, written to one, and found in the read model."""
 
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import NamedTuple, Self
 from urllib.parse import urlencode
 
@@ -13,12 +11,13 @@ from ..analytics.model import ReadModel
 from ..analytics.periods import period_id
 from ..analytics.profiles import Profile
 from ..policy.routes import AUDIT
+from ..schemas import times
 from ..schemas.errors import UserError
-from ..schemas.times import Timestamp, timestamp
+from ..schemas.times import Timestamp
 from .tags import KINDS, Tag, tags_of
 from .text_index import TextIndex
 
-_KEYS = (*KINDS, "slice", "q", "since", "until", "period", "order")
+_KEYS = (*KINDS, "slice", "q", "since", "until", "period", "mode", "order")
 _FOUND_MAX = 1000
 
 
@@ -31,6 +30,9 @@ class Size(NamedTuple):
 @dataclass(frozen=True)
 class Selection:
     fields: Mapping[str, str]
+    # Of the failure mode that `fields` name: its title, and its cases' numbers.
+    title: str | None = None
+    only: Sequence[int] | None = None
 
     @classmethod
     def of(cls, query: Mapping[str, str]) -> Self:
@@ -59,7 +61,10 @@ class Selection:
             # A slice's name can itself hold an equals sign.
             name = next((n for n in model.slice_names() if chosen.startswith(f"{n}=")), chosen)
             slices[name] = [chosen[len(name) + 1 :]]
-        return Candidate(slices, *(_time(self.fields.get(key)) for key in ("since", "until")))
+        since, until = (_time(key, self.fields.get(key)) for key in ("since", "until"))
+        if since and until and since >= until:
+            raise UserError("The range of time ends before it begins.")
+        return Candidate(slices, since, until)
 
     def numbers(
         self,
@@ -71,17 +76,19 @@ class Selection:
     ) -> list[int]:
         """The next few in the list's order, from just past `after`; or `back` towards its top."""
         cases, ascending = self._cases(model), self.oldest_first != back
-        if not self._search:
+        if not self._search and self.only is None:
             return cases.numbers(count, after, ascending)
         found: list[int] = []
-        with closing(texts.matches(self._search, after, ascending)) as batches:
-            while len(found) < count and (batch := next(batches, None)):
-                found += sorted(cases.among(batch), reverse=not ascending)
+        for batch in self._batches(model, texts, after, ascending):
+            found += sorted(cases.among(batch), reverse=not ascending)
+            if len(found) >= count:
+                break
         return found[:count]
 
     def size(self, model: ReadModel, texts: TextIndex) -> Size:
         if not self._search:
-            return Size(self._cases(model).size())
+            cases = self._cases(model)
+            return Size(cases.size() if self.only is None else len(cases.among(self.only)))
         found = len(self.numbers(model, texts, _FOUND_MAX + 1))
         return Size(min(found, _FOUND_MAX), found > _FOUND_MAX)
 
@@ -89,8 +96,23 @@ class Selection:
     def _search(self) -> str:
         return self.fields.get("q", "").replace('"', " ").replace("\0", " ").strip()
 
+    def _batches(
+        self, model: ReadModel, texts: TextIndex, after: int | None, ascending: bool
+    ) -> Iterator[list[int]]:
+        """The numbers past `after` that the search and the failure mode leave."""
+        # Keys are not indexed as words, since the read model has them.
+        keyed = [number for number, _ in model.numbers_of([self._search])]
+        if self._search and not keyed:
+            batches = texts.matches(self._search, after, ascending)
+        else:
+            known = keyed or self.only or ()
+            past = (n for n in known if after is None or (n > after if ascending else n < after))
+            batches = [list(past)]
+        only = set(self.only or ())
+        return ([n for n in batch if n in only or self.only is None] for batch in batches)
+
     def _cases(self, model: ReadModel) -> CaseSet:
-        """The cases that meet every filter but the search."""
+        """The cases that meet every filter but the search and the failure mode."""
         tags = {Tag(kind, self.fields[kind]) for kind in KINDS if kind in self.fields}
 
         def is_listed(case: Profile) -> bool:
@@ -102,14 +124,11 @@ class Selection:
 
 def moment(at_s: int) -> Timestamp:
     """A time as `since` and `until` take it."""
-    return f"{datetime.fromtimestamp(at_s, UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return times.from_epoch_ms(1000 * at_s)
 
 
-def _time(text: str | None) -> Timestamp | None:
-    if text is None:
-        return None
+def _time(name: str, text: str | None) -> Timestamp | None:
     try:
-        at = datetime.fromisoformat(text)
-        return timestamp(at.replace(tzinfo=at.tzinfo or UTC))
-    except (ValueError, OverflowError):
-        raise UserError("since and until take a time such as 2027-01-31T09:00Z.") from None
+        return None if text is None else times.parsed(text)
+    except ValueError as error:
+        raise UserError(f"For {name}, {error}") from None

@@ -1,5 +1,6 @@
 """The console's routes, and the guard that every request passes."""
 
+import re
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
@@ -7,7 +8,7 @@ from aiohttp.typedefs import Handler
 
 from ..reporting.rendering import STATIC as SHARED_STATIC
 from ..schemas.errors import UserError
-from . import actions, case_page, pages
+from . import actions, case_page, findings, pages
 from .access import remember_browser
 from .rendering import STATIC, render
 from .visit import PageError, Site, Visit, html_response
@@ -21,15 +22,20 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
 }
+# A browser reads two slashes, of either kind, as the start of another host.
+_is_own_path = re.compile(r"/(?![/\\])[!-~]*").fullmatch
 
 
 def application(site: Site) -> web.Application:
     def guarded(page: Callable[[Visit], Awaitable[web.Response]]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             if not site.access.admits(request):
-                return _sign_in_page(wrong="token" in request.query)
+                return _sign_in_page(
+                    str(request.rel_url.without_query_params("token")), "token" in request.query
+                )
             visit = Visit(site, request)
             try:
+                visit.selection = await findings.with_mode(visit)
                 response = await page(visit)
             except (PageError, UserError) as problem:
                 status = getattr(problem, "status", 400)
@@ -43,9 +49,12 @@ def application(site: Site) -> web.Application:
         return handle
 
     async def sign_in(request: web.Request) -> web.Response:
-        if not site.access.is_token(str((await request.post()).get("token", ""))):
-            return _sign_in_page(wrong=True)
-        response = web.Response(status=303, headers={"Location": "/"})
+        form = await request.post()
+        wanted = str(form.get("next", ""))
+        wanted = wanted if _is_own_path(wanted) else "/"
+        if not site.access.is_token(str(form.get("token", ""))):
+            return _sign_in_page(wanted, wrong=True)
+        response = web.Response(status=303, headers={"Location": wanted})
         site.access.sign_in(request, response)
         return response
 
@@ -61,6 +70,10 @@ def application(site: Site) -> web.Application:
             web.get("/cases", guarded(pages.cases)),
             web.get("/case/{case:.+}", guarded(case_page.case)),
             web.post("/case/{case:.+}", guarded(actions.act)),
+            web.get("/next", guarded(case_page.start)),
+            web.get("/slices", guarded(pages.slices)),
+            web.get("/gate", guarded(findings.gate)),
+            web.get("/failures", guarded(findings.failures)),
             web.get("/alerts", guarded(pages.alerts)),
             web.get("/dead-letters", guarded(pages.dead_letters)),
             web.get("/changes", guarded(pages.changes)),
@@ -79,8 +92,8 @@ async def _not_found(_visit: Visit) -> web.Response:
     raise PageError(404, "There is no such page.")
 
 
-def _sign_in_page(wrong: bool) -> web.Response:
-    response = html_response(render("sign_in.html", wrong=wrong), 401)
+def _sign_in_page(wanted: str, wrong: bool) -> web.Response:
+    response = html_response(render("sign_in.html", wanted=wanted, wrong=wrong), 401)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 

@@ -12,9 +12,11 @@ from yarl import URL
 
 from ..analytics.cache import cache_folder
 from ..analytics.model import model_of
+from ..quality.gate.gating import GateQuestion
 from ..schemas.errors import UserError
 from ..streams.http.listening import listening_on
 from .access import ConsoleAccess
+from .answers import Answers
 from .following import Follower, OpenLog
 from .server import application
 from .text_index import TextIndex
@@ -31,6 +33,10 @@ class ConsoleOptions(NamedTuple):
     folder: Path
     # Names the log, at the foot of each page.
     where: str
+    # The options with which a command names the same log.
+    log_options: str
+    # As `vetoline gate` would ask it here.
+    gate_question: GateQuestion
     # Whether it stays with the run that it opened, in place of moving on to each new one.
     keeps_run: bool = False
     host: str = "127.0.0.1"
@@ -55,7 +61,8 @@ async def running_console(
         for opened in (model, texts):
             stack.enter_context(closing(opened))
         follower = Follower(open_log, model, texts)
-        app = application(Site(follower, access, options.where))
+        about = options.where, options.log_options, options.gate_question
+        app = application(Site(follower, access, Answers(follower, folder), *about))
         listening = listening_on(app, options.host, options.port, "--port and --host")
         address = URL(await stack.enter_async_context(listening)) / ""
         following = asyncio.create_task(follower.run())

@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from ..analytics.profiles import Profile
 
-KINDS = ("queue", "disposition", "vetoed", "reason", "grader", "mark", "priority", "owner")
+KINDS = (
+    *("queue", "disposition", "vetoed", "disputed", "reason", "grader"),
+    *("mark", "priority", "owner"),
+)
 # It stands for a blinded case's disposition.
 HIDDEN = "hidden"
 
@@ -17,6 +20,9 @@ HIDDEN = "hidden"
 class Tag(NamedTuple):
     kind: str
     value: str
+
+
+DISPUTED = Tag("disputed", "yes")
 
 
 @lru_cache(maxsize=16_384)
@@ -30,6 +36,7 @@ def tags_of(case: Profile, queue: str | None = None) -> frozenset[Tag]:
             *queues,
             Tag("disposition", case.disposition),
             *([Tag("vetoed", "yes")] if case.vetoed else []),
+            *([DISPUTED] if case.disputed else []),
             *(Tag("reason", reason.code) for reason in case.reasons),
             *(Tag("grader", f"{grade.grader}:{grade.status}") for grade in case.grades),
             *(Tag("mark", f"{name}:{mark}") for name, mark in case.marks),

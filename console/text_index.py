@@ -14,8 +14,10 @@ from ..graders.spec import GraderSpec
 from ..schemas.jsontext import digest
 from ..schemas.topics import Topic
 from ..streams.log import Entry, Log
-from .previews import preview_of, searchable
+from .previews import preview_of, searchable, spaced
 
+# Raise it when the same cases would give other rows.
+_FORMAT = 2
 _SCHEMA = """
 CREATE TABLE cases (number INTEGER PRIMARY KEY, offset, asked, answered);
 CREATE TABLE requests (short_key, offset, PRIMARY KEY (short_key, offset)) WITHOUT ROWID;
@@ -41,7 +43,7 @@ class TextIndex:
         graders = (one for one in model.deployments.definitions if one.kind == "grader")
         scans = sorted({one.digest for one in graders if GraderSpec.from_definition(one).scans})
         async with self.cache.locked(on_progress):
-            identity = digest([model.cache.note("generation"), scans])
+            identity = digest([_FORMAT, model.cache.note("generation"), scans])
             await self.cache.update(identity, partial(self._catch_up, log))
 
     def matches(
@@ -51,7 +53,7 @@ class TextIndex:
 
         `text` must hold no double quote and no NUL.
         """
-        search = " ".join(f'"{word}"' for word in text.split())
+        search = " ".join(f'"{spaced(word)}"' for word in text.split())
         past, order, start = (">", "ASC", -1) if ascending else ("<", "DESC", NUMBER_MAX)
         query = f"SELECT rowid FROM words(?) WHERE rowid {past} ? ORDER BY rowid {order}"
         rows = self.cache.database.execute(query, (search, start if after is None else after))
@@ -86,13 +88,15 @@ class TextIndex:
         # In order, or the full-text index would begin a new segment at each step back.
         keys = dict(self._model.numbers_of(by_key))
         known, deployments = self.previews(keys), self._model.deployments
+        new = {number: by_key[key] for number, key in keys.items() if number not in known}
+        names = [[x.id, x.conversation_id, x.source] for _, _, x in new.values()]
         rows, texts = [], []
-        for number in (number for number in keys if number not in known):
-            _, offset, case = by_key[keys[number]]
-            names = deployments.keyed_masker.value([case.id, case.case_key, case.conversation_id])
-            item, sample = deployments.masker.for_case(case).value([case.item, case.sample])
+        for number, own in zip(new, deployments.keyed_masker.value(names), strict=True):
+            _, offset, case = new[number]
+            masker = deployments.masker.for_case(case)
+            item, sample = masker.value([case.item, case.sample])
             rows.append((number, offset, *preview_of(item, sample)))
-            texts.append((number, searchable([_id_word(names[0]), names, sample, item])))
+            texts.append((number, searchable([_id_word(own[0]), *own, sample, item], masker)))
         self.cache.database.executemany("INSERT INTO cases VALUES (?, ?, ?, ?)", rows)
         self.cache.database.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
 

@@ -2,19 +2,23 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import web
 
 from ..analytics.periods import Waiting, queues_in
 from ..graders.masking import Masker
 from ..policy.routes import AUDIT
+from ..quality.gate.gating import GateQuestion
 from ..schemas.requests import signature
 from ..streams.log import Log
 from .access import ConsoleAccess, browser_of
+from .answers import Answers
 from .following import Follower
+from .leases import Leases
 from .rendering import render
 from .selection import Selection
+from .tags import DISPUTED, tags_of
 
 _DONE = {"agree": "Agreed with", "override": "Overrode", "label": "Labelled"}
 
@@ -23,8 +27,14 @@ _DONE = {"agree": "Agreed with", "override": "Overrode", "label": "Labelled"}
 class Site:
     follower: Follower
     access: ConsoleAccess
-    # What is being read, for the foot of each page.
+    answers: Answers
+    # These three are as in `ConsoleOptions`.
     where: str
+    log_options: str
+    gate_question: GateQuestion
+    leases: Leases = field(default_factory=Leases)
+    # Who is saving a review, by the state of the case that it is about.
+    saving: dict[str, str] = field(default_factory=dict)
 
 
 class PageError(Exception):
@@ -65,8 +75,17 @@ class Visit:
         """The reviewer's name, if any, and their browser, which stands for one not yet given."""
         return [*filter(None, [self.signature]), f"browser:{self.browser}"]
 
+    @property
+    def open_elsewhere(self) -> dict[str, str]:
+        """By case key, the other reviewers who have a case open."""
+        return self.site.leases.held_by_others(self.viewers)
+
+    def lease(self, case_key: str) -> None:
+        self.site.leases.take(case_key, self.viewers, self.signature)
+
     def page(self, template: str, status: int = 200, **values: object) -> web.Response:
-        waiting = queues_in(self.model.cases())
+        cases = self.model.cases()
+        waiting = queues_in(cases)
         html = render(
             template,
             visit=self,
@@ -75,6 +94,7 @@ class Visit:
             model=self.model,
             waiting=waiting,
             queues=self._queues(waiting),
+            disputes=cases.having(lambda case: DISPUTED in tags_of(case)).size(),
             letters=self.model.letter_counts().total(),
             done=self._done(),
             **values,

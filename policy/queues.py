@@ -13,11 +13,10 @@ def agreeing_label(disposition: str, vetoed: bool) -> str | None:
     return "fail" if vetoed and disposition == "incomplete" else None
 
 
-def is_agreed(history: Iterable[Label], decision_id: str, disposition: str, vetoed: bool) -> bool:
-    """Whether all who labelled the whole of this revision gave its own verdict."""
-    whole = [label for label in current_labels(history) if label.criterion == DISPOSITION]
-    on_this = {label.label for label in whole if label.decision_id == decision_id}
-    return on_this == {agreeing_label(disposition, vetoed)}
+def verdicts_on(history: Iterable[Label], decision_id: str) -> dict[str, str]:
+    """By person, their label of the whole of this revision."""
+    whole = (label for label in current_labels(history) if label.criterion == DISPOSITION)
+    return {label.by: label.label for label in whole if label.decision_id == decision_id}
 
 
 def queues_of(routes: Sequence[str], vetoed: bool, is_blinded: bool, agreed: bool) -> list[str]:

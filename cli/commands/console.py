@@ -2,11 +2,13 @@ import asyncio
 
 import click
 
+from ...analytics.candidate import EVERYTHING
 from ...console.following import OpenLog
 from ...console.serving import TOKEN_VARIABLE, ConsoleOptions, running_console
+from ...quality.gate.gating import GateQuestion
 from ...reporting.terminal import note, print_json
 from ..logs import log_to_stderr
-from ..options.common import LOG, Common, common_options
+from ..options.common import CONTRACT, LOG, Common, common_options
 from ..signals import stop_event
 
 
@@ -29,12 +31,12 @@ from ..signals import stop_event
     envvar="VETOLINE_REVIEWER_HEADER",
     help="The header in which your proxy names the reviewer, such as X-Forwarded-User.",
 )
-@common_options(*LOG, "json")
+@common_options(*CONTRACT, *LOG, "json")
 def console(port: int, host: str, reviewer_header: str | None, common: Common) -> None:
     """Serve the review pages, and print their address with a token that opens them.
 
     The token is new at each start, unless VETOLINE_CONSOLE_TOKEN holds one. On Kafka, the store
-    holds only caches, which are rebuilt if lost.
+    holds only caches, which are rebuilt if lost. The graders and policy are for the gate's page.
 
     \b
     Example:
@@ -53,7 +55,11 @@ async def serve_console(
 ) -> None:
     """Until SIGTERM or Ctrl-C."""
     where = f"{common.prefix} on {common.kafka}" if common.kafka else str(common.store)
-    options = ConsoleOptions(common.store, where, common.run is not None, host, port, header)
+    place = common.kafka_options() if common.kafka else common.store_option()
+    place += f" --run {common.run}" if common.run else ""
+    files = common.graders_path_if_any(), common.policy_path()
+    gate = GateQuestion(EVERYTHING, (), *files, common.judge, common.run is None, not common.policy)
+    options = ConsoleOptions(common.store, where, place, gate, bool(common.run), host, port, header)
     stop = stop_event()
     async with running_console(open_log, options, stop) as address:
         if common.json:

@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -48,10 +48,11 @@ def demo(on_kafka: bool, console: bool, common: Common) -> None:
     async def with_broker(outcome: Outcome, log: "KafkaLog", folder: Path) -> None:
         _show(outcome, common, console, ["demo --kafka --console    # review them in a browser"])
         if console:
+            from ...streams.opening import open_log
             from .console import serve_console
 
             there = replace(common, kafka=log.cluster.address, prefix="vetoline", store=folder)
-            await serve_console(there, lambda: nullcontext(log))
+            await serve_console(there, lambda: open_log(log.cluster))
 
     if on_kafka:
         from ..kafka_demo import grade_on_local_kafka

@@ -15,8 +15,8 @@ def failures_document(found: Failures, candidate: Candidate) -> Document:
         ">Cases": [f"{mode.count:,}" for mode in modes],
         ">Share": [percent(mode.share) for mode in modes],
         ">Vetoed": [f"{mode.vetoed:,}" if mode.vetoed else "" for mode in modes],
-        "Trend": [_trend(mode) for mode in modes],
-        "Mostly in": [_slices(mode) for mode in modes],
+        "Trend": [trend_of(mode) for mode in modes],
+        "Mostly in": [slices_of(mode) for mode in modes],
         "Example": [mode.typical[0].case_id for mode in modes],
     }
     typical = [[mode.title, one.case_id, one.reason] for mode in modes for one in mode.typical]
@@ -42,13 +42,13 @@ def failures_document(found: Failures, candidate: Candidate) -> Document:
     return document
 
 
-def _trend(mode: FailureMode) -> str:
+def trend_of(mode: FailureMode) -> str:
     if not (trend := mode.trend) or trend.direction == "unclear":
         return ""
     return f"{trend.direction}, {percent(trend.earlier)} to {percent(trend.later)}"
 
 
-def _slices(mode: FailureMode) -> str:
+def slices_of(mode: FailureMode) -> str:
     return ", ".join(
         f"{one.slice} ({percent(one.rate)} against {percent(one.rate_elsewhere)})"
         for one in mode.slices

@@ -27,11 +27,12 @@ class FailedCase(NamedTuple):
     received_at: Timestamp
     slices: Mapping[str, str]
     symptoms: list[CaseSymptom]
+    key: str = ""
 
     @classmethod
     def of(cls, one: Decision) -> "FailedCase":
         facts = one.case_id, one.vetoed, one.probability, one.received_at, one.slices
-        return cls(*facts, symptoms_of(one))
+        return cls(*facts, symptoms_of(one), one.case_key)
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,7 @@ def _mode(group: _ModeCases, cases: Sequence[FailedCase], traffic: Traffic | Non
         slices=_concentrations(own, traffic) if traffic else [],
         typical=[TypicalCase(cases[index].id, text) for index, text in _typical(group.members)],
         case_ids=[case.id for case in own],
+        case_keys=[case.key for case in own],
     )
 
 

@@ -1,5 +1,7 @@
 """Reads the failing cases of the period that `report` shows."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ...analytics.cache import OnProgress
@@ -7,6 +9,7 @@ from ...analytics.candidate import Candidate
 from ...analytics.decided import decided_cases
 from ...analytics.model import current_model, ignore_progress
 from ...analytics.periods import Period, periods_of
+from ...analytics.profiles import Profile
 from ...analytics.summary import total_of
 from ...schemas import times
 from ...streams.log import Log
@@ -15,12 +18,17 @@ from .result import Failures
 
 
 async def read_failures(
-    log: Log, folder: Path, candidate: Candidate, on_progress: OnProgress = ignore_progress
+    log: Log,
+    folder: Path,
+    candidate: Candidate,
+    on_progress: OnProgress = ignore_progress,
+    among: Callable[[Profile], bool] = lambda _: True,
 ) -> Failures:
-    """`folder` is where the read model is kept."""
+    """`folder` is where the read model is kept. Only the cases `among` holds for are counted."""
     unfinished = log.host == "store" and not log.is_finished()
     async with current_model(log, folder, on_progress) as model:
         *others, period = periods_of(model, candidate)
+        period = replace(period, cases=period.cases.having(among))
         failing = period.cases.having(lambda profile: profile.disposition == "fail")
         batches = decided_cases(log, model, failing)
         cases = [FailedCase.of(one.decision) async for batch in batches for one in batch]

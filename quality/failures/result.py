@@ -38,6 +38,8 @@ class FailureMode(Struct, frozen=True, kw_only=True):
     slices: list[Concentration]
     typical: list[TypicalCase]
     case_ids: list[str]
+    # Of the same cases, since an id can be reused.
+    case_keys: list[str]
 
 
 class Failures(Struct, frozen=True, kw_only=True):

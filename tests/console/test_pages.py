@@ -17,6 +17,7 @@ from vetoline.streams.embedded.store import Store
 ADDRESS = "pat@shop-mail.org"
 NASTY = f'<img src=x onerror="alert(1)">{{{{ 7*7 }}}} {PLANTED_KEY} {ADDRESS} \u202e\x1b'
 PAGES = ("/", "/cases", "/case/c1", "/alerts", "/dead-letters", "/changes", "/nowhere")
+PAGES += ("/gate", "/failures")
 
 
 def judging(request):
@@ -68,8 +69,8 @@ def test_the_printed_address_and_the_form_sign_in(console):
 
 
 def test_each_number_of_the_overview_opens_exactly_its_cases(console):
-    for period in ("all", "day"):
-        page = console.get(f"/?period={period}").html.partition('id="overview"')[2]
+    for since in ("", "24h"):
+        page = console.get(f"/?since={since}").html.partition('id="overview"')[2]
         links = re.findall(r'href="(/cases[^"]*)"[^>]*>(.*?)</a>', page, re.DOTALL)
         counted = {
             href.replace("&amp;", "&"): int(found[1])
@@ -103,7 +104,10 @@ def test_lists_are_filtered_searched_and_paged(console):
         ("/cases?since=0001-01-01&until=9999-12-31", 200),
         ("/cases?since=yesterday", 400),
         ("/cases?after=9999999999999999999", 400),
-        ("/?period=year", 400),
+        ("/?since=1y", 400),
+        ("/?since=0001-01-01&until=9999-12-31", 200),
+        ("/gate?since=1h&until=2h", 400),
+        ("/cases?mode=gone&before=7", 404),
         ("/case/c1?since=yesterday", 400),
         ("/case/%22%ff%00", 404),
     ],

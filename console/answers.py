@@ -1,0 +1,91 @@
+"""Answers slow questions, such as the gate's, in a thread, so that other pages still open."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Hashable
+from concurrent.futures import Future
+from pathlib import Path
+from threading import Thread
+from time import monotonic
+from typing import Any, NamedTuple
+
+from ..schemas import times
+from ..schemas.errors import UserError
+from ..schemas.times import Timestamp
+from ..streams.log import Log
+from .following import Follower
+
+logger = logging.getLogger(__name__)
+
+# It is given the log, and the folder of the read model.
+Question = Callable[[Log, Path], Awaitable[Any]]
+
+_KEPT_MAX = 8
+_PATIENCE_S = 3
+# The gate also reads files, whose changes the log does not show.
+_FRESH_S = 30
+# A question locks the read model. A pause this many times as long lets the console keep up.
+_PAUSE = 3
+
+
+class Answer(NamedTuple):
+    # The question's result, or the `UserError` that it raised.
+    value: Any
+    at: Timestamp
+    # The follower's, when the question was asked.
+    version: int
+    ended: float
+    took_s: float
+
+
+class Answers:
+    def __init__(self, follower: Follower, folder: Path) -> None:
+        self._follower, self._folder = follower, folder
+        self._last: dict[Hashable, Answer] = {}
+        self._one_at_a_time = asyncio.Lock()
+        self._asking: dict[Hashable, asyncio.Task[None]] = {}
+
+    def values(self) -> list[Any]:
+        """Of the last few questions."""
+        return [answer.value for answer in self._last.values()]
+
+    def is_current(self, answer: Answer) -> bool:
+        return answer.version == self._follower.version and monotonic() < answer.ended + _FRESH_S
+
+    async def to(self, key: Hashable, question: Question) -> Answer | None:
+        """The latest answer, after a short wait for a new one if one is due."""
+        last = self._last.get(key)
+        is_due = not last or (
+            not self.is_current(last) and monotonic() > last.ended + _PAUSE * last.took_s
+        )
+        if is_due and key not in self._asking:
+            self._asking[key] = asyncio.create_task(self._ask(key, question))
+        if asking := self._asking.get(key):
+            await asyncio.wait([asking], timeout=_PATIENCE_S)
+        return self._last.get(key)
+
+    async def _ask(self, key: Hashable, question: Question) -> None:
+        async with self._one_at_a_time:
+            at, version, began = times.now(), self._follower.version, monotonic()
+            found: Future[Any] = Future()
+            found.set_running_or_notify_cancel()
+            # A daemon, so that Ctrl-C does not wait for it.
+            Thread(target=lambda: found.set_result(self._answer(question)), daemon=True).start()
+            value = await asyncio.wrap_future(found)
+        kept = [one for one in self._last.items() if one[0] != key][1 - _KEPT_MAX :]
+        answer = Answer(value, at, version, monotonic(), monotonic() - began)
+        self._last = {**dict(kept), key: answer}
+        del self._asking[key]
+
+    def _answer(self, question: Question) -> Any:
+        async def asked() -> Any:
+            async with self._follower.open_log() as log:
+                return await question(log, self._folder)
+
+        try:
+            return asyncio.run(asked())
+        except UserError as error:
+            return error
+        except Exception:
+            logger.exception("A page's question failed.")
+            return UserError("This could not be worked out. The console's output has the cause.")
