@@ -145,6 +145,10 @@ class ReadModel:
         rows = self.cache.database.execute("SELECT DISTINCT name FROM slice_values")
         return [name for (name,) in rows]
 
+    def slice_values(self, name: str, count: int) -> list[str]:
+        query = "SELECT DISTINCT value FROM slice_values WHERE name = ? LIMIT ?"
+        return [value for (value,) in self.cache.database.execute(query, (name, count))]
+
     def labels(self, case_key: str) -> list[Label]:
         facts = cases.facts_of(self.cache.database, [case_key])
         return labels_of(self.cache.database, facts).get(case_key, [])
