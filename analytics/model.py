@@ -172,7 +172,7 @@ class ReadModel:
         return Counter({(stage, cause): count for stage, cause, count in rows})
 
     def latest_letters(
-        self, candidate: Candidate, cause: str | None, before: int | None, count: int
+        self, cause: str | None, count: int, candidate: Candidate = EVERYTHING, before: int = 0
     ) -> list[OpenLetter]:
         """The newest first, or those just older than the number `before`."""
         rows = self.cache.database.execute(

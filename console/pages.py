@@ -63,7 +63,7 @@ async def dead_letters(visit: Visit) -> web.Response:
     candidate, after = visit.selection.candidate(visit.model), _number(visit, "after")
     for (_, name), count in visit.model.letter_counts(candidate).items():
         causes[name] += count
-    listed = visit.model.latest_letters(candidate, cause, after, _PAGE_ROWS + 1)
+    listed = visit.model.latest_letters(cause, _PAGE_ROWS + 1, candidate, after or 0)
     return visit.page(
         "dead_letters.html",
         listed=[(letter, retry_command(letter)) for letter in listed[:_PAGE_ROWS]],
