@@ -171,6 +171,19 @@ class CaseSet:
         """The oldest few decided cases; by default, all of them."""
         return IndexedCase.load(self._database, self.numbers(count))
 
+    def case_keys(self) -> set[str]:
+        rows = self._select("SELECT case_key FROM cases INDEXED BY cases_by_time {}")
+        return {case_key for (case_key,) in rows}
+
+    def feedback_counts(self) -> Iterator[tuple[Profile, str, str | None, int]]:
+        """How many cases of each profile have each name and value as their latest feedback."""
+        rows = self.having(lambda profile: profile.has_feedback)._select(
+            "SELECT profile, name, value, count(*) FROM (SELECT profile, name, value, "
+            "max(position) FROM cases INDEXED BY cases_by_time CROSS JOIN feedback "
+            "ON ref IN (case_id, trace_id, case_key) {} GROUP BY number, name) GROUP BY 1, 2, 3"
+        )
+        return ((self._profiles[profile], *rest) for profile, *rest in rows)
+
     def by_slice(self) -> Iterator[tuple[str, str, dict[Profile, int]]]:
         """Each slice's name, value and counts, in order of name and value."""
         rows = self._select(

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..schemas import times
+from ..schemas.feedback import Feedback
 from ..schemas.labels import Label
 from ..schemas.records import Decision
 from ..schemas.topics import Topic
 from ..streams.log import Entry, Log
 from .case_set import CaseSet
-from .cases import facts_of, labels_of
+from .cases import facts_of, feedback_of, labels_of
 from .model import ReadModel
 
 
@@ -21,6 +22,7 @@ class DecidedCase(NamedTuple):
     decision: Decision
     # The history, oldest first.
     labels: Sequence[Label]
+    feedback: Sequence[Feedback]
 
 
 async def decided_cases(
@@ -37,6 +39,7 @@ def _among(entries: Sequence[Entry], model: ReadModel, cases: CaseSet) -> list[D
     numbers = {key: number for number, key in numbered if number in profiles}
     facts = facts_of(model.cache.database, numbers)
     labels = labels_of(model.cache.database, facts)
+    feedback = feedback_of(model.cache.database, facts)
     found = []
     for partition, offset, decision in entries:
         own = facts.get(key := decision.case_key)
@@ -64,5 +67,5 @@ def _among(entries: Sequence[Entry], model: ReadModel, cases: CaseSet) -> list[D
                     conversation_id=repeat.conversation_id,
                     probability=repeat.probability,
                 )
-        found.append(DecidedCase(decision, labels.get(key, ())))
+        found.append(DecidedCase(decision, labels.get(key, ()), feedback.get(key, ())))
     return found

@@ -26,6 +26,7 @@ COMMANDS = {
     "override": "Put a person's disposition in place of the policy's.",
     "label": "Record a person's verdict on one criterion of a case.",
     "labels": "List people's labels, or export them as a cases file.",
+    "feedback": "Attach an end user's thumb, rating or comment to a case.",
     "retry": "Grade incomplete cases again, or send dead letters again.",
     "replay": "Decide again from the log, or shadow another policy.",
     "archive": "Export the log as Avro container files.",

@@ -68,5 +68,7 @@ WITH_TEXT = (
     *(Topic.CASES, Topic.JUDGE_REQUESTS, Topic.GRADES, Topic.DISPOSITIONS, Topic.REVIEWS),
     *(Topic.LABELS, Topic.MASKED_FEEDBACK, Topic.DEAD_LETTERS),
 )
+# Of those, the ones whose records do not show a case's key.
+WITHOUT_KEYS = (Topic.MASKED_FEEDBACK, Topic.DEAD_LETTERS)
 
 RECORD_TYPES = {kind.__name__: kind for kinds in RECORDS.values() for kind in kinds}

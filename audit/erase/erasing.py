@@ -27,7 +27,7 @@ from ...streams.embedded.erasing import erase_in_store
 from ...streams.embedded.log import StoreLog
 from ...streams.kafka.log import KafkaLog
 from ...streams.log import Log, records_of
-from .finding import PersonalRecords, Subject, add_dead_letters, find_cases
+from .finding import PersonalRecords, Subject, add_dead_letters, add_feedback, find_cases
 from .on_kafka import KeptBytes, add_inbound, kept_bytes, sink_names
 
 
@@ -36,6 +36,8 @@ class EraseResult:
     cases: int
     dead_letters: int
     dry_run: bool
+    # Of users' feedback.
+    comments: int = 0
     # Of an archive: the digest of its amended manifest.
     digest: str | None = None
     # Of Kafka.
@@ -45,7 +47,9 @@ class EraseResult:
 
     @property
     def found(self) -> str:
-        return f"{counted(self.cases, 'case')} and {counted(self.dead_letters, 'dead letter')}"
+        comments = f", {counted(self.comments, 'comment')}" if self.comments else ""
+        letters = counted(self.dead_letters, "dead letter")
+        return f"{counted(self.cases, 'case')}{comments} and {letters}"
 
     def as_document(self) -> Document:
         if self.dry_run:
@@ -92,8 +96,9 @@ async def erase(
     found = await find_cases(log, subject, masker)
     if isinstance(log, KafkaLog):
         await add_inbound(log, subject, found)
+    await add_feedback(log, subject, found, masker)
     await add_dead_letters(log, subject, found)
-    done = EraseResult(len(found.case_keys), found.dead_letters, dry_run)
+    done = EraseResult(len(found.case_keys), found.dead_letters, dry_run, found.comments)
     if dry_run:
         return done
     on_found(done)
@@ -130,6 +135,7 @@ def _erasure(
         turns=sorted({key[:TURN_DIGITS] for key in found.case_keys}),
         traces=sorted(map(digest, found.trace_ids)),
         payloads=sorted(found.payloads),
+        refs=sorted(found.ref_digests),
         at=at,
     )
 

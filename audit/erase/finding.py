@@ -1,13 +1,15 @@
 """Finds the cases, traces and raw messages of the person who is to be erased."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...graders.masking import Masker
 from ...schemas.cases import payload_of
-from ...schemas.erasures import ERASED, SubjectKind, is_erased
-from ...schemas.jsontext import as_text, digest_bytes
+from ...schemas.erasures import ERASED, Erased, SubjectKind, is_erased
+from ...schemas.feedback import reference
+from ...schemas.jsontext import as_text, digest, digest_bytes, loads
 from ...schemas.records import Case, Decision
 from ...schemas.topics import Topic
 from ...streams.log import Log, masking_key
@@ -19,6 +21,7 @@ _FIELDS: dict[SubjectKind, bytes] = {
     "case": b"id",
 }
 _COULD_BE_ANYTHING = re.compile(r"\d{1,7}|[^\W\d_]{1,12}")
+_REF = re.compile(rb'"ref"\s*:\s*("(?:[^"\\]|\\.)*"|\d+)')
 _BINARY = re.compile(rb"[\x00-\x08]")
 
 
@@ -64,15 +67,28 @@ class PersonalRecords:
     trace_ids: set[str] = field(default_factory=set)
     # The digests of dead letters' payloads, and on Kafka of clients' messages.
     payloads: set[str] = field(default_factory=set)
+    # The ids by which feedback can name their cases: as clients send them, and masked and digested.
+    refs: set[str] = field(default_factory=set)
+    ref_digests: set[str] = field(default_factory=set)
+    comments: int = 0
     dead_letters: int = 0
     # On Kafka: outputs and traces that are not cases yet, and so have no key to be erased by.
     not_taken_in: int = 0
 
     def has_payload(self, subject: Subject, payload: bytes) -> bool:
         """A span may name only its trace, and leave the person to another span."""
-        return subject.is_named_in(payload) or any(
-            Subject("case", trace_id).is_named_in(payload) for trace_id in self.trace_ids
+        return (
+            subject.is_named_in(payload)
+            or any(Subject("case", trace_id).is_named_in(payload) for trace_id in self.trace_ids)
+            or self.has_feedback(payload)
         )
+
+    def has_feedback(self, payload: bytes) -> bool:
+        """As a client sent it, so it may be broken but for its `ref`."""
+        with suppress(ValueError):
+            if found := _REF.search(payload):
+                return reference(loads(found[1])) in self.refs
+        return False
 
 
 async def find_cases(log: Log, subject: Subject, masker: Masker) -> PersonalRecords:
@@ -89,11 +105,25 @@ async def find_cases(log: Log, subject: Subject, masker: Masker) -> PersonalReco
             for _, _, record in entries:
                 if name in subject.names_in(record) and not is_erased(record):
                     found.case_keys.add(record.case_key)
+                    found.refs.add(record.id if isinstance(record, Case) else record.case_id)
                     if isinstance(record, Case):
                         found.case_ids.add(record.id)
                     if trace_id := record.source.get("trace_id"):
                         found.trace_ids.add(as_text(trace_id))
     return found
+
+
+async def add_feedback(log: Log, subject: Subject, found: PersonalRecords, masker: Masker) -> None:
+    """Feedback whose case was not sampled is reached by its `ref` alone, as a case's id."""
+    ids = found.refs | found.case_keys | found.trace_ids
+    ids |= {subject.name} if subject.kind == "case" else set()
+    mask, erased = masker.keyed(await masking_key(log)).text, Erased()
+    erased.refs = {digest(reference(mask(one))) for one in ids}
+    async for entries in log.read(Topic.MASKED_FEEDBACK):
+        found.comments += sum(erased.applied_to(given) != given for _, _, given in entries)
+    found.refs = set(map(reference, ids))
+    if found.case_keys or found.trace_ids or found.comments:
+        found.ref_digests = erased.refs
 
 
 async def add_dead_letters(log: Log, subject: Subject, found: PersonalRecords) -> None:

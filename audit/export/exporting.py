@@ -19,7 +19,7 @@ from ...schemas.errors import UserError
 from ...streams.log import Log
 from ...streams.private_files import make_private_folder
 from .parts import PART_NAMES, PartWriter
-from .tables import COLUMNS, rows_of
+from .tables import COLUMNS, feedback_row, rows_of
 
 
 @dataclass
@@ -65,12 +65,14 @@ async def export_tables(
         writers = {name: PartWriter(draft / name, columns) for name, columns in COLUMNS.items()}
         async with current_model(log, store, on_progress) as model:
             *others, period = periods_of(model, candidate)
-            has_rates = period.summary.stands_for_all
+            has_rates, limits = period.summary.stands_for_all, model.deployments.negative_at_most
             async for cases in decided_cases(log, model, period.cases):
                 for case in cases:
-                    for table, row in rows_of(case, has_rates):
+                    for table, row in rows_of(case, has_rates, limits):
                         writers[table].add(row)
                 on_progress(writers["decisions"].rows)
+            for given in model.feedback_without_case(candidate):
+                writers["feedback"].add(feedback_row(given, limits))
             exported = Exported(
                 str(folder),
                 {name: writer.rows for name, writer in writers.items()},

@@ -1,10 +1,11 @@
 """The exported tables: each one's columns, with their DuckDB types, and a case's rows in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...analytics.decided import DecidedCase
 from ...analytics.summary import Spending
+from ...schemas.feedback import Feedback, is_negative, number_in
 from ...schemas.jsontext import as_text
 from ...schemas.labels import current_labels
 from ...schemas.records import Decision, Grade
@@ -59,10 +60,22 @@ COLUMNS = {
         "is_latest": "BOOLEAN",
         "labelled_at": "TIMESTAMPTZ",
     },
+    "feedback": {
+        **_CASE,
+        "ref": "VARCHAR",
+        "name": "VARCHAR",
+        "value": "VARCHAR",
+        "number": "DOUBLE",
+        "negative": "BOOLEAN",
+        "comment": "VARCHAR",
+        "given_at": "TIMESTAMPTZ",
+    },
 }
 
 
-def rows_of(case: DecidedCase, has_rates: bool) -> Iterator[tuple[str, _Cells]]:
+def rows_of(
+    case: DecidedCase, has_rates: bool, negative_at_most: Mapping[str, float]
+) -> Iterator[tuple[str, _Cells]]:
     """Each row with its table's name. A column that is left out is null."""
     decision = case.decision
     key = {"case_key": decision.case_key, "case_id": decision.case_id}
@@ -82,6 +95,20 @@ def rows_of(case: DecidedCase, has_rates: bool) -> Iterator[tuple[str, _Cells]]:
             "labelled_at": label.at,
         }
         yield "labels", key | cells
+    for given in case.feedback:
+        yield "feedback", key | feedback_row(given, negative_at_most)
+
+
+def feedback_row(given: Feedback, negative_at_most: Mapping[str, float]) -> _Cells:
+    return {
+        "ref": given.ref,
+        "name": given.name,
+        "value": given.value,
+        "number": number_in(given.value),
+        "negative": is_negative(given.name, given.value, negative_at_most),
+        "comment": given.comment or None,
+        "given_at": given.at,
+    }
 
 
 def _decision(decision: Decision, has_rates: bool) -> _Cells:

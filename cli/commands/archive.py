@@ -4,6 +4,7 @@ import click
 
 from ...audit import archiving
 from ...reporting.terminal import Progress
+from ...review.feedback_route import update_feedback_route
 from ..options.common import LOG, Common, common_options
 from ..options.reports import show
 
@@ -21,6 +22,8 @@ def archive(folder: Path, common: Common) -> None:
     Example:
       vetoline archive audit-2026 && vetoline replay --store audit-2026
     """
+    if not common.kafka:
+        common.with_log(lambda log: update_feedback_route(log, common.store))
     with Progress("Archived") as progress:
         done = common.with_log(
             lambda log: archiving.archive(log, folder, progress.update), all_runs=True

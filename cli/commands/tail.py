@@ -4,6 +4,7 @@ from contextlib import aclosing
 import click
 import msgspec
 
+from ...review.feedback_route import update_feedback_route
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.topics import Topic
 from ...streams import tailing
@@ -38,6 +39,8 @@ def tail(name: str, from_start: bool, idle: float | None, common: Common) -> Non
         raise UserError(f'There is no topic "{name}".{near} The topics are {quoted(Topic)}.')
 
     async def run(log: Log) -> None:
+        if name == Topic.REVIEWS:
+            await update_feedback_route(log, common.store)
         async with aclosing(tailing.tail(log, Topic(name), from_start, idle)) as batches:
             async for values in batches:
                 sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(values))

@@ -1,4 +1,5 @@
-"""The `monitor` role: watches `dispositions`, sends sentinels, and writes `alerts`.
+"""The `monitor` role: watches `dispositions`, sends sentinels, and writes `alerts`. It also
+writes the route `feedback`, which likewise needs one writer that sees every partition.
 
 Rates need all partitions at once, so there is one monitor at a time: the worker that its group
 gives partition 0 of `alerts`. The others stand by.
@@ -7,7 +8,7 @@ gives partition 0 of `alerts`. The others stand by.
 import asyncio
 import logging
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import aclosing, closing
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Metric
@@ -15,11 +16,12 @@ from prometheus_client import CollectorRegistry, Metric
 from ...analytics.alerts import AlertHistory
 from ...analytics.cache import cache_folder
 from ...analytics.model import model_of
+from ...review.feedback_route import follow_feedback
 from ...schemas.errors import UserError
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, RecordBatch
 from ...streams.kafka.cluster import BrokerAway
-from ...streams.kafka.log import once_reachable
+from ...streams.kafka.log import KafkaLog, once_reachable
 from ...streams.kafka.roles.base import Context, Role
 from .counters import DecisionCounters
 from .gauges import monitor_gauges, review_gauges
@@ -45,6 +47,7 @@ class Monitor(Role):
 
     async def start(self) -> None:
         self.context.spawn(self._keep_review_gauges())
+        self.context.spawn(self._keep_feedback_route())
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         """Take in people's freezes and lifts. A monitor that starts later reads them all itself."""
@@ -93,6 +96,20 @@ class Monitor(Role):
                     self._review_gauges = []
                     log.warning("The gauges of queues and appeals are unknown: %s", error)
                 await asyncio.sleep(_GAUGES_INTERVAL_S)
+
+    async def _keep_feedback_route(self) -> None:
+        # A log of its own, since the worker's is never closed and this one writes.
+        kafka = KafkaLog(self.context.log.cluster, self.context.log.layout)
+        async with aclosing(kafka):
+            with cache_folder(kafka, self.context.options.folder) as folder:
+                while True:
+                    while not self._active:
+                        await asyncio.sleep(0.5)
+                    try:
+                        await follow_feedback(kafka, folder, lambda: self._active)
+                    except UserError as error:
+                        log.warning("The reviews of users' feedback must wait: %s", error)
+                        await asyncio.sleep(_GAUGES_INTERVAL_S)
 
     async def _update_review_gauges(self, folder: Path) -> None:
         kafka, graders = self.context.log, [grader.name for grader in self._contract.graders]

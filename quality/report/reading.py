@@ -16,6 +16,7 @@ from ...schemas.records import STATUSES, Reason
 from ...streams.log import Log
 from ..gate.audit import Compared, error_rate
 from . import result
+from .feedback import read_feedback
 
 _RECURRING_MIN = 2
 
@@ -65,6 +66,7 @@ async def read_report(
             combinations=list(_combinations(period)),
             overridden=_overridden(period),
             audit=_audit(period),
+            feedback=read_feedback(model, period.cases, candidate),
             lag=await lag_of(log),
             open_cases=Waiting.of(cases.having(lambda profile: profile.is_pending)),
             queues=queues_in(cases),

@@ -9,6 +9,7 @@ from ...schemas.alerts import Alert
 from ...schemas.records import PolicyRef
 from ...schemas.times import Timestamp
 from ..statistics.intervals import Rate
+from .feedback import FeedbackFigures
 
 # Weighted shares, by disposition or status. Each is None where sampling allows no rate.
 Rates = dict[str, float | None]
@@ -109,7 +110,7 @@ class Report(Struct, kw_only=True):
     changes: list[Milestone]
     freezes: list[FreezeNotice]
     alerts: list[Alert]
-    # From here to `audit`, each figure is of `period`.
+    # From here to `feedback`, each figure is of `period`.
     cases: int
     outputs: int
     screened: int
@@ -126,6 +127,7 @@ class Report(Struct, kw_only=True):
     combinations: list[Combination]
     overridden: list[OverriddenClause]
     audit: AuditFigures
+    feedback: dict[str, FeedbackFigures]
     lag: dict[str, int]
     open_cases: Waiting
     queues: dict[str, Waiting]

@@ -12,7 +12,7 @@ from ...graders.config import SettingError, convert, read_document
 from ...graders.judges.remote import VARIABLE
 from ...graders.masking import Masker
 from ...policy.file import PolicyFile
-from ...policy.routes import AUDIT
+from ...policy.routes import AUDIT, FEEDBACK
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.jsontext import Json
 from ...schemas.topics import Topic
@@ -27,7 +27,7 @@ TYPES = {
     "json_topics": "vetoline.review.sinks.json_topics:JsonTopics",
 }
 
-_DEFAULT_ROUTES = ("vetoes", "uncertain", "incomplete", "disagreements", AUDIT)
+_DEFAULT_ROUTES = ("vetoes", "uncertain", "incomplete", "disagreements", AUDIT, FEEDBACK)
 # It becomes part of a consumer group's name.
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 

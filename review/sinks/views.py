@@ -33,7 +33,7 @@ def as_json(record: Sent) -> JsonObject:
 
 
 def verdict_lines(review: Review, *, evidence: bool = True) -> list[str]:
-    """The disposition, the reasons, and what the graders that objected saw."""
+    """The disposition, the reasons, what the graders that objected saw, and what users said."""
     if review.route == AUDIT:
         return []
     lines = [f"Disposition: {review.disposition}{' (vetoed)' if review.vetoed else ''}"]
@@ -45,6 +45,9 @@ def verdict_lines(review: Review, *, evidence: bool = True) -> list[str]:
         if grade.status not in ("pass", "skipped"):
             said = explanation(grade) if evidence else ""
             lines.append(f"{grade.grader}: {grade.label or grade.status}{said and f'. {said}'}")
+    for given in review.case.get("feedback", ()):
+        said = " ".join(given["comment"].split()) if evidence else ""
+        lines.append(f"A user's {given['name']}: {given['value'] or '-'}{said and f'. {said}'}")
     return lines
 
 

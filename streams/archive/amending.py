@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ...schemas.erasures import Erased, Erasure
-from ...schemas.topics import WITH_TEXT, Topic
+from ...schemas.topics import WITH_TEXT, WITHOUT_KEYS, Topic
 from ..private_files import new_file
 from .containers import changed_blocks, copy_container
 from .manifest import Manifest, Segment, sha256_of, write_manifest
@@ -35,7 +35,7 @@ def _amended(folder: Path, segment: Segment, erased: Erased, number: int) -> Seg
         return segment
 
     def may_change(block: bytes) -> bool:
-        return segment.topic == Topic.DEAD_LETTERS or erased.has_case_in(block, is_json=False)
+        return segment.topic in WITHOUT_KEYS or erased.has_case_in(block, is_json=False)
 
     name = f"{segment.topic}/{segment.partition:04}-{segment.first:012}-amended-{number}.avro"
     with (folder / segment.path).open("rb") as old:

@@ -70,7 +70,10 @@ class ArchiveLog(Log):
 
     def _spans(self, topic: Topic) -> dict[int, OffsetRange]:
         spans = self.manifest.spans.get(topic, {})
-        return spans if self.run is None else {self.run: spans.get(self.run, OffsetRange())}
+        # Runs count from 1. Partition 0 holds the topics that they all share.
+        if self.run is None or 0 in spans:
+            return spans
+        return {self.run: spans.get(self.run, OffsetRange())}
 
     def _blocks(self, segment: Segment, start: int, text: str | None) -> Iterator[list[Entry]]:
         skip = segment.records - (segment.end - start)

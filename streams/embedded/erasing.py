@@ -6,7 +6,7 @@ from typing import Any
 
 from ...schemas.erasures import Erased, Erasure
 from ...schemas.records import JudgeRequest
-from ...schemas.topics import WITH_TEXT, Topic
+from ...schemas.topics import WITH_TEXT, WITHOUT_KEYS, Topic
 from .. import sqlite
 from .store import NO_RUN, Store
 
@@ -24,5 +24,5 @@ def erase_in_store(store: Store, erased: Erased, new: Sequence[Erasure]) -> None
     with store.transaction():
         store.append(NO_RUN, Topic.ERASURES, new)
         for topic in WITH_TEXT:
-            store.rewrite(topic, bool if topic == Topic.DEAD_LETTERS else has_case, without_text)
+            store.rewrite(topic, bool if topic in WITHOUT_KEYS else has_case, without_text)
     sqlite.purge(store.database, store.folder)

@@ -57,8 +57,10 @@ def test_the_manuals_queries_give_the_reports_figures(graded):
     graded.run("override", "long", "--to", "pass", *OVERRIDE)
     for name, label in (("long", "fail"), ("long", "pass"), ("ok", "fail")):
         graded.run("label", name, "--as", label, "--by", "bo", "--rationale", PLANTED_KEY)
+    graded.run("feedback", "ok", "--name", "thumb", "--value", "down", "--comment", PLANTED_KEY)
     report = export_as_reported(graded)
-    days, slices, graders, vetoes, judges, misses = ask(graded.folder, *QUERIES)
+    days, slices, graders, vetoes, judges, misses, thumbs, disliked = ask(graded.folder, *QUERIES)
+    assert (thumbs, disliked[0][:3]) == ([("thumb", "pass", 1, 1)], ("ok", "thumb", "down"))
     assert [row[1:] for row in days] == [(4, report["rates"]["pass"])] == [(4, 0.5)]
     assert slices == [(None, 4, 0.5)]
     assert graders[-1] == ("grounded", 0, 0) and ("helpful", 1, 0.25) in graders
@@ -121,10 +123,10 @@ def test_a_new_export_leaves_no_part_of_the_last(stream, tmp_path, monkeypatch):
     counts = [f"SELECT count(case_key) FROM {name}" for name in COLUMNS]
     export(stream, folder)
     assert len(list(folder.glob("tables/decisions/*"))) > 1
-    assert ask(folder, *counts) == [[(9,)], [(9,)], [(0,)]]
+    assert ask(folder, *counts) == [[(9,)], [(9,)], [(0,)], [(0,)]]
     export(stream, folder, Candidate({"language": ["none"]}))
-    assert ask(folder, *counts) == [[(0,)]] * 3
-    assert sorted(path.name for path in (folder / "tables").iterdir()) == list(COLUMNS)
+    assert ask(folder, *counts) == [[(0,)]] * 4
+    assert sorted(path.name for path in (folder / "tables").iterdir()) == sorted(COLUMNS)
 
 
 def test_a_folder_of_the_users_own_is_not_replaced(graded):

@@ -1,0 +1,46 @@
+"""Records a user's feedback from the command line, as intake does for other clients."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..graders.loading import logged_masker
+from ..graders.masking import Masker
+from ..reporting.document import Document
+from ..schemas import times
+from ..schemas.erasures import Erased
+from ..schemas.errors import Unreadable, UserError
+from ..schemas.feedback import Feedback, make_feedback
+from ..schemas.jsontext import JsonObject
+from ..schemas.keys import new_key
+from ..schemas.topics import Topic
+from ..streams.log import Log, masking_key, records_of
+
+
+class GivenFeedback(NamedTuple):
+    feedback: Feedback
+
+    def as_json(self) -> Feedback:
+        return self.feedback
+
+    def as_document(self) -> Document:
+        given = self.feedback
+        said = "has a comment" if given.value is None else f"is {given.value}"
+        return Document("feedback", f"{given.ref}: {given.name} {said}")
+
+
+async def give_feedback(
+    log: Log, fields: JsonObject, own_masker: Callable[[], Masker]
+) -> GivenFeedback:
+    """`own_masker` serves where nothing has been graded, so that the log has no scans yet."""
+    definitions = await records_of(log, Topic.POLICIES)
+    masker = logged_masker(definitions) if definitions else own_masker()
+    if not await masking_key(log):
+        await log.append(Topic.KEYS, [new_key()])
+    id_masker = masker.keyed(await masking_key(log))
+    try:
+        feedback = make_feedback(fields, times.now(), masker.value, id_masker.value)
+    except Unreadable as problem:
+        raise UserError(f"The feedback was not sent: {problem}.") from None
+    feedback = Erased(await records_of(log, Topic.ERASURES)).applied_to(feedback)
+    await log.append(Topic.MASKED_FEEDBACK, [feedback])
+    return GivenFeedback(feedback)
