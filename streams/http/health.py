@@ -1,5 +1,6 @@
 """What a worker says of itself over HTTP: `/healthz` and `/metrics`."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 
@@ -61,8 +62,9 @@ class _WorkerMetrics(Collector):
         worker = self._worker
         states, now = worker.states(), time.time()
         yield gauge("kafka_up", "Whether the broker answers.", not worker.outage.is_set())
-        lags = {name: state.lag for name, state in states.items()}
-        yield gauges("lag_records", "Records that a role has not finished.", "role", lags)
+        lags = {name: math.nan if one.lag is None else one.lag for name, one in states.items()}
+        meaning = "Records that a role has not finished. NaN while a broker does not say."
+        yield gauges("lag_records", meaning, "role", lags)
         waits_s = {name: now - state.progressed_at for name, state in states.items()}
         meaning = "Since a role last finished some work, or had none."
         yield gauges("progress_age_seconds", meaning, "role", waits_s)

@@ -26,6 +26,8 @@ class Assignment:
     # How many records the broker had beyond those taken, when it was last asked.
     unfetched: int = 0
     # The end of the unbroken run of finished batches, as of the last `committable()`.
+    finished_to: int | None = None
+    # The last batch in that run that had records.
     last_finished: "RecordBatch | None" = None
     _unfinished: deque["RecordBatch"] = field(default_factory=deque)
 
@@ -34,6 +36,10 @@ class Assignment:
         self._unfinished.append(batch)
         self.unfetched = max(0, self.unfetched - len(records))
         return batch
+
+    def skip_to(self, end: int) -> None:
+        """Pass offsets that hold nothing to read: transactions' markers and aborted records."""
+        self._unfinished.append(RecordBatch(self, [], end, finished=True, is_gap=True))
 
     def finish_before(self, batch: "RecordBatch", offset: int) -> None:
         """Finishes the batch's records below `offset`, for a role that takes long over one."""
@@ -57,11 +63,13 @@ class Assignment:
     def committable(self) -> int | None:
         """The commit watermark: the end of the unbroken run of finished batches."""
         while self._unfinished and self._unfinished[0].finished:
-            self.last_finished = self._unfinished.popleft()
-        if self.last_finished is None:
-            return None
-        end = self.last_finished.end
-        return end if self.commit_limit is None else min(end, self.commit_limit)
+            batch = self._unfinished.popleft()
+            self.finished_to = batch.end
+            if not batch.is_gap:
+                self.last_finished = batch
+        if self.finished_to is None or self.commit_limit is None:
+            return self.finished_to
+        return min(self.finished_to, self.commit_limit)
 
     @property
     def lag(self) -> int:
@@ -89,6 +97,7 @@ class RecordBatch:
     left: bool = False
     # Of its last record.
     timestamp_ms: int = -1
+    is_gap: bool = False
 
     def finish(self) -> None:
         """Allow a commit past these records. Their outputs must be on the broker first."""

@@ -17,6 +17,7 @@ from faust.types import TP
 
 from .assignments import RecordBatch
 from .cluster import Cluster
+from .consumers import new_consumer
 from .flow import Flow
 from .member import Member
 
@@ -27,11 +28,30 @@ _faust_log = logging.getLogger("faust")
 SESSION_TIMEOUT_S = 10
 
 _FETCH_BYTES = 256 * 1024
+# Faust's 1.5 s would let a quiet partition hold up a busy one.
+_FETCH_WAIT_MS = 100
 _LEAVE_S = 3
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
     logger = _faust_log
+
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        assert isinstance(self.app, BatchApp)
+        return new_consumer(
+            self.app.cluster,
+            group_id=self.app.flow.group,
+            auto_offset_reset="earliest",
+            fetch_max_wait_ms=_FETCH_WAIT_MS,
+            max_partition_fetch_bytes=_FETCH_BYTES,
+            heartbeat_interval_ms=1000,
+            session_timeout_ms=SESSION_TIMEOUT_S * 1000,
+            rebalance_timeout_ms=60_000,
+            # A request to join is answered only when the rebalance ends.
+            request_timeout_ms=90_000,
+            # A role that waits for slow judges, or for the broker, must not lose its partitions.
+            max_poll_interval_ms=24 * 3600 * 1000,
+        )
 
     async def on_start(self) -> None:
         await super().on_start()
@@ -118,19 +138,11 @@ class BatchApp(faust.App):
         enable_kafka_producer = False
 
     def __init__(self, cluster: Cluster, topic_names: list[str], flow: Flow) -> None:
-        self.flow = flow
+        self.cluster, self.flow = cluster, flow
         super().__init__(
             flow.group,
             broker=[f"kafka://{address}" for address in cluster.address.split(",")],
-            broker_credentials=_credentials(cluster.login),
-            ssl_context=cluster.login.get("ssl_context"),
-            broker_client_id="vetoline",
-            broker_session_timeout=SESSION_TIMEOUT_S,
-            broker_heartbeat_interval=1,
             broker_commit_interval=0.5,
-            # A role that waits for slow judges, or for the broker, must not lose its partitions.
-            broker_max_poll_interval=24 * 3600,
-            consumer_max_fetch_size=_FETCH_BYTES,
             # Or BROKER_URL and the like, meant for other programs, would win over these settings.
             env={},
             key_serializer="raw",
@@ -156,14 +168,3 @@ class BatchApp(faust.App):
 
     async def _producer_flush(self, logger: Any) -> None:
         """Faust's producer is not used."""
-
-
-def _credentials(login: dict[str, Any]) -> Any:
-    if "sasl_mechanism" not in login:
-        return None
-    return faust.SASLCredentials(
-        username=login["sasl_plain_username"],
-        password=login["sasl_plain_password"],
-        mechanism=login["sasl_mechanism"],
-        ssl_context=login.get("ssl_context"),
-    )

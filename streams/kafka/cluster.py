@@ -12,8 +12,9 @@ from ...schemas.topics import Topic
 
 MESSAGE_BYTES_MAX = 16 * 1024 * 1024
 
+_REQUEST_BYTES_MIN = 100_000
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
-_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
 
 
 class BrokerAway(UserError):
@@ -49,21 +50,29 @@ class Cluster:
         """Read from the environment alone, so that no credential is in a command line or file."""
         if self.plaintext:
             return {"security_protocol": "PLAINTEXT"}
-        username = _setting("USERNAME")
-        # A password goes in clear only if the user asks for that by name.
+        default = "OAUTHBEARER" if _setting("TOKEN_URL") else "PLAIN"
+        mechanism = _choice("SASL_MECHANISM", _MECHANISMS, default)
+        # A password or token goes in clear only if the user asks for that by name.
+        uses_sasl = _setting("USERNAME") or mechanism in ("OAUTHBEARER", "AWS_MSK_IAM")
         uses_tls = _setting("CA_FILE") or _setting("CERT_FILE")
-        implied = "SASL_SSL" if username else "SSL" if uses_tls else "PLAINTEXT"
+        implied = "SASL_SSL" if uses_sasl else "SSL" if uses_tls else "PLAINTEXT"
         protocol = _choice("SECURITY_PROTOCOL", _PROTOCOLS, implied)
         login: dict[str, Any] = {"security_protocol": protocol}
         if protocol.endswith("SSL"):
             login["ssl_context"] = _tls_context()
         if protocol.startswith("SASL"):
-            if not (username and _setting("PASSWORD")):
-                raise UserError("SASL needs VETOLINE_KAFKA_USERNAME and VETOLINE_KAFKA_PASSWORD.")
-            login["sasl_mechanism"] = _choice("SASL_MECHANISM", _MECHANISMS, "PLAIN")
-            login["sasl_plain_username"] = username
-            login["sasl_plain_password"] = _setting("PASSWORD")
+            login |= _sasl(mechanism, self.address)
         return login
+
+    @cached_property
+    def request_bytes_max(self) -> int | None:
+        """For a cluster that hangs up on a larger request, and so never says what is wrong."""
+        given = None if self.plaintext else _setting("REQUEST_BYTES_MAX")
+        if given and not (given.isdecimal() and int(given) >= _REQUEST_BYTES_MIN):
+            raise UserError(
+                f"VETOLINE_KAFKA_REQUEST_BYTES_MAX must be a number, at least {_REQUEST_BYTES_MIN}."
+            )
+        return int(given) if given else None
 
     def unreachable(self) -> BrokerAway:
         if self.login["security_protocol"] == "PLAINTEXT":
@@ -91,6 +100,35 @@ def _choice(name: str, known: tuple[str, ...], default: str) -> str:
     if value not in known:
         raise UserError(f"VETOLINE_KAFKA_{name} must be one of {quoted(known)}.")
     return value
+
+
+def _sasl(mechanism: str, address: str) -> dict[str, Any]:
+    username, password = _setting("USERNAME"), _setting("PASSWORD")
+    if mechanism != "AWS_MSK_IAM" and not (username and password):
+        raise UserError("SASL needs VETOLINE_KAFKA_USERNAME and VETOLINE_KAFKA_PASSWORD.")
+    if mechanism not in ("OAUTHBEARER", "AWS_MSK_IAM"):
+        login = {"sasl_plain_username": username, "sasl_plain_password": password}
+        return {"sasl_mechanism": mechanism, **login}
+    # Every command imports this module, and few need an HTTP client.
+    from .tokens import Tokens, aws_iam, client_credentials
+
+    if mechanism == "AWS_MSK_IAM":
+        region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+        tokens = Tokens(aws_iam(address, region))
+    else:
+        url, scope = _setting("TOKEN_URL") or "", _setting("SCOPE")
+        tokens = Tokens(
+            client_credentials(url, username or "", password or "", scope), _extensions()
+        )
+    return {"sasl_mechanism": "OAUTHBEARER", "sasl_oauth_token_provider": tokens}
+
+
+def _extensions() -> dict[str, str]:
+    given = _setting("SASL_EXTENSIONS")
+    pairs = [pair.strip().partition("=") for pair in given.split(",")] if given else []
+    if not all(name.isalpha() and value for name, _, value in pairs):
+        raise UserError("VETOLINE_KAFKA_SASL_EXTENSIONS takes NAME=VALUE, with commas between.")
+    return {name: value for name, _, value in pairs}
 
 
 def _tls_context() -> ssl.SSLContext:

@@ -1,4 +1,4 @@
-"""Starts and stops the consumers that are told their partitions. A role's is in `member.py`."""
+"""Makes consumers, and starts and stops those that are told their partitions."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -7,13 +7,20 @@ from typing import Any
 
 from aiokafka import AIOKafkaConsumer
 
+from .client import with_failover
 from .cluster import Cluster
+
+
+def new_consumer(cluster: Cluster, **settings: Any) -> AIOKafkaConsumer:
+    """It never reads the records of a transaction that is open or was aborted."""
+    defaults = {"enable_auto_commit": False, "isolation_level": "read_committed"}
+    return with_failover(AIOKafkaConsumer(**cluster.client_settings | defaults | settings))
 
 
 @asynccontextmanager
 async def consumer_of(cluster: Cluster, **settings: Any) -> AsyncIterator[AIOKafkaConsumer]:
     """aiokafka's own `async with` leaves a consumer open if it fails to connect."""
-    consumer = AIOKafkaConsumer(**cluster.client_settings, enable_auto_commit=False, **settings)
+    consumer = new_consumer(cluster, **settings)
     try:
         await consumer.start()
         yield consumer

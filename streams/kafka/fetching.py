@@ -4,6 +4,7 @@ aiokafka bounds a fetch by its compressed size and `getmany` by a count, so 256 
 broker can become gigabytes of records. It inflates them only as they are taken, though.
 """
 
+import asyncio
 from collections.abc import Collection
 from typing import Any
 
@@ -16,38 +17,57 @@ RECORDS_MAX = 500
 # The record that passes it is the last one taken.
 BYTES_MAX = 4 * 1024 * 1024
 
+Fetched = dict[TopicPartition, list[KafkaRecord]]
 
-async def fetch(
-    consumer: Any, partitions: Collection[TopicPartition], timeout_ms: int
-) -> dict[TopicPartition, list[KafkaRecord]]:
-    """As `getmany`. It does not wait once it has a record, so cancelling it loses none."""
-    fetched = await consumer.getmany(*partitions, timeout_ms=timeout_ms, max_records=1)
-    if not fetched:
-        return fetched
-    count, size = 1, sum(_size(first) for (first,) in fetched.values())
-    fetcher = consumer._fetcher
-    for tp, result in list(fetcher._records.items()):
-        if count >= RECORDS_MAX or size >= BYTES_MAX:
-            break
-        wanted = not partitions or tp in partitions
-        if not (wanted and isinstance(result, FetchResult) and result.check_assignment(tp)):
-            continue
-        records, is_spent = fetched.setdefault(tp, []), True
+
+async def fetch(consumer: Any, partitions: Collection[TopicPartition], timeout_ms: int) -> Fetched:
+    """As `getmany`. It does not wait once it has a record, so cancelling it loses none.
+
+    A partition has an empty list if it gave only transactions' markers and aborted records.
+    """
+    consumer._coordinator.check_errors()
+    with consumer._subscription.fetch_context():
+        if fetched := _take(consumer, partitions):
+            return fetched
+        arrival = consumer._fetcher._create_fetch_waiter()
         try:
-            for record in result._partition_records:  # pyright: ignore[reportOptionalIterable]
-                records.append(record)
-                count, size = count + 1, size + _size(record)
-                if count >= RECORDS_MAX or size >= BYTES_MAX:
-                    is_spent = False
-                    break
+            await asyncio.wait([arrival], timeout=timeout_ms / 1000)
+        finally:
+            arrival.cancel()
+        if not arrival.cancelled():
+            arrival.result()
+        return _take(consumer, partitions)
+
+
+def _take(consumer: Any, partitions: Collection[TopicPartition]) -> Fetched:
+    fetched: Fetched = {}
+    fetcher, count, size = consumer._fetcher, 0, 0
+    if consumer._subscription.reassignment_in_progress:
+        return fetched
+    for tp, result in list(fetcher._records.items()):
+        if partitions and tp not in partitions:
+            continue
+        try:
+            if not isinstance(result, FetchResult):
+                result.check_raise()
+            elif result.check_assignment(tp):
+                records = fetched[tp] = []
+                for record in result._partition_records:  # pyright: ignore[reportOptionalIterable]
+                    records.append(record)
+                    count, size = count + 1, size + _size(record)
+                    if count >= RECORDS_MAX or size >= BYTES_MAX:
+                        return fetched
         except Exception:
-            # Raising would lose those in flight. The next call begins at the damage, and raises.
-            pass
-        result._update_position()
-        if is_spent:
-            del fetcher._records[tp]
-            fetcher._notify(fetcher._wait_consume_future)
-    return {tp: records for tp, records in fetched.items() if records}
+            # Raising would lose those taken. The next fetch begins at the damage, and raises.
+            if not count:
+                raise
+        finally:
+            if tp in fetched:
+                result._update_position()
+            if count < RECORDS_MAX and size < BYTES_MAX:
+                del fetcher._records[tp]
+                fetcher._notify(fetcher._wait_consume_future)
+    return fetched
 
 
 def _size(record: KafkaRecord) -> int:

@@ -134,11 +134,15 @@ class Flow:
         async with self._fetching:
             may_fetch = self._taking and self.assigned.is_set() and self._has_sought
             if may_fetch and (fetched := await self.member.fetch()):
-                batches = [
-                    self.assignments[place].take(records) for place, records in fetched.items()
-                ]
-                self._ahead.append(batches)
-                await deliver(batches)
+                batches = []
+                for place, (records, end) in fetched.items():
+                    if records:
+                        batches.append(self.assignments[place].take(records))
+                    if not records or records[-1].offset + 1 < end:
+                        self.assignments[place].skip_to(end)
+                if batches:
+                    self._ahead.append(batches)
+                    await deliver(batches)
 
     def _survive(self, error: errors.KafkaError) -> None:
         if isinstance(error, _DENIED):

@@ -122,7 +122,8 @@ async def held_offsets(
     """Each partition's range of offsets, up to the first record written after `until`."""
     if not partitions:
         return {}
-    async with consumer_of(log.cluster) as consumer:
+    # Committed outputs may wait behind an open transaction, so the ends are not those of a reader.
+    async with consumer_of(log.cluster, isolation_level="read_uncommitted") as consumer:
         starts = await consumer.beginning_offsets(list(partitions))
         ends = await consumer.end_offsets(list(partitions))
         if until:

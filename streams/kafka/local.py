@@ -137,7 +137,8 @@ class LocalKafka:
             "log.cleaner.dedupe.buffer.size": "8388608",
             **self._properties,
         }
-        settings["listeners"] += f",CONTROLLER://{controller}"
+        if "CONTROLLER" not in settings["listeners"]:
+            settings["listeners"] += f",CONTROLLER://{controller}"
         make_state_folder(self.folder)
         path = self.folder / "server.properties"
         path.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))

@@ -15,8 +15,7 @@ from .fetching import fetch
 
 T = TypeVar("T")
 
-_FETCH_WAIT_MS = 100
-_FETCH_TIMEOUT_S = 0.25
+_FETCH_TIMEOUT_MS = 250
 _COMMIT_TIMEOUT_S = 5
 _PROBE_TIMEOUT_S = 2
 
@@ -27,13 +26,15 @@ class Member:
     def __init__(self, consumer: Any, loop: asyncio.AbstractEventLoop) -> None:
         self._consumer = consumer
         self._loop = loop
-        # Faust fixes this at 1.5 s, for which a quiet partition would hold up a busy one.
-        consumer._fetcher._fetch_max_wait_ms = _FETCH_WAIT_MS
 
-    async def fetch(self) -> dict[TopicPartition, list[KafkaRecord]]:
-        # In a rebalance `getmany` waits for the next assignment, which waits for our caller.
-        fetching = fetch(self._consumer, (), timeout_ms=1000)
-        return await self._within(_FETCH_TIMEOUT_S, fetching) or {}
+    async def fetch(self) -> dict[TopicPartition, tuple[list[KafkaRecord], int]]:
+        """Each partition's records, and the offset at which its next fetch begins."""
+
+        async def with_ends() -> dict[TopicPartition, tuple[list[KafkaRecord], int]]:
+            fetched = await fetch(self._consumer, (), _FETCH_TIMEOUT_MS)
+            return {tp: (some, await self._consumer.position(tp)) for tp, some in fetched.items()}
+
+        return await self._in_thread(with_ends())
 
     async def commit(self, offsets: Mapping[Assignment, int]) -> None:
         committing = self._consumer.commit(
@@ -60,24 +61,29 @@ class Member:
 
         await self._in_thread(seek())
 
-    async def count_unfetched(self, assignments: Collection[Assignment]) -> None:
-        """An assignment keeps its last count while the broker is away, or in a rebalance."""
+    async def count_unfetched(self, assignments: Collection[Assignment]) -> bool:
+        """False if a broker did not answer, or the partitions have been taken away."""
 
-        async def count() -> None:
+        async def count() -> bool:
             with suppress(errors.KafkaError):
                 ends = await self._consumer.end_offsets([*map(_tp, assignments)])
                 for assignment in assignments:
                     position = await self._consumer.position(_tp(assignment))
                     assignment.unfetched = max(0, ends[_tp(assignment)] - position)
+                return True
+            return False
 
-        if assignments:
-            await self._within(_PROBE_TIMEOUT_S, count())
+        return not assignments or bool(await self._within(_PROBE_TIMEOUT_S, count()))
 
-    async def broker_answers(self) -> bool:
-        async def probe() -> bool:
-            return await self._consumer._client.force_metadata_update()
+    async def live_brokers(self) -> set[int]:
+        """The ids of those that the cluster counts on. There are none if no broker answers."""
 
-        return bool(await self._within(_PROBE_TIMEOUT_S, probe()))
+        async def probe() -> set[int]:
+            client = self._consumer._client
+            answered = await client.force_metadata_update()
+            return {broker.nodeId for broker in client.cluster.brokers()} if answered else set()
+
+        return await self._within(_PROBE_TIMEOUT_S, probe()) or set()
 
     async def raise_pending_error(self) -> None:
         """After an error aiokafka stays out of the group until someone has taken that error."""

@@ -78,9 +78,20 @@ class Outbox:
 
 
 async def send_buffers(publisher: Publisher, buffers: Collection[SendBuffer]) -> None:
+    """What is too large for its topic moves to its buffer's letters, so its sender is told."""
     await publisher.publish(Topic.TOTALS, [one for buffer in buffers for one in buffer.unseen])
-    await publisher.send(Topic.OUTPUTS, [one for buffer in buffers for one in buffer.outputs])
-    await publisher.send(Topic.SPANS, [one for buffer in buffers for one in buffer.spans])
+    for topic, lists in (
+        (Topic.OUTPUTS, [buffer.outputs for buffer in buffers]),
+        (Topic.SPANS, [buffer.spans for buffer in buffers]),
+    ):
+        too_large: list[ProducerRecord] = []
+        await publisher.offer(topic, [one for own in lists for one in own], too_large)
+        for message in too_large:
+            buffer, own = next(
+                pair for pair in zip(buffers, lists, strict=True) if message in pair[1]
+            )
+            own.remove(message)
+            buffer.letters.append(publisher.letter_about(topic, message))
     await publisher.publish(Topic.DEAD_LETTERS, [one for p in buffers for one in p.letters])
 
 

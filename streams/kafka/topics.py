@@ -3,13 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from typing import Any
 
 from aiokafka import errors
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from ...schemas.errors import UserError, did_you_mean
 from ...schemas.topics import Topic
+from .admin import Admin
+from .client import with_failover
 from .cluster import MESSAGE_BYTES_MAX, Cluster
 from .refusals import why_not_connected
 
@@ -22,7 +22,7 @@ _SEVEN_DAYS_MS = 7 * 24 * 3600 * 1000
 _TEN_MINUTES_MS = 600 * 1000
 _SHORT_LIVED = (Topic.OUTPUTS, Topic.SPANS, Topic.FEEDBACK, Topic.JUDGE_REQUESTS)
 _CONNECT_TIMEOUT_S = 10
-_CREATE_TIMEOUT_S = 30
+_CREATE_TIMEOUT_S = 60
 
 NEW_PREFIX_CURE = (
     "Kafka cannot take partitions away, so go on under a new --prefix with --partitions N; "
@@ -33,8 +33,8 @@ Layout = Mapping[Topic, int]
 
 
 @asynccontextmanager
-async def admin_client(cluster: Cluster) -> AsyncIterator[AIOKafkaAdminClient]:
-    admin = AIOKafkaAdminClient(**cluster.client_settings)
+async def admin_client(cluster: Cluster) -> AsyncIterator[Admin]:
+    admin = with_failover(Admin(**cluster.client_settings))
     try:
         try:
             await asyncio.wait_for(admin.start(), _CONNECT_TIMEOUT_S)
@@ -119,33 +119,15 @@ async def partitions_of(cluster: Cluster, topic_name: str) -> int:
     return found[topic_name]
 
 
-async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
+async def partition_counts(admin: Admin) -> dict[str, int]:
     # All topics, because asking for one by name can make the broker create it with its defaults.
     return {entry["topic"]: len(entry["partitions"]) for entry in await admin.describe_topics()}
 
 
-async def _layout(admin: AIOKafkaAdminClient, cluster: Cluster) -> Layout:
+async def _layout(admin: Admin, cluster: Cluster) -> Layout:
     found = await partition_counts(admin)
     return {topic: found[cluster.name(topic)] for topic in Topic if found.get(cluster.name(topic))}
 
 
-async def create_topics(admin: AIOKafkaAdminClient, cluster: Cluster, layout: Layout) -> None:
-    copies = min(3, len((await admin.describe_cluster())["brokers"]))
-    response: Any = await admin.create_topics(
-        [
-            NewTopic(
-                cluster.name(topic),
-                partitions,
-                copies,
-                topic_configs=settings_of(topic) | {"min.insync.replicas": str(max(1, copies - 1))},
-            )
-            for topic, partitions in layout.items()
-        ]
-    )
-    for name, code, *_ in response.topic_errors:
-        if code not in (errors.NoError.errno, errors.TopicAlreadyExistsError.errno):
-            raise UserError(
-                f"Kafka refused to create {name} ({errors.for_code(code).__name__}). "
-                "Grant the right to create topics, or have them created from the table in "
-                "docs/operations.md."
-            )
+async def create_topics(admin: Admin, cluster: Cluster, layout: Layout) -> None:
+    await admin.create({cluster.name(t): (count, settings_of(t)) for t, count in layout.items()})

@@ -33,8 +33,9 @@ _LEAVE_S = 5
 class RoleState(NamedTuple):
     # Unix time at which it last finished some work, or had none waiting.
     progressed_at: float
-    # The records of its partitions that it has not finished. It is about a second old.
-    lag: int
+    # The records of its partitions that it has not finished. It is about a second old, and
+    # None while a broker does not say.
+    lag: int | None
     # Only the resolver has any.
     open_cases: int
     partitions: int
@@ -59,6 +60,7 @@ class Worker:
         # Set for as long as the broker does not answer.
         self.outage = asyncio.Event()
         self.ready = asyncio.Event()
+        self._knows_lag: dict[Role, bool] = {}
         self.stopping = self.context.stopping
         self.counts = self.context.counts
 
@@ -67,7 +69,8 @@ class Worker:
         states = {}
         for role, app in self.apps.items():
             assignments = app.flow.assignments.values()
-            lag = sum(assignment.lag for assignment in assignments)
+            is_known = self._knows_lag.get(role) and app.flow.assigned.is_set()
+            lag = sum(assignment.lag for assignment in assignments) if is_known else None
             states[role.name] = RoleState(
                 role.progressed_at, lag, role.open_cases(assignments), len(assignments)
             )
@@ -137,19 +140,23 @@ class Worker:
         while True:
             await app.flow.assigned.wait()
             assignments = list(app.flow.assignments.values())
-            await app.flow.member.count_unfetched(assignments)
-            if not (self.outage.is_set() or any(assignment.lag for assignment in assignments)):
+            is_counted = await app.flow.member.count_unfetched(assignments)
+            self._knows_lag[role] = is_counted and not self.outage.is_set()
+            if self._knows_lag[role] and not any(assignment.lag for assignment in assignments):
                 role.progressed_at = time.time()
             await asyncio.sleep(_PROBE_INTERVAL_S)
 
     async def _watch_broker(self) -> None:
         flows = [app.flow for app in self.apps.values()]
-        failures, answered_at = 0, time.monotonic()
+        failures, answered_at, brokers = 0, time.monotonic(), set()
         while flows:
             await asyncio.sleep(_PROBE_INTERVAL_S)
             for flow in flows:
                 await flow.check_membership()
-            if await flows[0].member.broker_answers():
+            if live := await flows[0].member.live_brokers():
+                for gone in sorted(brokers - live):
+                    log.warning("Broker %d has left the cluster; going on with the others.", gone)
+                brokers = live
                 if self.outage.is_set():
                     log.info("Kafka is back after %.0f s.", time.monotonic() - answered_at)
                     self.outage.clear()

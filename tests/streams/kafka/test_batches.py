@@ -170,7 +170,7 @@ async def test_an_error_in_fetching_reaches_the_host_as_a_crash(topics):
 async def test_a_member_that_an_error_has_halted_goes_on_once_it_is_taken(topics):
     async with Reader(topics) as reader:
         member = reader.flow.member
-        assert await member.broker_answers()
+        assert await member.live_brokers() == {1}
         await reader.flow.stop_taking()
 
         async def fail():
