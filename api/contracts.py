@@ -9,8 +9,10 @@ from threading import Thread
 
 from ..graders.checks.python_function import name_of
 from ..policy.contract import Contract
+from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..streams import contract_files
+from ..streams.contract_paths import policy_of
 
 FileName = str | PathLike[str]
 Function = Callable[..., object]
@@ -33,15 +35,32 @@ def load_contract(
     graders: Graders, policy: FileName | JsonObject | None = None, *, judge: str | None = None
 ) -> LoadedContract:
     """Reads and checks graders and policy once. Give the result to `grade` as its `graders`."""
-    return LoadedContract(unsampled_contract(graders, policy, judge))
+    return LoadedContract(_unsampled_contract(graders, policy, judge))
 
 
-def unsampled_contract(
+def _unsampled_contract(
     graders: Graders, policy: FileName | JsonObject | None, judge: str | None
 ) -> Contract:
     listed = [graders] if callable(graders) else graders
     document = list(map(_entry, listed)) if isinstance(listed, list | tuple) else _path_or(listed)
-    return contract_files.load_contract(document, _path_or(policy), judge).unsampled()
+    return contract_files.load_contract(document, policy_for(graders, policy), judge).unsampled()
+
+
+def contract_of(
+    graders: Graders | LoadedContract, policy: FileName | JsonObject | None, judge: str | None
+) -> Contract:
+    if not isinstance(graders, LoadedContract):
+        return _unsampled_contract(graders, policy, judge)
+    if policy is not None or judge is not None:
+        raise UserError("A loaded contract has its policy and judge. Give them to load_contract.")
+    return graders
+
+
+def policy_for(graders: object, policy: FileName | JsonObject | None) -> object:
+    """A graders file has the policy that the command line would find for it."""
+    if policy is None and isinstance(graders, str | PathLike):
+        return policy_of(Path(graders))
+    return _path_or(policy)
 
 
 def _entry(grader: JsonObject | Function) -> JsonObject:

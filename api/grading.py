@@ -1,21 +1,18 @@
 """The embedded engine behind one call."""
 
-import asyncio
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, aclosing, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..readers import Mapping
-from ..schemas.errors import UserError
 from ..schemas.jsontext import JsonObject
 from ..streams.embedded.engine import Engine, note_attempt
 from ..streams.embedded.store import Store
-from .contracts import FileName, Graders, LoadedContract, unsampled_contract
+from .blocking import finished
+from .contracts import FileName, Graders, LoadedContract, contract_of
 from .decisions import Decisions
-from .outputs import cases_of, path_or_records
+from .outputs import cases_of, mapping_of, path_or_records
 
 
 async def grade_async(
@@ -38,14 +35,8 @@ async def grade_async(
     """
     if store:
         note_attempt(Path(store))
-    if not isinstance(graders, LoadedContract):
-        contract = unsampled_contract(graders, policy, judge)
-    elif policy is None and judge is None:
-        contract = graders
-    else:
-        raise UserError("A loaded contract has its policy and judge. Give them to load_contract.")
-    mapping = Mapping.parse(f"{field}={path}" for field, path in (map or {}).items())
-    cases = cases_of(path_or_records(outputs), mapping, contract.masker)
+    contract = contract_of(graders, policy, judge)
+    cases = cases_of(path_or_records(outputs), mapping_of(map), contract.masker)
     with ExitStack() as stack:
         folder = Path(store or stack.enter_context(TemporaryDirectory()))
         engine = Engine(contract, stack.enter_context(closing(Store(folder, create=True))))
@@ -66,19 +57,4 @@ def grade(
     """As `grade_async`, but it blocks. It works in a notebook, whose own loop is running."""
     # Here, since an iterator such as a database's cursor may belong to this thread.
     listed = path_or_records(outputs)
-    begun: Future[asyncio.Task[Decisions]] = Future()
-
-    async def run() -> Decisions:
-        grading = grade_async(listed, graders, policy, judge=judge, store=store, map=map)
-        begun.set_result(task := asyncio.create_task(grading))
-        return await task
-
-    with ThreadPoolExecutor(1) as thread:
-        running = thread.submit(asyncio.run, run())
-        try:
-            return running.result()
-        except KeyboardInterrupt:
-            # Otherwise the judges would go on being called, and paid, behind the prompt.
-            task = begun.result()
-            task.get_loop().call_soon_threadsafe(task.cancel)
-            raise
+    return finished(grade_async(listed, graders, policy, judge=judge, store=store, map=map))

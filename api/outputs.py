@@ -34,6 +34,10 @@ def path_or_records(outputs: Any) -> Path | list[Any]:
     return [_plain(row) for row in _rows(outputs)] if _is_table(outputs) else list(outputs)
 
 
+def mapping_of(paths: dict[str, str] | None) -> Mapping:
+    return Mapping.parse(f"{field}={path}" for field, path in (paths or {}).items())
+
+
 def cases_of(outputs: Path | list[Any], mapping: Mapping, masker: Masker) -> list[Case]:
     cases, skipped = [], Counter[str]()
     try:

@@ -32,7 +32,7 @@ COMMANDS = {
     "archive": "Export the log as Avro container files.",
     "erase": "Remove one person's text.",
     "calibrate": "Test graders and policy against people's labels.",
-    "compare": "Set old graders or policy beside new ones.",
+    "compare": "Say which version is better; try new graders or policy.",
     "gate": "Say whether a release may go.",
     "report": "Show rates by grader, clause and slice.",
     "failures": "Group the failing cases by what went wrong.",

@@ -1,7 +1,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -135,11 +134,6 @@ def _versions(
     mapping: Mapping,
     common: Common,
 ) -> VersionComparison:
-    async def of_runs(old: int, new: int) -> VersionComparison:
-        before, after = (replace(common, run=run, kafka=None).log() for run in (old, new))
-        async with before as was, after as now:
-            return await read_runs(was, now, common.store, within, progress.update)
-
     def read(name: str, paths: Sequence[Path]) -> VersionOutputs:
         skipped = Counter[str]()
         return VersionOutputs(name, read_files(paths, mapping, skipped), skipped)
@@ -151,7 +145,7 @@ def _versions(
         )
     with Progress("Graded" if files else "Read") as progress:
         if runs:
-            return asyncio.run(of_runs(*runs))
+            return asyncio.run(read_runs(common.store, runs, within, progress.update))
         if by and not files:
             return common.with_log(
                 lambda log: read_slices(log, common.store, by, within, progress.update)

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import click
 
 from ...analytics.candidate import Candidate
@@ -9,17 +7,14 @@ from ...reporting.emit import Destination
 from ...reporting.terminal import Progress
 from ..options.candidates import candidate_options
 from ..options.common import LOG, Common, common_options
-from ..options.reports import finish
-
-_FILE = click.Path(path_type=Path, dir_okay=False)
+from ..options.reports import finish, page_options
 
 
 @click.command()
 @candidate_options
-@click.option("--markdown", type=_FILE, help="Also write Markdown.")
-@click.option("--html", type=_FILE, help="Also write one self-contained page.")
+@page_options
 @common_options(*LOG, "json")
-def failures(candidate: Candidate, common: Common, **files: Path | None) -> None:
+def failures(candidate: Candidate, destination: Destination, common: Common) -> None:
     """Group the failing cases by what went wrong, largest group first.
 
     A check's failures group by their evidence, and a judge's by the words of its reasons.
@@ -29,7 +24,6 @@ def failures(candidate: Candidate, common: Common, **files: Path | None) -> None
     Example:
       vetoline failures --since 24h --html failures.html
     """
-    destination = Destination(common.json, {name: path for name, path in files.items() if path})
     destination.protect([common.graders_path_if_any(), common.policy_path()])
     with Progress("Read") as progress:
         found = common.with_log(

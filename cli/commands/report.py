@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import click
 
 from ...analytics.candidate import Candidate
@@ -9,17 +7,14 @@ from ...reporting.emit import Destination
 from ...reporting.terminal import Progress
 from ..options.candidates import candidate_options
 from ..options.common import LOG, Common, common_options
-from ..options.reports import finish
-
-_FILE = click.Path(path_type=Path, dir_okay=False)
+from ..options.reports import finish, page_options
 
 
 @click.command()
 @candidate_options
-@click.option("--markdown", type=_FILE, help="Also write Markdown.")
-@click.option("--html", type=_FILE, help="Also write one self-contained page, with plots.")
+@page_options
 @common_options(*LOG, "json")
-def report(candidate: Candidate, common: Common, **files: Path | None) -> None:
+def report(candidate: Candidate, destination: Destination, common: Common) -> None:
     """Show rates by grader, clause and slice, what the judges cost, and what is waiting.
 
     It reads the latest run, or on Kafka all since the last change of policy, grader or freeze.
@@ -30,7 +25,6 @@ def report(candidate: Candidate, common: Common, **files: Path | None) -> None:
       vetoline report --html report.html
       vetoline report --kafka 127.0.0.1:9092 --slice language=fi --since 24h
     """
-    destination = Destination(common.json, {name: path for name, path in files.items() if path})
     destination.protect([common.graders_path_if_any(), common.policy_path()])
     with Progress("Read") as progress:
         found = common.with_log(

@@ -12,6 +12,7 @@ import click
 from click.core import ParameterSource
 
 from ...schemas.errors import UserError
+from ...streams.contract_paths import graders_here, new_policy_of, policy_of
 
 if TYPE_CHECKING:
     from ...policy.contract import Contract
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _PATH = click.Path(path_type=Path)
-_SUFFIXES = (".json", ".yaml", ".yml")
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "graders": {"type": _PATH, "metavar": "FILE", "help": "[default: graders.* here]"},
@@ -51,7 +51,7 @@ class Common:
     json: bool
 
     def graders_path_if_any(self) -> Path | None:
-        return self.graders or _only(_found(Path(), "graders"), "graders")
+        return self.graders or graders_here()
 
     def graders_path(self) -> Path:
         path = self.graders_path_if_any()
@@ -63,16 +63,14 @@ class Common:
         return path
 
     def policy_path(self) -> Path | None:
-        if self.policy:
-            return self.policy
-        return _only([*_policies_beside(self.graders), *_found(Path(), "policy")], "policy")
+        return self.policy or policy_of(self.graders)
 
     def policy_for(self, new_graders: Path) -> Path | None:
         """The policy of another graders file. The present one serves if it has none of its own."""
         present = self.policy_path()
         if new_graders.resolve().parent == self.graders_path().resolve().parent:
             return present
-        return _only([*_policies_beside(new_graders), *filter(None, [present])], "new-policy")
+        return new_policy_of(new_graders, present)
 
     def contract(self) -> "Contract":
         from ...streams.contract_files import load_contract
@@ -153,22 +151,3 @@ partitions_option = click.option(
     envvar="VETOLINE_PARTITIONS",
     help="For topics that do not exist yet; it cannot change later.  [default: 8]",
 )
-
-
-def _found(folder: Path, stem: str) -> list[Path]:
-    paths = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [
-        path for path in paths if path.stem.lower() == stem and path.suffix.lower() in _SUFFIXES
-    ]
-
-
-def _policies_beside(graders: Path | None) -> list[Path]:
-    return _found(graders.parent, "policy") if graders else []
-
-
-def _only(candidates: list[Path], option: str) -> Path | None:
-    found = list({path.resolve(): path for path in candidates}.values())
-    if len(found) > 1:
-        where = "are here" if found[0].parent == found[1].parent == Path() else "could be meant"
-        raise UserError(f"Both {found[0]} and {found[1]} {where}. Choose one with --{option}.")
-    return found[0] if found else None

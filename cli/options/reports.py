@@ -22,16 +22,25 @@ _EXITS = {"pass": 0, "fail": DOES_NOT_HOLD, "incomplete": INCOMPLETE}
 
 def report_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add `--junit`, `--markdown` and `--html`, and pass the command a `destination`."""
+    return _with_formats(command, {name: f"VETOLINE_{name.upper()}" for name in _FORMATS})
 
+
+def page_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The same for a command that checks nothing. It must not overwrite a check's files."""
+    return _with_formats(command, {"markdown": None, "html": None})
+
+
+def _with_formats(
+    command: Callable[..., Any], variables: dict[str, str | None]
+) -> Callable[..., Any]:
     @wraps(command)
     def with_destination(*args: Any, **options: Any) -> Any:
-        files = {name: path for name in _FORMATS if (path := options.pop(name))}
+        files = {name: path for name in variables if (path := options.pop(name))}
         return command(*args, destination=Destination(options["json"], files), **options)
 
-    for name, text in reversed(_FORMATS.items()):
-        kind = click.Path(path_type=Path, dir_okay=False)
-        option = click.option(f"--{name}", type=kind, envvar=f"VETOLINE_{name.upper()}", help=text)
-        option(with_destination)
+    kind = click.Path(path_type=Path, dir_okay=False)
+    for name, variable in reversed(variables.items()):
+        click.option(f"--{name}", type=kind, envvar=variable, help=_FORMATS[name])(with_destination)
     return with_destination
 
 

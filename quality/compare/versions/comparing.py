@@ -18,7 +18,7 @@ from .sides import CaseTexts, VersionCases, pairable_cases, texts_of
 PAIRED_CASES_MAX = 500_000
 _SLICE_VALUES_MAX = 100
 _VETO_IDS_MAX = 100
-_FLIPS_WITH_TEXT_MAX = 50
+_FLIPS_WITH_TEXT_MAX = 500
 
 
 async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparison:

@@ -1,6 +1,7 @@
 """Puts a comparison of two versions into words, with what got worse first."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ....reporting.document import (
     Condition,
@@ -17,12 +18,15 @@ from .result import ComparedRate, FlippedCase, FlippedSide, RateChange, VersionC
 
 _TONES = {"better": "pass", "worse": "fail", "undecided": ""}
 _SHOWN_CHARS_MAX = 160
+# Of the cases that got worse. The rest are folded away.
+_OPEN_MAX = 8
 
 
 def versions_document(found: VersionComparison) -> Document:
     document = Document("compare", _headline(found), list(_checks(found)))
     worse = [one for one in (*found.slices, *found.graders) if one.verdict == "worse"]
     every = [found.overall, *found.graders, *found.slices]
+    regressions, lost = found.regressions, len(found.regressions)
     vetoes = [
         [one.reason, one.grader or "", f"{one.count:,}", listed(one.case_ids[:5])]
         for one in found.new_vetoes
@@ -30,11 +34,12 @@ def versions_document(found: VersionComparison) -> Document:
     document.tables = [
         TextTable("New vetoes", ["Reason", "Grader", ">Cases", "Such as"], vetoes),
         _rates("What got worse", worse, found),
-        _flips("Cases that got worse", found.regressions, found),
+        _flips(f"Cases that got worse: {lost:,} of {found.pairs:,}", regressions[:_OPEN_MAX]),
         _rates("Pass rates", [found.overall, *found.graders], found, whole=True),
         _rates("By slice", found.slices, found),
         _counts(found),
-        _flips("Cases that got better", found.improvements, found, detail=True),
+        _flips("More cases that got worse", regressions[_OPEN_MAX:], detail=True),
+        _flips(f"Cases that got better: {len(found.improvements):,}", found.improvements, True),
     ]
     shifts = [(one.name, _shift(one.difference)) for one in every]
     document.plots = [Plot("Change in pass rate, in points", shifts, of_shifts=True)]
@@ -61,8 +66,17 @@ def _headline(found: VersionComparison) -> str:
         but = f" overall, but worse in {slices}" if slices else ""
         return f"{new} is better than {old}{but}. Pass rate: {change}."
     if slices:
-        return f"{new} is worse than {old} in {slices}, and undecided overall: {change}."
-    return f"Undecided between {old} and {new}. Pass rate: {change}."
+        overall = f"undecided overall: {change}.{_forecast(found)}"
+        return f"{new} is worse than {old} in {slices}, and {overall}"
+    return f"Undecided between {old} and {new}. Pass rate: {change}.{_forecast(found)}"
+
+
+def _forecast(found: VersionComparison) -> str:
+    if found.more_cases:
+        more = counted(found.more_cases, "more pair" if found.pairs else "more case")
+        return f" At these rates, about {more} would decide."
+    is_near = found.overall.verdict == "undecided" and not found.gaps
+    return " At these rates, no likely number of cases would decide." * is_near
 
 
 def _checks(found: VersionComparison) -> Iterator[Condition]:
@@ -112,9 +126,7 @@ def _rates(
     return TextTable(title, headers, rows, whole=whole)
 
 
-def _flips(
-    title: str, flips: Sequence[FlippedCase], found: VersionComparison, detail: bool = False
-) -> TextTable:
+def _flips(title: str, flips: Sequence[FlippedCase], detail: bool = False) -> TextTable:
     columns = {
         "Case": [one.new.case_id for one in flips],
         "Input": [_cut(one.input) for one in flips],
@@ -122,8 +134,7 @@ def _flips(
         "New output": [_cut(one.new.output) for one in flips],
         "Change": [f"{_outcome(one.old)} → {_outcome(one.new)}" for one in flips],
     }
-    table = filled_table(f"{title}: {len(flips):,} of {found.pairs:,}", columns)
-    return TextTable(table.title, table.headers, table.rows, detail=detail)
+    return replace(filled_table(title, columns), detail=detail)
 
 
 def _outcome(side: FlippedSide) -> str:
@@ -149,11 +160,7 @@ def _counts(found: VersionComparison) -> TextTable:
 
 
 def _design_notes(found: VersionComparison) -> Iterator[str]:
-    sides, kind = (found.old, found.new), "pair" if found.pairs else "case"
-    if found.more_cases:
-        yield f"About {counted(found.more_cases, f'more {kind}')} would decide, at these rates."
-    elif found.verdict == found.overall.verdict == "undecided" and not found.gaps:
-        yield "The rates are too near for any number of cases to decide."
+    sides = found.old, found.new
     for mix in found.unequal_mixes:
         yield (
             f"The two have different traffic: {mix.slice} is {percent(mix.old_share)} of the old "

@@ -1,8 +1,8 @@
 """Grades two versions' outputs under one contract, and compares them. It logs no run."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import ExitStack, aclosing, asynccontextmanager, closing
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, aclosing, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -46,36 +46,25 @@ async def compare_outputs(
 ) -> VersionComparison:
     """`outputs` are the old and the new; or, with `by`, one that holds both.
 
-    Judges' answers are reused from the store in the folder `answers`, and kept there.
+    Each is a run of a temporary store, so that `gate` never takes it for the latest. Judges'
+    answers are reused from the store in the folder `answers`, and kept there.
     """
-    async with _graded(contract, outputs, answers, on_progress) as (folder, logs):
-        if by:
-            return await read_slices(logs[0], folder, by, within)
-        names = outputs[0].name, outputs[1].name
-        return await read_runs(logs[0], logs[1], folder, within, names=names)
-
-
-@asynccontextmanager
-async def _graded(
-    contract: Contract, outputs: Sequence[VersionOutputs], answers: Path | None, tell: OnProgress
-) -> AsyncIterator[tuple[Path, list[StoreLog]]]:
-    """Each is a run of a temporary store, so that `gate` never takes it for the latest."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         if answers and contract.judges:
-            store = _SharingAnswers(
-                folder, stack.enter_context(closing(Store(answers, create=True)))
-            )
+            kept = stack.enter_context(closing(Store(answers, create=True)))
+            store = _SharingAnswers(folder, kept)
         else:
             store = Store(folder, create=True)
         stack.callback(store.close)
-        logs, graded = [], 0
+        graded = 0
         for one in outputs:
             engine = Engine(contract.unsampled(), store)
             async with aclosing(engine.grade(one.records, ReaderState(one.skipped))) as batches:
                 async for batch in batches:
-                    tell(graded := graded + len(batch.decisions))
+                    on_progress(graded := graded + len(batch.decisions))
             if engine.run is None:
                 raise UserError(f"{one.name} holds no output to grade.")
-            logs.append(StoreLog(store, engine.run))
-        yield folder, logs
+        if by:
+            return await read_slices(StoreLog(store, 1), folder, by, within)
+        return await read_runs(folder, (1, 2), within, names=(outputs[0].name, outputs[1].name))

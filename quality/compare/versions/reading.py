@@ -1,5 +1,6 @@
 """Finds the two versions: as two values of a slice, or as two runs of a store."""
 
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from ....reporting.document import listed
 from ....reporting.wording import counted
 from ....schemas.errors import UserError
 from ....streams.log import Log
+from ....streams.opening import open_log
 from .comparing import compare_sides
 from .result import VersionComparison
 from .sides import VersionCases
@@ -73,29 +75,26 @@ async def read_slices(
 
 
 async def read_runs(
-    old: Log,
-    new: Log,
     folder: Path,
+    runs: tuple[int, int],
     within: Candidate = EVERYTHING,
     on_progress: OnProgress = ignore_progress,
     names: tuple[str, str] | None = None,
 ) -> VersionComparison:
-    if old.run is None or new.run is None:
-        raise UserError("Only a store has runs. On Kafka, compare --by a slice.")
-    if old.run == new.run:
-        raise UserError(f"Both are run {old.run}. Name two different runs.")
-    old_name, new_name = names or (f"run {old.run}", f"run {new.run}")
-    # In one order, so that two comparisons cannot each hold the lock that the other waits for.
-    first, second = (old, new) if old.run < new.run else (new, old)
-    async with (
-        current_model(first, folder, on_progress) as one,
-        current_model(second, folder, on_progress) as other,
-    ):
-        models = {first: one, second: other}
-        return await compare_sides(
-            VersionCases.of(old_name, old, models[old], within),
-            VersionCases.of(new_name, new, models[new], within),
-        )
+    """The old run and the new one, of the store or archive in `folder`."""
+    if runs[0] == runs[1]:
+        raise UserError(f"Both are run {runs[0]}. Name two different runs.")
+    named = dict(zip(runs, names or [f"run {run}" for run in runs], strict=True))
+    async with AsyncExitStack() as stack:
+        sides = {}
+        # In one order, so that two comparisons cannot each hold the lock that the other waits for.
+        for run in sorted(runs):
+            log = await stack.enter_async_context(open_log(folder, run=run))
+            if log.run != run:
+                raise UserError(f"{folder} has no run {run}. Without runs, compare --by a slice.")
+            model = await stack.enter_async_context(current_model(log, folder, on_progress))
+            sides[run] = VersionCases.of(named[run], log, model, within)
+        return await compare_sides(sides[runs[0]], sides[runs[1]])
 
 
 def _new_value(model: ReadModel, by: SliceVersions, within: Candidate) -> str:

@@ -1,0 +1,69 @@
+import json
+from datetime import UTC, datetime
+
+import msgspec
+import pandas as pd
+import pytest
+
+from support.contracts import CHECKS, policy
+from support.gating import TOO_LONG, Release, outputs
+from vetoline import api
+
+BY = {"by": "prompt", "baseline": "v1"}
+
+
+@pytest.fixture
+def release(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    release = Release(project)
+    old = outputs("c", 8, TOO_LONG, slices={"prompt": "v1"})
+    new = outputs("c", 8, slices={"prompt": "v2"})
+    for rows in (old, new, old + new):
+        release.grade(rows)
+    return release
+
+
+@pytest.mark.parametrize(
+    ("call", "command"),
+    [
+        (lambda: api.report(slices={"prompt": "v1"}), "report --slice prompt=v1"),
+        (lambda: api.failures(run=1, since="1h"), "failures --run 1 --since 1h"),
+        (lambda: api.gate(each="prompt"), "gate --each prompt"),
+        (lambda: api.compare(**BY), "compare --by prompt --baseline v1"),
+        (lambda: api.compare(runs=(2, 1)), "compare --runs 2 1"),
+        (
+            lambda: api.compare("rows.jsonl", graders="graders.json", **BY),
+            "compare rows.jsonl --by prompt --baseline v1",
+        ),
+    ],
+)
+def test_a_call_returns_what_its_command_prints(release, call, command):
+    printed = release.run(*command.split(), "--json", exits=(0, 1)).stdout
+    assert json.loads(msgspec.json.encode(call())) == json.loads(printed)
+
+
+def test_a_selection_that_is_wrong_is_refused(release):
+    assert api.failures(since=datetime(2100, 1, 1, tzinfo=UTC)).cases == 0
+    with pytest.raises(TypeError, match="'slice'"):
+        api.report(slice={"prompt": "v1"})
+    with pytest.raises(api.UserError, match="two versions"):
+        api.compare(["a"], graders=CHECKS)
+
+
+def test_a_dataframe_calibrates_as_its_file_does_and_saves_nothing(release):
+    rows = [{"id": str(n), "output": TOO_LONG * (n < 3) + "x", "ok": n > 4} for n in range(9)]
+    name, labels = release.project.write("labelled.jsonl", rows), {"labels.brevity": "ok"}
+    found = api.calibrate(pd.DataFrame(rows), CHECKS, map=labels, fail_on=["false-accept"])
+    assert sorted(one.id for one in found.disagreements) == ["3", "4"]
+    assert "fail" in {check.result for check in found.checks}
+    assert found.saved is None
+    saved = api.calibrate(name, "graders.json", map=labels, save=True)
+    assert (saved.graders, saved.saved.criteria) == (found.graders, ["brevity"])
+
+
+def test_a_graders_file_brings_the_policy_that_lies_beside_it(project):
+    project.write("graders.json", CHECKS)
+    veto = {"grader": "brevity", "when": "fail", "reason": "rambling"}
+    project.write("policy.json", policy(CHECKS, vetoes=[veto]))
+    [decision] = api.grade([TOO_LONG], project.folder / "graders.json")
+    assert (decision.policy.id, decision.vetoed) == ("test", True)

@@ -1,0 +1,195 @@
+import json
+import random
+
+import pytest
+
+from support.contracts import CHECKS, JUDGES, write_contract
+from support.gating import TOO_LONG, Release
+from support.grading import PLANTED_KEY
+from support.judge_server import failure
+from vetoline.schemas.errors import UserError
+
+BY = ("--by", "prompt", "--baseline", "v1")
+
+
+def rows(prompt, count, failing=(), *, apart=False, language=lambda n: "en", texts=None, **fields):
+    """With `apart`, they share no id or question with another prompt's."""
+    own = prompt if apart else ""
+    return [
+        {
+            "id": f"{own}c{n}",
+            "question": f"Question {own}{n}?",
+            "output": (texts or {}).get(n, f"{TOO_LONG * (n in failing)}Answer {n} of {prompt}."),
+            "slices": {"prompt": prompt, "language": language(n)},
+            **{name: value(n) for name, value in fields.items()},
+        }
+        for n in range(count)
+    ]
+
+
+class Versions(Release):
+    def compare(self, *args, exits=0):
+        return json.loads(self.run("compare", "--json", *args, exits=[exits]).stdout)
+
+    def files(self, old, new, *args, exits=0):
+        names = self.project.write("old.jsonl", old), self.project.write("new.jsonl", new)
+        return self.compare(*names, *args, exits=exits)
+
+
+@pytest.fixture
+def versions(project):
+    write_contract(project, CHECKS)
+    return Versions(project)
+
+
+def test_files_slices_and_runs_all_show_a_gain_overall_and_a_loss_in_one_slice(versions):
+    def language(n):
+        return "fi" if n < 20 else "en"
+
+    old = rows("v1", 120, range(60, 120), language=language)
+    new = rows("v2", 120, range(12), language=language)
+    found = versions.files(old, new, exits=1)
+    assert (found["verdict"], found["worse_slices"]) == ("better", ["language=fi"])
+    assert found["difference"]["estimate"] == pytest.approx(0.4)
+    assert [(one["name"], one["verdict"]) for one in found["graders"]] == [
+        ("secret_scan", "undecided"),
+        ("brevity", "better"),
+    ]
+    assert (len(found["regressions"]), len(found["improvements"])) == (12, 60)
+    first = found["regressions"][0]
+    assert (first["input"], first["old"]["output"]) == ("Question 0?", "Answer 0 of v1.")
+    assert not (versions.project.folder / ".vetoline").exists()
+
+    for graded in (old, new, old + new):
+        versions.grade(graded)
+    for other in (versions.compare("--runs", 1, 2, exits=1), versions.compare(*BY, exits=1)):
+        for key in ("verdict", "difference", "slices", "pairs"):
+            assert other[key] == found[key]
+    assert versions.compare(*BY, "--slice", "language=en")["pairs"] == 100
+    assert versions.compare("--runs", 2, 1, exits=1)["verdict"] == "worse"
+
+
+@pytest.mark.parametrize("old_texts", [{}, {3: PLANTED_KEY}])
+def test_a_new_veto_fails_whatever_the_rates_and_no_report_shows_the_secret(versions, old_texts):
+    old = rows("v1", 60, range(30, 60), texts=old_texts)
+    new = rows("v2", 60, texts={7: f"<script>|{'x ' * 190}{PLANTED_KEY}"})
+    files = ("--html", "c.html", "--markdown", "c.md", "--junit", "c.xml")
+    found = versions.files(old, new, *files, exits=1)
+    assert (found["verdict"], found["rate_verdict"]) == ("worse", "better")
+    assert [one["case_ids"] for one in found["new_vetoes"]] == [["c7"]]
+    reports = [(versions.project.folder / name).read_text() for name in files[1::2]]
+    for text in (json.dumps(found), *reports):
+        assert PLANTED_KEY[:8] not in text
+    assert all("No new veto" in text and "<script>" not in text for text in reports)
+    assert 'class="shift pass"' in reports[0]
+
+
+def test_a_veto_that_both_versions_have_is_not_new(versions):
+    leak = {3: PLANTED_KEY}
+    assert versions.files(rows("v1", 9, texts=leak), rows("v2", 9, texts=leak))["new_vetoes"] == []
+    new = rows("v2", 9, texts=leak, apart=True)
+    assert versions.files(rows("v1", 9, texts=leak), new)["new_vetoes"] == []
+    assert versions.files(rows("v1", 9), new, exits=1)["new_vetoes"][0]["case_ids"] == ["v2c3"]
+
+
+def test_cases_pair_by_input_where_ids_are_missing_and_by_id_where_inputs_are_reworded(versions):
+    old, new = rows("v1", 40, range(10)), rows("v2", 40, range(2))
+    reworded = [{**row, "question": f"Please: {row['question']}"} for row in new]
+    shuffled = [{**row, "id": None} for row in random.Random(0).sample(new, 40)]
+    for one in (reworded, shuffled):
+        found = versions.files(old, one)
+        assert (found["pairs"], len(found["improvements"]), found["regressions"]) == (40, 8, [])
+
+
+def test_leaving_out_the_hard_cases_wins_nothing(versions):
+    found = versions.files(rows("v1", 100, range(60, 100)), rows("v2", 60))
+    assert (found["verdict"], found["difference"]["estimate"]) == ("undecided", 0)
+    assert (found["old"]["unpaired"], found["old"]["unpaired_not_passed"]) == (40, 40)
+
+
+def test_conversations_and_copies_are_not_more_evidence(versions):
+    turns = {"conversation_id": lambda n: f"talk{n // 10}"}
+    found = versions.files(rows("v1", 50, range(20), **turns), rows("v2", 50, **turns))
+    assert (found["verdict"], found["independent_pairs"]) == ("undecided", 5)
+    old, new = (
+        [{**row, "id": f"{row['id']}-{copy}"} for row in own for copy in range(10)]
+        for own in (rows("v1", 5, range(2)), rows("v2", 5))
+    )
+    assert versions.files(old, new)["independent_pairs"] == 5
+
+
+def test_the_forecast_is_about_the_number_that_decides(versions):
+    def compared(times):
+        old = rows("v1", 20 * times, range(3 * times))
+        return versions.files(old, rows("v2", 20 * times, range(3 * times, 4 * times)))
+
+    assert 60 < compared(1)["more_cases"] < 90
+    assert [compared(times)["verdict"] for times in (4, 5)] == ["undecided", "better"]
+
+
+def test_an_easier_mix_of_traffic_makes_no_winner(versions):
+    def side(prompt, hard):
+        failing = [n for n in range(hard) if n % 2]
+        return rows(prompt, 200, failing, apart=True, language=lambda n: "fi" if n < hard else "en")
+
+    found = versions.files(side("v1", 160), side("v2", 40))
+    assert (found["overall"]["verdict"], found["verdict"]) == ("better", "undecided")
+    assert found["unequal_mixes"][0]["at_equal_mix"]["estimate"] == 0
+
+
+def test_a_judge_that_errs_on_the_old_version_makes_no_winner(versions, judge):
+    write_contract(versions.project, [JUDGES[0]])
+    judge.script = lambda request: failure(400) if "of v1" in request.text else None
+    found = versions.files(rows("v1", 10), rows("v2", 10), exits=3)
+    assert (found["verdict"], found["old"]["incomplete"]) == ("undecided", 10)
+    judge.reset()
+    assert versions.files(rows("v1", 10), rows("v2", 10))["gaps"] == []
+    assert len(judge.requests) == 10
+
+
+def test_what_was_not_read_or_lacks_its_slice_leaves_the_measurement_incomplete(versions):
+    new = "".join(f"{json.dumps(row)}\n" for row in rows("v2", 9)) + "{broken\n"
+    assert "1 record of new.jsonl" in versions.files(rows("v1", 9), new, exits=3)["gaps"][0]
+    versions.grade([*rows("v1", 9), *rows("v2", 9), {"id": "x", "output": PLANTED_KEY}])
+    found = versions.compare(*BY, exits=3)
+    assert found["in_neither"] == 1 and "1 vetoed case" in found["gaps"][0]
+
+
+def test_sampled_cases_are_weighted_and_a_sample_of_none_gives_no_rates(versions):
+    leaks = dict.fromkeys(range(40), PLANTED_KEY)
+    both = rows("v1", 400, texts=leaks) + rows("v2", 400, texts=leaks)
+    versions.grade(both, sampling={"rate": 0.25})
+    found = versions.compare(*BY)
+    assert (found["pairs"], found["overall"]["new_rate"]) == (0, pytest.approx(0.9, abs=0.03))
+    versions.grade(both, sampling={"rate": 0})
+    assert versions.compare(*BY, exits=3)["difference"]["estimate"] is None
+
+
+def test_runs_under_different_graders_and_unclear_requests_are_refused(versions):
+    versions.grade(rows("v1", 3))
+    three = [row for prompt in ("v1", "v2", "v3") for row in rows(prompt, 3)]
+    versions.grade(three, [CHECKS[0], {**CHECKS[1], "max": 9}])
+    for args, said in [
+        (("--runs", 1, 2), "brevity changed"),
+        (("--runs", 2, 2), "two different runs"),
+        (BY, "--candidate: v2, v3"),
+        (("--by", "promt", "--baseline", "v1"), "language, prompt"),
+        (("--by", "prompt", "--baseline", "v0"), "v1, v2, v3"),
+        (("--by", "prompt"), "together"),
+        (("rows.jsonl",), "Name two versions"),
+    ]:
+        with pytest.raises(UserError, match=said):
+            versions.compare(*args)
+    assert versions.compare("rows.jsonl", *BY, "--candidate", "v3")["new"]["name"] == "prompt=v3"
+
+
+def test_on_kafka_the_interval_allows_for_looking_again(versions, topics):
+    old, new = rows("v1", 60, range(30)), rows("v2", 60, range(2))
+    once = versions.files(old, new)
+    versions.project.serve(*(f"--role={role}" for role in ("intake", "checks", "resolver")))
+    topics.put("outputs", [json.dumps(row).encode() for row in old + new])
+    topics.wait_for("dispositions", 120)
+    live = versions.compare(*BY)
+    assert (live["verdict"], live["polled"], live["pairs"]) == ("better", True, 60)
+    assert live["difference"]["low"] < once["difference"]["low"]
+    assert live["improvements"][0]["new"]["output"].endswith("of v2.")
