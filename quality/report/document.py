@@ -8,6 +8,7 @@ from ...reporting.wording import age, counted, dollars, duration, percent
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import DISPOSITIONS, STATUSES
 from ..wording import explained_rate
+from .feedback import feedback_notes, feedback_table
 from .result import AuditedCriterion, Combination, GraderFigures, Report, SliceFigures
 
 _OUTCOMES = (*DISPOSITIONS, "vetoed")
@@ -31,7 +32,7 @@ def report_document(found: Report, candidate: Candidate) -> Document:
         document.tables += (*_slices(found), *_patterns(found), _audit(found))
         document.plots = list(_audit_plots(found))
         document.bars = list(_bars(found)) if _has_rates(found) else []
-    document.tables += (_waiting(found), *_changes(found))
+    document.tables += (feedback_table(found.feedback), _waiting(found), *_changes(found))
     return document
 
 
@@ -236,6 +237,7 @@ def _notes(found: Report) -> Iterator[str]:
             f"Of cases as a whole: {found.appeals:,} appealed, "
             f"{found.confirmed_misses:,} confirmed as missed."
         )
+    yield from feedback_notes(found.feedback)
 
 
 def _line(message: str) -> str:
