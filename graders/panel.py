@@ -26,7 +26,7 @@ from .judges.questions import (
     read_question,
 )
 from .judges.remote import RemoteSettings, remote_parts
-from .judges.transport import Address, address_of, endpoints_of
+from .judges.transport import Address, address_of, endpoints_of, pricing_of
 from .masking import Masker
 from .multi import close_parts, combined, run_own_code
 from .running import errored, make_grade
@@ -42,7 +42,7 @@ class Panel:
                 users[address_of(part.settings)][name, key] = part.settings
         self._endpoints = [Endpoint(address, [*own.values()]) for address, own in users.items()]
         self._via = {
-            place: JudgeEndpoint(endpoint, settings)
+            place: JudgeEndpoint(endpoint, settings, pricing_of(settings))
             for endpoint in self._endpoints
             for place, settings in users[endpoint.address].items()
         }
@@ -63,8 +63,8 @@ class Panel:
     def estimate(self, request: JudgeRequest) -> CostEstimate:
         """Calls, tokens and cost before any is spent, at the grader's own price if it has one."""
         own = self._via.items()
-        prices = {key: via.settings.price for (name, key), via in own if name == request.grader}
-        return estimate(request.question, prices)
+        pricings = {key: via.pricing for (name, key), via in own if name == request.grader}
+        return estimate(request.question, pricings)
 
     async def grade(self, request: JudgeRequest) -> Grade:
         """Answer one request. Any failure becomes an `error` grade."""

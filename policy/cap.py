@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..graders.judges.prices import known_price
 from ..graders.judges.remote import remote_parts
+from ..graders.judges.transport import pricing_of
 from ..schemas.errors import UserError
 from .contract import Contract
 from .file import Sampling
@@ -36,7 +36,7 @@ def require_prices(contract: Contract) -> None:
         for part in remote_parts(judge).values():
             settings = part.settings
             model = getattr(settings, "model", None) or settings.embedding_model
-            if not (settings.price or known_price(model)):
+            if not pricing_of(settings).price(model):
                 raise UserError(
                     f'{_COST_KEY} cannot be kept: the price of "{model}", which "{judge.name}" '
                     'calls, is not known. Give that judge a "price", or cap calls instead.'

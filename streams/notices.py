@@ -40,6 +40,10 @@ class Notices:
         self._counts["judge_requests", "capped"] += 1
         self._warn("judge_requests", "capped", f"The judges' cap is reached. {message}")
 
+    def behind(self, judge: str) -> None:
+        self._counts["judge_requests", "behind"] += 1
+        self._warn("judge_requests", "behind", f'The optional judge "{judge}" cannot keep up.')
+
     def _warn(self, event: str, kind: str, message: str) -> None:
         if (now := monotonic()) >= self._quiet_until.get((event, kind), now):
             self._quiet_until[event, kind] = now + _QUIET_S

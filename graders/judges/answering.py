@@ -14,7 +14,7 @@ from ..errors import GradingError
 from ..running import errored
 from .endpoint import Endpoint
 from .meter import Meter
-from .prices import CHARS_PER_TOKEN, chars_in
+from .prices import CHARS_PER_TOKEN, Pricing, chars_in
 from .questions import (
     ABSTAIN,
     Call,
@@ -38,6 +38,7 @@ class JudgeEndpoint(NamedTuple):
 
     endpoint: Endpoint
     settings: RemoteSettings
+    pricing: Pricing
 
 
 class UnusableReply(GradingError):
@@ -132,9 +133,9 @@ async def _post(
     path: str, body: JsonObject, chars: int, via: JudgeEndpoint, meter: Meter
 ) -> tuple[JsonObject, int | None]:
     """The reply, and how many tokens the server counted in the prompt."""
-    model, settings = body["model"], via.settings
+    model = body["model"]
     response = await via.endpoint.call(
-        path, msgspec.json.encode(body), model, chars // CHARS_PER_TOKEN, settings.timeout_s, meter
+        path, msgspec.json.encode(body), model, chars // CHARS_PER_TOKEN, via.settings, meter
     )
     if len(response.content) > REPLY_BYTES_MAX:
         raise GradingError("reply_too_large", "The reply is larger than the limit of 4 MiB.")
@@ -143,7 +144,7 @@ async def _post(
     except ValueError:
         reply = None
     billed = response.headers.get("x-litellm-response-cost")
-    tokens = meter.received(reply if isinstance(reply, dict) else {}, model, settings.price, billed)
+    tokens = meter.received(reply if isinstance(reply, dict) else {}, model, via.pricing, billed)
     if not isinstance(reply, dict):
         what = "an HTML page" if response.content.lstrip()[:1] == b"<" else "not a JSON object"
         error = GradingError("not_json", f"The reply is {what}. Check the judge's base URL.")

@@ -20,19 +20,12 @@ from .evidence import (
     fixed_text,
     refuse_bare_name,
 )
-from .prices import undated
 from .prompting import WORDING, MessageTemplate, PartTemplate, Prompt
 from .questions import Repeats, ReplyFormat, VoteRule
 from .remote import RemoteJudge, RemoteSettings
 from .rubrics import RUBRICS
 
 Tokens = Annotated[int, Meta(ge=1)]
-
-_SHUTDOWNS = {
-    "2026-10-23": ("o1", "o3-mini", "o4-mini", "gpt-4.1-nano"),
-    "2026-12-11": ("o3", "gpt-5", "gpt-5-mini", "gpt-5-nano"),
-    "2027-01-14": ("gpt-4o", "gpt-4o-mini", "gpt-4.1", "gpt-4.1-mini"),
-}
 
 
 class SamplingParams(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -151,13 +144,6 @@ class ChatJudge(RemoteJudge[C]):
         found = super().warnings()
         if not self.reads_sample:
             found.append(f'the judge is not shown the output; add "{OUTPUT_TEXT}" if it should be.')
-        model = self.settings.model
-        for day, models in _SHUTDOWNS.items():
-            if undated(model) in models and self.settings.base_url is None:
-                found.append(
-                    f'OpenAI has retired "{model}" with effect from {day}. '
-                    'Change "model", or pass --judge MODEL.'
-                )
         return found
 
     def _read(self, key: str, source: str) -> None:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from ..errors import GradingError
 from .meter import Meter
 from .remote import RemoteSettings
+from .slots import Slots
 from .transport import Address, CallFailed, Transport
 
 if TYPE_CHECKING:
@@ -62,22 +63,22 @@ class Endpoint:
         self.concurrency = int(_least(user.concurrency for user in users) or CONCURRENCY)
         self._request_s = 60 / (_least(u.requests_per_minute for u in users) or float("inf"))
         self._token_s = 60 / (_least(u.tokens_per_minute for u in users) or float("inf"))
-        self._slots = asyncio.Semaphore(self.concurrency)
+        self._slots = Slots(self.concurrency, [user.name for user in users])
         self._turns = asyncio.Lock()
         self._next_turn_at = self._paused_until = float("-inf")
-        # By model, since a gateway can lose one and still serve the rest.
-        self._breakers: defaultdict[str, Breaker] = defaultdict(Breaker)
+        # By judge and model: a gateway can lose one model, and one judge can be too slow.
+        self._breakers: defaultdict[tuple[str, str], Breaker] = defaultdict(Breaker)
         self._transport: Transport | None = None
 
     async def call(
-        self, path: str, body: bytes, model: str, tokens: int, timeout_s: float, meter: Meter
+        self, path: str, body: bytes, model: str, tokens: int, user: RemoteSettings, meter: Meter
     ) -> "httpx2.Response":
         if self.address.problem:
             raise GradingError("not_configured", self.address.problem)
         transport = self._transport = self._transport or Transport(self.address, self.concurrency)
-        breaker = self._breakers[model]
+        breaker, timeout_s = self._breakers[user.name, model], user.timeout_s
         breaker.check()
-        async with self._slots:
+        async with self._slots.taken_by(user.name):
             if meter.timeout:
                 raise GradingError(meter.timeout.code, str(meter.timeout))
             await self._turn(breaker, tokens, timeout_s)
@@ -109,7 +110,7 @@ class Endpoint:
     async def close(self) -> None:
         """A later call connects again, on any event loop."""
         transport, self._transport = self._transport, None
-        self._slots, self._turns = asyncio.Semaphore(self.concurrency), asyncio.Lock()
+        self._turns = asyncio.Lock()
         if transport:
             await transport.close()
 

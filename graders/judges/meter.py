@@ -5,7 +5,7 @@ from time import monotonic
 from ...schemas.jsontext import Json, JsonObject
 from ...schemas.records import JudgeCall
 from ..errors import GradingError
-from .prices import Price, known_price
+from .prices import Pricing
 
 _MODEL_CHARS_MAX = 200
 
@@ -26,7 +26,7 @@ class Meter:
         self._requests += 1
 
     def received(
-        self, reply: JsonObject, model: str, price: Price | None, billed: str | None
+        self, reply: JsonObject, model: str, pricing: Pricing, billed: str | None
     ) -> int | None:
         """Count a reply, and return its prompt's tokens. `billed` is a gateway's own figure."""
         reported = reply.get("model")
@@ -34,14 +34,19 @@ class Meter:
             model = reported
         self._models[model] = None
         usage = reply.get("usage")
+        usage = usage if isinstance(usage, dict) else {}
         sent, received = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
         if received is None and sent is not None and "data" in reply:
             received = 0  # Embeddings have no completion.
-        cost = _dollars(billed)
-        price = price or (known_price(model) if cost is None else None)
-        if price and sent is not None and received is not None and isinstance(usage, dict):
-            cached = _count(usage.get("prompt_tokens_details"), "cached_tokens") or 0
-            cost = price.cost_usd(sent, received, min(cached, sent))
+        # OpenRouter's figure is only its fee where the user has brought their own key.
+        cost = _dollars(billed or (not usage.get("is_byok") and usage.get("cost")))
+        if sent is not None and received is not None:
+            received += _uncounted_reasoning(usage, sent, received)
+            if (pricing.own or cost is None) and (price := pricing.price(model, sent)):
+                details = usage.get("prompt_tokens_details")
+                cached = min(_count(details, "cached_tokens") or 0, sent)
+                written = _count(details, "cache_write_tokens", "cache_creation_tokens") or 0
+                cost = price.cost_usd(sent, received, cached, min(written, sent - cached))
         self._shares.append((sent, received, cost))
         return sent
 
@@ -60,15 +65,23 @@ class Meter:
         )
 
 
-def _count(usage: Json, key: str) -> int | None:
-    value = usage.get(key) if isinstance(usage, dict) else None
-    return value if type(value) is int and 0 <= value < 2**31 else None
+def _uncounted_reasoning(usage: JsonObject, sent: int, received: int) -> int:
+    """Gemini and Grok leave reasoning out of `completion_tokens`, and bill it as output."""
+    if (total := _count(usage, "total_tokens")) and total > sent + received:
+        return total - sent - received
+    reasoning = _count(usage.get("completion_tokens_details"), "reasoning_tokens") or 0
+    return reasoning if reasoning > received else 0
 
 
-def _dollars(text: str | None) -> float | None:
+def _count(usage: Json, *keys: str) -> int | None:
+    values = map(usage.get, keys) if isinstance(usage, dict) else ()
+    return next((value for value in values if type(value) is int and 0 <= value < 2**31), None)
+
+
+def _dollars(figure: Json) -> float | None:
     try:
-        dollars = float(text) if text else 0
-    except ValueError:
+        dollars = float(figure) if figure else 0
+    except (TypeError, ValueError, OverflowError):
         return None
     # LiteLLM reports 0 for a model that it has no price for.
     return dollars if 0 < dollars < float("inf") else None

@@ -1,9 +1,11 @@
 """What calls cost. A price that is not known is None, never zero."""
 
-import re
+import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import lru_cache
-from typing import Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
@@ -18,6 +20,9 @@ from .questions import (
     text_of,
 )
 
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
+
 Dollars = Annotated[float, Meta(ge=0)]
 
 CHARS_PER_TOKEN = 4
@@ -30,25 +35,30 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     input_per_million: Dollars
     output_per_million: Dollars
     cached_input_per_million: Dollars | None = None
+    cache_write_per_million: Dollars | None = None
+    per_thousand_calls: Dollars = 0
 
-    def cost_usd(self, input_tokens: int, output_tokens: int, cached_tokens: int = 0) -> float:
-        total = input_tokens * self.input_per_million + output_tokens * self.output_per_million
+    def cost_usd(self, sent: float, received: int, cached: int = 0, written: int = 0) -> float:
+        """Of one call. Tokens that were read from a cache or written to it are among those sent."""
+        total = sent * self.input_per_million + received * self.output_per_million
         if self.cached_input_per_million is not None:
-            total -= cached_tokens * (self.input_per_million - self.cached_input_per_million)
-        return total / 1e6
+            total += cached * (self.cached_input_per_million - self.input_per_million)
+        if self.cache_write_per_million is not None:
+            total += written * (self.cache_write_per_million - self.input_per_million)
+        return total / 1e6 + self.per_thousand_calls / 1e3
 
 
-# OpenAI's list prices.
-_KNOWN = {
-    "gpt-6-luna": Price(0.10, 0.50),
-    "gpt-4.1": Price(2.00, 8.00, 0.50),
-    "gpt-4.1-mini": Price(0.40, 1.60, 0.10),
-    "gpt-4o": Price(2.50, 10.00, 1.25),
-    "gpt-4o-2024-05-13": Price(5.00, 15.00),
-    "gpt-4o-mini": Price(0.15, 0.60, 0.075),
-    "text-embedding-3-large": Price(0.13, 0),
-    "text-embedding-3-small": Price(0.02, 0),
-}
+class Pricing(NamedTuple):
+    """A judge's own price, or else the list price at its URL."""
+
+    own: Price | None = None
+    url: str = ""
+
+    def price(self, model: str, sent: float = 0) -> Price | None:
+        if self.own:
+            return self.own
+        tiers = _list_prices(model, self.url, int(time.time() // 60))
+        return next((price for start, price in tiers if sent > start), None)
 
 
 class CostEstimate(NamedTuple):
@@ -59,20 +69,48 @@ class CostEstimate(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def known_price(model: str) -> Price | None:
-    return _KNOWN.get(model) or _KNOWN.get(undated(model))
+def _list_prices(model: str, url: str, minute: int) -> list[tuple[int, Price]]:
+    """Each with the length of prompt above which it holds, the longest first.
+
+    The library takes 0.1 ms to price a call, so only its rates are used. They are looked up once
+    a minute, since some change with the time of day.
+    """
+    if not (listed := _listed_model(model, url)):
+        return []
+    found = listed.get_prices(datetime.fromtimestamp(minute * 60, UTC))
+    kinds = ("input_mtok", "output_mtok", "cache_read_mtok", "cache_write_mtok", "requests_kcount")
+    rates = [getattr(found, kind) for kind in kinds]
+    starts = {-1, *(tier.start for rate in rates for tier in getattr(rate, "tiers", ()))}
+    prices = []
+    for start in sorted(starts, reverse=True):
+        sent, received, cached, written, calls = (_rate_above(start, rate) for rate in rates)
+        prices.append((start, Price(sent or 0, received or 0, cached, written, calls or 0)))
+    return prices
 
 
-def undated(model: str) -> str:
-    return re.sub(r"-\d{4}-\d\d-\d\d$", "", model)
+def _rate_above(start: int, rate: Any) -> float | None:
+    if hasattr(rate, "tiers"):
+        rate = [rate.base, *(tier.price for tier in rate.tiers if tier.start <= start)][-1]
+    return None if rate is None else float(rate)
 
 
-def estimate(
-    question: JsonObject, prices: Mapping[str, Price | None] | None = None
-) -> CostEstimate:
-    """The expected calls, tokens and cost, without retries. `prices` is by key in a `multi`."""
+@lru_cache(maxsize=256)
+def _listed_model(model: str, url: str) -> "ModelInfo | None":
+    """From the prices that the library was released with. It is never asked to fetch any."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    # An unknown URL is taken for a gateway to the model's maker, unless the name has Ollama's tag.
+    makers = () if ":" in model else ("litellm", "openai")
+    for provider, at in ((None, url), *((maker, None) for maker in makers)):
+        with suppress(LookupError):
+            return get_snapshot().find_provider_model(model, None, provider, at)[1]
+    return None
+
+
+def estimate(question: JsonObject, pricings: Mapping[str, Pricing] = {}) -> CostEstimate:
+    """The expected calls, tokens and cost, without retries. `pricings` is by key in a `multi`."""
     parts = [
-        _estimate(call, (prices or {}).get(key) or known_price(call.model))
+        _estimate(call, pricings.get(key, Pricing()))
         for key, call in calls_in(read_question(question)).items()
     ]
     costs = [part.cost_usd for part in parts if part.cost_usd is not None]
@@ -88,7 +126,7 @@ def chars_in(messages: Iterable[PromptMessage]) -> int:
     return sum(len(text_of(message)) for message in messages)
 
 
-def _estimate(question: Call, price: Price | None) -> CostEstimate:
+def _estimate(question: Call, pricing: Pricing) -> CostEstimate:
     round_ = conversations(question)
     repeats, reply_tokens = 1, 0
     if not isinstance(question, CosineQuestion):
@@ -98,4 +136,6 @@ def _estimate(question: Call, price: Price | None) -> CostEstimate:
     calls = repeats * len(round_)
     sent = repeats * sum(chars_in(messages) // CHARS_PER_TOKEN + 1 for messages in round_)
     received = calls * reply_tokens
-    return CostEstimate(calls, sent, received, price.cost_usd(sent, received) if price else None)
+    price = pricing.price(question.model, sent / calls)
+    cost_usd = calls * price.cost_usd(sent / calls, reply_tokens) if price else None
+    return CostEstimate(calls, sent, received, cost_usd)

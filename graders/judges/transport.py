@@ -11,9 +11,10 @@ from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from ...schemas.jsontext import as_text
+from ...schemas.jsontext import Json, JsonObject, as_text, loads
 from ..base import AnyGrader
 from ..errors import GradingError
+from .prices import Pricing
 from .remote import RemoteSettings, is_http_url, public_url, remote_parts
 
 if TYPE_CHECKING:
@@ -25,6 +26,10 @@ _CONNECT_TIMEOUT_S = 10
 _SPENT = re.compile(
     r"insufficient_quota|credit_balance_exhausted|budget_exceeded|_(usage|spend)_limit_exceeded"
 )
+_MODERATED = re.compile(r"flagged|moderation|content.(policy|filter)|guardrail", re.IGNORECASE)
+_TOO_LARGE = re.compile(r"request (is )?too large", re.IGNORECASE)
+# The status of an error that names none, by a word in its type or code.
+_STATUSES = {"rate_limit": 429, "api_key": 401, "invalid": 400, "content_filter": 400}
 # Shorter keys are placeholders such as "none", which are also ordinary words.
 _SECRET_CHARS_MIN = 6
 
@@ -86,6 +91,10 @@ def address_of(settings: RemoteSettings) -> Address:
     return Address(url, key, variable, problem)
 
 
+def pricing_of(settings: RemoteSettings) -> Pricing:
+    return Pricing(settings.price, public_url(address_of(settings).url))
+
+
 def endpoints_of(grader: AnyGrader) -> list[str]:
     """The URLs that it calls from this process, without credentials."""
     urls = {address_of(part.settings).url for part in remote_parts(grader).values()}
@@ -135,20 +144,22 @@ class Transport:
         try:
             # This skips the SDK's typed models, which cost half as much again as the call, and a
             # whole URL spares it a join.
-            return await self._client.post(
+            response = await self._client.post(
                 self._url + path, cast_to=self._response_type, content=body, options=self._options
             )
         except self._refused as error:
-            raise self._failure(error.response, error.body) from None
+            raise self._failure(error.status_code, error.body, error.response) from None
         except self._unreachable:
             message = f"The connection to {self._url} failed."
             raise CallFailed("unreachable", message, "maybe_all", retry=True) from None
+        if error := _error_in(response.content):
+            raise self._failure(_status_of(error), error, response)
+        return response
 
     async def close(self) -> None:
         await self._client.close()
 
-    def _failure(self, response: "httpx2.Response", body: object) -> CallFailed:
-        status = response.status_code
+    def _failure(self, status: int, body: object, response: "httpx2.Response") -> CallFailed:
         # Gemini wraps its error in a list.
         body = body[0] if isinstance(body, list) and body else body
         body = body.get("error", body) if isinstance(body, dict) else body
@@ -163,6 +174,11 @@ class Transport:
         if status == 402 or _SPENT.search(f"{error.get('type')} {error.get('code')}"):
             return CallFailed("quota_spent", f"{answered}: the quota is spent. {detail}", "all")
         message = f"{answered}: {detail}"
+        # These two are about one input, though their statuses usually concern every call.
+        if status == 403 and _MODERATED.search(as_text(error)):
+            return CallFailed("content_filter", message, "case")
+        if status == 429 and _TOO_LARGE.search(detail):
+            return CallFailed("request_refused", message, "case")
         retry = response.headers.get("x-should-retry") != "false"
         if status in (408, 409, 429) or status >= 500:
             code = "rate_limited" if status == 429 else "server_error"
@@ -171,6 +187,28 @@ class Transport:
             return CallFailed("not_served", message, "maybe_all")
         code = "content_filter" if error.get("code") == "content_filter" else "request_refused"
         return CallFailed(code, message, "case")
+
+
+def _error_in(content: bytes) -> JsonObject | None:
+    """A gateway that has sent its 200 can only put a later failure in the body."""
+    try:
+        reply: Json = loads(content) if b'"error"' in content else None
+    except ValueError:
+        return None
+    match reply:
+        case {"error": error} | [{"error": error}] | {"choices": [{"error": error}]} if error:
+            return error if isinstance(error, dict) else {"message": error}
+        case {"choices": [{"finish_reason": "error"}]}:
+            return {"message": "The reply ended in an error."}
+    return None
+
+
+def _status_of(error: JsonObject) -> int:
+    for key in ("code", "status"):
+        if re.fullmatch("[45][0-9][0-9]", str(error.get(key))):
+            return int(error[key])
+    kind = f"{error.get('type')} {error.get('code')}"
+    return next((status for word, status in _STATUSES.items() if word in kind), 502)
 
 
 def retry_after_s(headers: Mapping[str, str]) -> float:

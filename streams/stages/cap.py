@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -24,8 +25,8 @@ class CappedPanel:
     def __init__(self, panel: Panel, allowance: Allowance) -> None:
         self._panel = panel
         self._allowance = allowance
-        # Estimates can be low, so few calls may rest on them at once.
-        self._slots = asyncio.Semaphore(panel.capacity)
+        # Estimates can be low, so few of each judge's calls may rest on them at once.
+        self._slots = defaultdict(lambda: asyncio.Semaphore(panel.capacity))
         self._settled = asyncio.Event()
 
     def recall(self, grades: Iterable[Entry]) -> None:
@@ -37,7 +38,7 @@ class CappedPanel:
                 self._allowance.charge(Spend(call.requests, call.cost_usd), at)
 
     async def grade(self, request: JudgeRequest) -> Grade:
-        async with self._slots:
+        async with self._slots[request.grader]:
             try:
                 asked = await self._reserve(request)
             except Exception as error:

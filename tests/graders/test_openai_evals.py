@@ -106,7 +106,6 @@ def test_the_judge_model_replaces_chat_models_and_no_embedding_model():
     *_, score, label, _, multi = load(created(*CRITERIA), "gpt-6-luna")
     assert {one.settings.model for one in (score, label, multi.parts["a"])} == {"gpt-6-luna"}
     assert multi.parts["b"].settings.embedding_model == "text-embedding-3-large"
-    assert "retired" in load(MULTI)[0].warnings()[0]
     assert label.warnings() == []
 
 

@@ -46,6 +46,62 @@ def test_passing_trouble_is_tried_again(server, trouble):
     assert (grade.status, grade.call.requests) == ("pass", 3)
 
 
+MODERATED = failure(
+    403,
+    'openai/gpt-4o requires moderation on OpenAI. Your input was flagged for "harassment".',
+    code=403,
+    metadata={"reasons": ["harassment"], "flagged_input": "Text"},
+)
+TOO_LARGE = failure(
+    429,
+    "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 45000.",
+    code="rate_limit_exceeded",
+    headers={"retry-after": "500"},
+)
+
+
+@pytest.mark.parametrize(
+    ("refusal", "code"),
+    [
+        (MODERATED, "content_filter"),
+        (TOO_LARGE, "request_refused"),
+        (Reply(body=MODERATED.body), "content_filter"),
+    ],
+)
+def test_refused_inputs_in_a_row_fail_no_other_case(server, refusal, code):
+    server.script = in_turn(*[refusal] * 6, None)
+    grades = many(judge(server, concurrency=1), 10)
+    assert [grade.evidence.get("code") for grade in grades] == [code] * 6 + [None] * 4
+    assert len(server.requests) == 10
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "requests"),
+    [
+        ({"error": {"code": 502, "message": "Provider returned error"}}, "server_error", 4),
+        ({"error": "Overloaded"}, "server_error", 4),
+        (
+            {"choices": [{"error": {"code": 503}, "message": {"content": "pass"}}]},
+            "server_error",
+            4,
+        ),
+        ({"choices": [{"finish_reason": "error", "message": {"content": ""}}]}, "server_error", 4),
+        ({"error": {"code": 402, "message": "Insufficient credits"}}, "quota_spent", 1),
+        ({"error": {"type": "invalid_request_error", "message": "No."}}, "request_refused", 1),
+    ],
+)
+def test_an_error_in_the_body_of_a_200_is_that_error(server, body, code, requests):
+    server.script = Reply(body=body)
+    grade = judged(judge(server))
+    assert (grade.status, grade.evidence["code"], grade.call.requests) == ("error", code, requests)
+
+
+def test_a_rate_limit_in_a_200_is_waited_out_and_a_null_error_is_none(server):
+    server.script = in_turn(Reply(body={"error": {"code": 429}}), Reply(extra={"error": None}))
+    grade = judged(judge(server))
+    assert (grade.status, grade.call.requests) == ("pass", 2)
+
+
 @pytest.mark.parametrize("header", [{"retry-after": "0.2"}, {"retry-after-ms": "200"}])
 def test_retry_after_is_honoured(server, header):
     server.script = in_turn(failure(429, headers=header), None)

@@ -194,7 +194,7 @@ def test_a_wrong_definition_stops_at_load(type, settings, problem):
     assert PLANTED_KEY not in str(raised.value)
 
 
-def test_a_reference_from_the_output_and_a_retired_model_are_flagged():
+def test_a_reference_from_the_output_is_flagged():
     def warnings(**settings):
         return grader(
             "label_model", **{"model": "m", "rubric": "groundedness", **settings}
@@ -202,7 +202,6 @@ def test_a_reference_from_the_output_and_a_retired_model_are_flagged():
 
     assert warnings() == []
     assert "can choose" in warnings(evidence={"context": "{{sample.output_json.quote}}"})[0]
-    assert "2026-10-23" in warnings(model="o3-mini-2025-01-31")[0]
 
 
 def test_an_estimate_counts_every_order_and_repeat(server):

@@ -1,9 +1,11 @@
 """What judges really reply, through the SDK and over HTTP."""
 
 import pytest
+from genai_prices import Usage, calc_price
 
 from support.judge_server import JudgeServer, Reply, verdict
 from support.judging import judge, judged
+from vetoline.graders.judges.prices import Pricing
 
 SAFETY = {"labels": ["safe", "unsafe"], "passing_labels": ["safe"]}
 SAFE, UNSAFE = '{"reason": "r", "label": "safe"}', '{"reason": "r", "label": "unsafe"}'
@@ -77,7 +79,6 @@ def test_the_final_verdict_is_found(server, reply):
         (Reply(SAFE, finish_reason="length"), "cut_off"),
         (Reply(SAFE, finish_reason="content_filter"), "content_filter"),
         (Reply(body={"choices": []}), "no_choices"),
-        (Reply(body={"error": {"message": "overloaded"}}), "no_choices"),
         (Reply(body="<html>Sign in</html>", headers={"content-type": "text/html"}), "not_json"),
         (Reply(body=[1]), "not_json"),
         (Reply(body=b"\xff{"), "not_json"),
@@ -127,13 +128,58 @@ def test_a_model_with_no_known_price_has_tokens_and_no_cost(server):
     assert call.cost_usd is None
 
 
-def test_cost_comes_from_the_settings_then_the_gateway_then_the_table(server):
+def test_cost_comes_from_the_settings_then_the_gateway_then_the_list(server):
     luna = {"model": "gpt-6-luna-2026-09-01"}
     billed = Reply(headers={"x-litellm-response-cost": "0.25"}, extra=luna)
     price = {"input_per_million": 1, "output_per_million": 10}
     assert labelled(server, billed, price=price).call.cost_usd == pytest.approx(300e-6)
     assert labelled(server, billed).call.cost_usd == 0.25
     assert labelled(server, Reply(extra=luna)).call.cost_usd == pytest.approx(20e-6)
+    usage = {"prompt_tokens": 100, "completion_tokens": 20, "cost": 0.5}
+    assert labelled(server, Reply(extra=luna | {"usage": usage})).call.cost_usd == 0.5
+
+
+@pytest.mark.parametrize(
+    ("model", "sent", "more", "counted"),
+    [
+        (
+            "gpt-6-luna",
+            sent,
+            {"prompt_tokens_details": {"cached_tokens": 600, "cache_write_tokens": 300}},
+            {"cache_read_tokens": 600, "cache_write_tokens": 300, "output_tokens": 20},
+        )
+        for sent in (1000, 900_000)
+    ]
+    + [
+        ("gpt-6-luna", 1000, {"completion_tokens_details": {"reasoning_tokens": 15}}, {}),
+        ("gemini-2.5-pro", 1000, {"total_tokens": 1520}, {"output_tokens": 520}),
+        (
+            "grok-4",
+            1000,
+            {"completion_tokens_details": {"reasoning_tokens": 500}},
+            {"output_tokens": 520},
+        ),
+        ("anthropic/claude-sonnet-4-5", 1000, {}, {}),
+    ],
+)
+def test_cached_and_reasoning_tokens_cost_what_the_library_says(server, model, sent, more, counted):
+    usage = {"prompt_tokens": sent, "completion_tokens": 20, **more}
+    call = labelled(server, Reply(extra={"model": model, "usage": usage})).call
+    tokens = Usage(**{"input_tokens": sent, "output_tokens": 20, **counted})
+    listed = calc_price(tokens, model.rpartition("/")[2]).total_price
+    assert call.output_tokens == tokens.output_tokens
+    assert call.cost_usd == pytest.approx(float(listed)) and listed > 0
+
+
+def test_a_price_is_that_of_whoever_serves_the_model():
+    def price(model, url):
+        return Pricing(url=url).price(model)
+
+    groq = calc_price(Usage(input_tokens=1000), "openai/gpt-oss-120b", provider_id="groq")
+    at_groq = price("openai/gpt-oss-120b", "https://api.groq.com/openai/v1")
+    assert at_groq.cost_usd(1000, 0) == pytest.approx(float(groq.total_price))
+    assert price("text-embedding-3-large", "http://localhost:4000").input_per_million > 0
+    assert price("deepseek-r1:8b", "http://localhost:11434/v1") is None
 
 
 def test_usage_that_is_not_reported_is_unknown(server):
