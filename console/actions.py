@@ -7,7 +7,7 @@ from operator import attrgetter
 from aiohttp import web
 
 from ..policy.queues import agreeing_label
-from ..review.labelling import label_for
+from ..review.labelling import give_label, label_for
 from ..review.overrides import override_for, send_override
 from ..schemas import times
 from ..schemas.errors import UserError
@@ -99,7 +99,7 @@ _ACTIONS = {"agree": _agree, "label": _label, "override": _override}
 async def _give(visit: Visit, opened: Opened, fields: JsonObject) -> None:
     decision, key = opened.history.decision, opened.row.case_key
     label = label_for(decision, visit.masker, {**fields, "by": _reviewer(visit)})
-    await _writable(visit).append(Topic.LABELS, [label])
+    await give_label(_writable(visit), opened.history, opened.labels, label)
 
     def stands() -> bool:
         own = [x for x in visit.model.labels(key) if x.by == label.by]

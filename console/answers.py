@@ -21,7 +21,6 @@ logger = logging.getLogger(__name__)
 Question = Callable[[Log, Path], Awaitable[Any]]
 
 _KEPT_MAX = 8
-_PATIENCE_S = 3
 # The gate also reads files, whose changes the log does not show.
 _FRESH_S = 30
 # A question locks the read model. A pause this many times as long lets the console keep up.
@@ -52,8 +51,8 @@ class Answers:
     def is_current(self, answer: Answer) -> bool:
         return answer.version == self._follower.version and monotonic() < answer.ended + _FRESH_S
 
-    async def to(self, key: Hashable, question: Question) -> Answer | None:
-        """The latest answer, after a short wait for a new one if one is due."""
+    async def to(self, key: Hashable, question: Question, patience_s: float) -> Answer | None:
+        """The latest answer, after a wait for a new one if one is due."""
         last = self._last.get(key)
         is_due = not last or (
             not self.is_current(last) and monotonic() > last.ended + _PAUSE * last.took_s
@@ -61,7 +60,7 @@ class Answers:
         if is_due and key not in self._asking:
             self._asking[key] = asyncio.create_task(self._ask(key, question))
         if asking := self._asking.get(key):
-            await asyncio.wait([asking], timeout=_PATIENCE_S)
+            await asyncio.wait([asking], timeout=patience_s)
         return self._last.get(key)
 
     async def _ask(self, key: Hashable, question: Question) -> None:

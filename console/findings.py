@@ -5,20 +5,33 @@ from pathlib import Path
 from typing import Any
 
 from aiohttp import web
+from msgspec import structs
 
 from ..analytics.profiles import Profile
+from ..quality.compare.versions.document import versions_document
+from ..quality.compare.versions.reading import SliceVersions, read_runs, read_slices
+from ..quality.compare.versions.result import VersionComparison
 from ..quality.failures.document import failures_document, slices_of, trend_of
 from ..quality.failures.reading import read_failures
 from ..quality.failures.result import FailureMode
 from ..quality.gate.document import gate_document
 from ..quality.gate.gating import assess
 from ..reporting.page import values_for
+from ..reporting.wording import counted
 from ..schemas.errors import UserError
 from ..schemas.jsontext import digest
+from ..schemas.topics import Topic
 from ..streams.log import Log
 from .answers import Answer
 from .selection import Selection
 from .visit import PageError, Visit
+
+# A page of findings opens without its answer and fills itself in. A list of cases cannot.
+_PATIENCE_S, _LIST_PATIENCE_S = 2, 60
+_OFFERED_MAX = 100
+_NOTHING_TO_COMPARE = (
+    "There are no two versions here. Give outputs a slice that names theirs, such as prompt=v2."
+)
 
 
 async def gate(visit: Visit) -> web.Response:
@@ -29,11 +42,44 @@ async def gate(visit: Visit) -> web.Response:
         # An id could give away an audited case's verdict. The page links to lists instead.
         return values_for(gate_document(replace(found, vetoed_ids=[], failed_ids=[])))
 
-    return _page(visit, "gate", await visit.site.answers.to(_key(visit, "gate"), question))
+    return _page(
+        visit, "gate", await visit.site.answers.to(_key(visit, "gate"), question, _PATIENCE_S)
+    )
 
 
 async def failures(visit: Visit) -> web.Response:
-    return _page(visit, "failures", await _failure_modes(visit))
+    return _page(visit, "failures", await _failure_modes(visit, _PATIENCE_S))
+
+
+async def compare(visit: Visit) -> web.Response:
+    """Of two values of a slice; or, with no slice named, of two runs of a store."""
+    model, query = visit.model, visit.request.query
+    runs = sorted(await visit.log.across_runs().ends(Topic.POLICIES)) if visit.log.run else []
+    ways = {"": "Runs"} if len(runs) > 1 else {}
+    ways |= {name: f"Slice {name}" for name in model.slice_names()[:_OFFERED_MAX]}
+    by = query.get("by", next(iter(ways), ""))
+    versions = model.slice_values(by, _OFFERED_MAX) if by else [*map(str, runs)]
+    # The form still has the values of the way that was chosen before.
+    chosen = [query.get(side, "") for side in ("old", "new")]
+    is_chosen = by in ways and all(_has_version(visit, by, one, runs) for one in chosen)
+    old, new = chosen if is_chosen else ["", "", *versions][-2:]
+    form = {"ways": ways, "by": by, "old": old, "new": new}
+    form["versions"] = [one for one in dict.fromkeys([*versions, old, new]) if one]
+    if not old:
+        return visit.page("compare.html", answer=None, problem=_NOTHING_TO_COMPARE, **form)
+    candidate, open_log = visit.selection.candidate(model), visit.follower.open_log
+
+    async def question(log: Log, folder: Path) -> VersionComparison:
+        if by:
+            return await read_slices(log, folder, SliceVersions(by, old, new), candidate)
+        async with open_log(run=int(old)) as was, open_log(run=int(new)) as now:
+            return await read_runs(was, now, folder, candidate)
+
+    key = (*_key(visit, "compare"), by, old, new)
+    answer = await visit.site.answers.to(key, question, _PATIENCE_S)
+    if answer and isinstance(answer.value, VersionComparison):
+        answer = answer._replace(value=_shown_comparison(visit, answer.value))
+    return _page(visit, "compare", answer, **form)
 
 
 async def with_mode(visit: Visit) -> Selection:
@@ -47,7 +93,7 @@ async def with_mode(visit: Visit) -> Selection:
             (one["modes"][wanted] for one in values if wanted in one.get("modes", ())), None
         )
 
-    if not shown() and not await _failure_modes(visit):
+    if not shown() and not await _failure_modes(visit, _LIST_PATIENCE_S):
         raise PageError(503, "The failure modes are being worked out. Try again in a moment.")
     if not (mode := shown()):
         raise PageError(404, "The failure modes have changed, and this is no longer one of them.")
@@ -55,7 +101,7 @@ async def with_mode(visit: Visit) -> Selection:
     return replace(visit.selection, title=mode.title, only=numbers)
 
 
-async def _failure_modes(visit: Visit) -> Answer | None:
+async def _failure_modes(visit: Visit, patience_s: float) -> Answer | None:
     candidate, key = visit.selection.candidate(visit.model), _key(visit, "failures")
 
     async def question(log: Log, folder: Path) -> dict[str, object]:
@@ -64,24 +110,49 @@ async def _failure_modes(visit: Visit) -> Answer | None:
         wording = {"trend_of": trend_of, "slices_of": slices_of}
         return {"modes": modes, "report": failures_document(found, candidate), **wording}
 
-    return await visit.site.answers.to(key, question)
+    return await visit.site.answers.to(key, question, patience_s)
+
+
+def _has_version(visit: Visit, by: str, value: str, runs: list[int]) -> bool:
+    if not by:
+        return value in map(str, runs)
+    return bool(visit.model.cases().in_slice(by, [value]).numbers(1))
+
+
+def _shown_comparison(visit: Visit, found: VersionComparison) -> dict[str, object]:
+    """It names no case that awaits its audit."""
+    flips = [*found.regressions, *found.improvements]
+    keys = dict(visit.model.numbers_of([x.case_key for one in flips for x in (one.old, one.new)]))
+    blinded = {keys[n] for n in visit.model.cases().having(lambda x: x.is_blinded).among(keys)}
+    worse, better = (
+        [one for one in some if blinded.isdisjoint([one.old.case_key, one.new.case_key])]
+        for some in (found.regressions, found.improvements)
+    )
+    vetoes = [structs.replace(one, case_ids=[]) for one in found.new_vetoes]
+    shown = structs.replace(found, regressions=worse, improvements=better, new_vetoes=vetoes)
+    document = versions_document(shown)
+    if hidden := len(flips) - len(worse) - len(better):
+        document.notes.append(f"Hidden until their audit: {counted(hidden, 'changed case')}.")
+    known = set(keys.values())
+    return {**values_for(document), "worse": [x.new for x in worse if x.new.case_key in known]}
 
 
 def _is_unblinded(case: Profile) -> bool:
     return not case.is_blinded
 
 
-def _key(visit: Visit, page: str, *others: str) -> tuple[str | None, ...]:
-    return page, *map(visit.request.query.get, ("slice", "since", "until", *others))
+def _key(visit: Visit, page: str) -> tuple[str | None, ...]:
+    return page, *map(visit.request.query.get, ("slice", "since", "until"))
 
 
-def _page(visit: Visit, name: str, answer: Answer | None) -> web.Response:
+def _page(visit: Visit, name: str, answer: Answer | None, **more: Any) -> web.Response:
     problem = answer.value if answer and isinstance(answer.value, UserError) else None
-    values: dict[str, Any] = answer.value if answer and not problem else {}
+    values: Any = answer.value if answer and not problem else {}
     return visit.page(
         f"{name}.html",
         answer=answer,
         problem=problem,
         is_behind=not (answer and visit.site.answers.is_current(answer)),
         **values,
+        **more,
     )

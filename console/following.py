@@ -14,7 +14,8 @@ from .text_index import TextIndex
 
 logger = logging.getLogger(__name__)
 
-OpenLog = Callable[[], AbstractAsyncContextManager[Log]]
+# Given `run=`, it opens that run of a store.
+OpenLog = Callable[..., AbstractAsyncContextManager[Log]]
 
 _POLL_S = 1
 _WAIT_POLL_S = 0.05

@@ -73,6 +73,7 @@ def application(site: Site) -> web.Application:
             web.get("/next", guarded(case_page.start)),
             web.get("/slices", guarded(pages.slices)),
             web.get("/gate", guarded(findings.gate)),
+            web.get("/compare", guarded(findings.compare)),
             web.get("/failures", guarded(findings.failures)),
             web.get("/alerts", guarded(pages.alerts)),
             web.get("/dead-letters", guarded(pages.dead_letters)),

@@ -1,17 +1,24 @@
 """Records a person's label of a case, in the same way from every tool."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from ..analytics.profiles import profile_of, with_labels
 from ..graders.masking import Masker
+from ..policy.policy import Policy
+from ..policy.routes import AUDIT, review_of
 from ..reporting.document import Document
 from ..schemas import times
+from ..schemas.cases import SHARED_DIGITS
 from ..schemas.errors import Unreadable, UserError
-from ..schemas.jsontext import JsonObject
-from ..schemas.labels import DISPOSITION, Label, make_label
+from ..schemas.jsontext import JsonObject, digest
+from ..schemas.labels import DISPOSITION, Label, by_case, labels_on, make_label
 from ..schemas.records import Decision
 from ..schemas.topics import Topic
-from ..streams.log import Log
-from .history import decided_case
+from ..streams.log import Log, records_of
+from .history import History, decided_case
 
 
 class GivenLabel(NamedTuple):
@@ -30,8 +37,35 @@ class GivenLabel(NamedTuple):
 async def label_case(log: Log, wanted: str, fields: JsonObject) -> GivenLabel:
     history, _ = await decided_case(log, wanted)
     label = label_for(history.decision, history.masker, fields)
+    decision = history.decision
+    logged = await records_of(log.across_runs(), Topic.LABELS, decision.case_key[:SHARED_DIGITS])
+    earlier = labels_on(by_case(logged), decision.case_key, decision.unsliced_key)
+    await give_label(log, history, earlier, label)
+    return GivenLabel(decision.case_id, label)
+
+
+async def give_label(log: Log, history: History, earlier: Sequence[Label], label: Label) -> None:
+    """Also withdraws the case from each route that the label settles, or opens it there again."""
     await log.append(Topic.LABELS, [label])
-    return GivenLabel(history.decision.case_id, label)
+    decision = history.decision
+    before, after = _settled(decision, earlier), _settled(decision, [*earlier, label])
+    logged = history.definitions.get((decision.policy.id, decision.policy.digest))
+    if before == after or not logged:
+        return
+    policy = Policy.from_definition(logged)
+    reviews = [
+        review_of(policy, decision, route, "withdraw" if route in after else "open")
+        for route in sorted(before ^ after)
+    ]
+    # Receivers drop an id that they have had, and the revision's own opened the review.
+    fresh = [replace(one, id=digest([one.id, label.id, label.at])) for one in reviews]
+    await log.append(Topic.REVIEWS, fresh)
+
+
+def _settled(decision: Decision, labels: Sequence[Label]) -> set[str]:
+    """The routes on which the case no longer waits for a person."""
+    case = with_labels(profile_of(decision, None), decision.id, labels)
+    return {x for x in decision.routes if (not case.is_blinded if x == AUDIT else case.agreed)}
 
 
 def label_for(decision: Decision, masker: Masker, fields: JsonObject) -> Label:

@@ -71,7 +71,7 @@ def demo(on_kafka: bool, console: bool, common: Common) -> None:
     if console:
         from .console import serve_console
 
-        asyncio.run(serve_console(common, common.log))
+        asyncio.run(serve_console(common))
 
 
 def _holds_other_work(folder: Path, traffic: list[Path]) -> bool:

@@ -52,7 +52,7 @@ def test_the_verdict_is_shown_after_a_blind_label_and_only_that_one_is_blind(gra
     ours = console.get("/case/shared?queue=audit")
     theirs = console.get("/case/shared?queue=audit", by="security")
     shown = console.submit(ours, "label", label="pass")
-    assert "support-lead said pass , which differs" in shown.text
+    assert "support-lead said pass , which differs from the policy's fail" in shown.text
     assert "brevity failed" in shown.text
     assert "shared" not in console.get("/cases?queue=audit").ids
 

@@ -65,6 +65,13 @@ def test_the_printed_address_and_the_form_sign_in(console):
         assert "HttpOnly" in cookie and console.token not in cookie + page.html
         assert console.send("/cases", headers={"Cookie": cookie.split(";")[0]}).size == 62
     assert console.send("/sign-in", {"token": "wrong"}).status == 401
+    for wanted, opened in {
+        "/cases?q=a": "/cases?q=a",
+        "//shop.test": "/",
+        "/\\shop.test": "/",
+    }.items():
+        signed_in = console.send("/sign-in", {"token": console.token, "next": wanted})
+        assert signed_in.headers["Location"] == opened
     assert console.send("/healthz").html == '{"status": "ok"}'
 
 

@@ -1,5 +1,7 @@
 """Working a queue through the console's forms, on a store and on Kafka."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from support.console import HOSTS, Console, graded_on
@@ -7,7 +9,7 @@ from support.contracts import output
 from support.grading import PLANTED_KEY
 
 WHY = {"reason": "A revoked key", "evidence": "SEC-142"}
-LEAKS = ("agreed", "contested", "dissent", "typed")
+LEAKS = ("agreed", "contested", "dissent", "typed", "at-once", "twice")
 
 
 @pytest.fixture(scope="module", params=HOSTS)
@@ -34,6 +36,10 @@ def test_agreeing_labels_the_case_and_moves_on_to_the_next(graded, console):
     assert (label.criterion, label.label, label.by) == ("disposition", "fail", "support-lead")
     assert (label.decision_id, label.blind) == (decision.id, False)
 
+    graded.project.run("label", "agreed", "--as", "pass", "--by", "legal")
+    reviews = {x.id: x.action for x in graded.records("reviews") if x.case_id == "agreed"}
+    assert list(reviews.values()) == ["open", "withdraw", "open"]
+
 
 def test_two_reviewers_cannot_overwrite_each_other(graded, console):
     ours, theirs = console.get("/case/contested"), console.get("/case/contested", by="security")
@@ -50,6 +56,23 @@ def test_two_reviewers_cannot_overwrite_each_other(graded, console):
     # Having seen it, they may go on.
     console.submit(refused, "override", to="review", **WHY)
     assert console.get("/cases?queue=uncertain").ids == ["contested"]
+
+
+def test_of_several_saves_at_one_moment_only_one_is_taken(graded, console):
+    page, forms = console.get("/case/at-once"), {"a": "agree", "b": "override", "c": "agree"}
+    with ThreadPoolExecutor() as pool:
+        sent = pool.map(lambda by: console.submit(page, forms[by], by, to="pass", **WHY), forms)
+        assert sorted(answer.status for answer in sent) == [200, 409, 409]
+    first, *overridden = graded.revisions("at-once")
+    agreed = [x for x in graded.records("labels") if x.case_key == first.case_key]
+    assert len([*overridden, *agreed]) == 1
+
+
+def test_an_override_that_is_sent_again_makes_one_revision(graded, console):
+    page = console.get("/case/twice")
+    for _ in range(2):
+        assert "Overrode twice" in console.submit(page, "override", to="pass", **WHY).text
+    assert len(graded.revisions("twice")) == 2
 
 
 def test_a_dissent_is_not_missed_and_keeps_the_case_in_its_queue(console):

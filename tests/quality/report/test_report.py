@@ -34,6 +34,12 @@ def test_rates_are_weighted_and_counts_are_not(release):
     assert f"500 ({share:.1%})" in release.run("report").stdout
 
 
+def test_twenty_leaks_are_stated_and_not_explained_away(release):
+    release.grade(outputs("leak", 20, PLANTED_KEY))
+    shown = release.run("report").stdout
+    assert "20 of 20 cases have the reason" in shown and "plumbing" not in shown
+
+
 def test_each_case_counts_once_as_it_now_stands_and_a_sentinel_never(release):
     release.grade([*outputs("long", 3, TOO_LONG), output("leak", PLANTED_KEY), output("fine")])
     release.override("long0")

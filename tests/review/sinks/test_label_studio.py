@@ -68,8 +68,9 @@ def test_a_revision_replaces_its_task_and_a_withdrawal_spares_peoples_work(studi
     tasks = sink.tasks()
     assert [(t["data"]["case_id"], t["data"]["revision"]) for t in tasks] == [("b", 1), ("a", 2)]
     studio.annotate(tasks[0], disposition="pass")
+    # People's agreement withdraws a review with no new revision.
     for record in (first, worked_on):
-        sink.send(replace(record, action="withdraw", revision=3))
+        sink.send(replace(record, action="withdraw", revision=2))
     assert [task["data"]["case_id"] for task in sink.tasks()] == ["b"]
 
 
