@@ -23,6 +23,7 @@ TYPES = {
     "webhook": "vetoline.review.sinks.webhook:Webhook",
     "slack": "vetoline.review.sinks.slack:Slack",
     "otlp": "vetoline.review.sinks.otlp:Otlp",
+    "langfuse": "vetoline.review.sinks.langfuse:Langfuse",
     "label_studio": "vetoline.review.sinks.label_studio:LabelStudio",
     "json_topics": "vetoline.review.sinks.json_topics:JsonTopics",
 }
