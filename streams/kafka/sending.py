@@ -27,6 +27,7 @@ class SendBuffer:
 
     outputs: list[ProducerRecord] = field(default_factory=list)
     spans: list[ProducerRecord] = field(default_factory=list)
+    feedback: list[ProducerRecord] = field(default_factory=list)
     letters: list[DeadLetter] = field(default_factory=list)
     unseen: list[Skipped] = field(default_factory=list)
     size_bytes: int = 0
@@ -83,6 +84,7 @@ async def send_buffers(publisher: Publisher, buffers: Collection[SendBuffer]) ->
     for topic, lists in (
         (Topic.OUTPUTS, [buffer.outputs for buffer in buffers]),
         (Topic.SPANS, [buffer.spans for buffer in buffers]),
+        (Topic.FEEDBACK, [buffer.feedback for buffer in buffers]),
     ):
         too_large: list[ProducerRecord] = []
         await publisher.offer(topic, [one for own in lists for one in own], too_large)
