@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,9 +41,11 @@ def report(**selection: Unpack[LogOptions]) -> Report:
     return with_log(selection, read_report)
 
 
-def failures(**selection: Unpack[LogOptions]) -> Failures:
-    """The failing cases, grouped by what went wrong."""
-    return with_log(selection, read_failures)
+def failures(
+    *, embeddings: str | None = None, titles: str | None = None, **selection: Unpack[LogOptions]
+) -> Failures:
+    """The failing cases, grouped by what went wrong. `embeddings` and `titles` name models."""
+    return with_log(selection, partial(read_failures, embeddings=embeddings, titles=titles))
 
 
 def gate(

@@ -12,13 +12,21 @@ from ..options.reports import finish, page_options
 
 @click.command()
 @candidate_options
+@click.option("--embeddings", metavar="MODEL", help="Group reasons by meaning, in any language.")
+@click.option("--titles", metavar="MODEL", help="Have this model write the modes' titles.")
 @page_options
 @common_options(*LOG, "json")
-def failures(candidate: Candidate, destination: Destination, common: Common) -> None:
+def failures(
+    candidate: Candidate,
+    destination: Destination,
+    common: Common,
+    embeddings: str | None,
+    titles: str | None,
+) -> None:
     """Group the failing cases by what went wrong, largest group first.
 
     A check's failures group by their evidence, and a judge's by the words of its reasons.
-    It reads the cases that "report" counts, calls no model, and exits 0.
+    It reads the cases that "report" counts, calls no model unless asked to, and exits 0.
 
     \b
     Example:
@@ -27,6 +35,8 @@ def failures(candidate: Candidate, destination: Destination, common: Common) -> 
     destination.protect([common.graders_path_if_any(), common.policy_path()])
     with Progress("Read") as progress:
         found = common.with_log(
-            lambda log: read_failures(log, common.store, candidate, progress.update)
+            lambda log: read_failures(
+                log, common.store, candidate, progress.update, embeddings=embeddings, titles=titles
+            )
         )
     finish(found, failures_document(found, candidate), destination)

@@ -2,7 +2,7 @@
 
 from ...analytics.candidate import Candidate
 from ...reporting.document import Document, TextTable, filled_table, listed
-from ...reporting.wording import counted, percent
+from ...reporting.wording import counted, dollars, percent
 from .result import FailureMode, Failures
 
 
@@ -37,6 +37,10 @@ def failures_document(found: Failures, candidate: Candidate) -> Document:
     }
     if parts := [f"{count:,} {why}" for why, count in left_out.items() if count]:
         document.notes.append(f"Not looked at: {'; '.join(parts)}.")
+    if found.judges:
+        spent = found.judges
+        document.notes.append(f"{counted(spent.requests, 'call')}, cost {dollars(spent.cost_usd)}.")
+    document.warnings += found.warnings
     if found.unfinished:
         document.warnings.append("The run has not read all its input.")
     return document

@@ -4,17 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import shorten
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...analytics.summary import Count
 from ...schemas.records import Decision
 from ...schemas.times import Timestamp
 from ..statistics.intervals import wilson
+from .reasons import groups_in
 from .result import Concentration, FailureMode, Trend, TypicalCase
 from .symptoms import CaseSymptom, symptoms_of
 
 _TITLE_CHARS_MAX = 120
-_TYPICAL_MAX = 3
+_TYPICAL_MAX = 5
 _SLICES_MAX = 3
 # Wider than 95% intervals, since every mode is looked at in every slice.
 _Z = 2.5
@@ -57,17 +58,23 @@ class _ModeCases(NamedTuple):
 
 
 def modes_of(
-    cases: Sequence[FailedCase], traffic: Traffic | None
+    cases: Sequence[FailedCase], traffic: Traffic | None, vectors: Mapping[str, Any] | None = None
 ) -> tuple[list[FailureMode], list[str]]:
     """The modes, and the ids of the cases in none. With no `traffic` there are no rates."""
-    groups = list(_groups(cases))
+    groups = list(_groups(cases, vectors))
     modes = [_mode(group, cases, traffic) for group in groups]
     grouped = {index for group in groups for index, _ in group.members}
     ungrouped = [case.id for index, case in enumerate(cases) if index not in grouped]
     return sorted(modes, key=lambda mode: (-mode.count, mode.title)), ungrouped
 
 
-def _groups(cases: Sequence[FailedCase]) -> Iterator[_ModeCases]:
+def title_for(grader: str, text: str) -> str:
+    title = shorten(text, _TITLE_CHARS_MAX, placeholder="…")
+    # A text with no spaces is cut within its one word.
+    return f"{grader}: {text[:_TITLE_CHARS_MAX] if title == '…' else title}"
+
+
+def _groups(cases: Sequence[FailedCase], vectors: Mapping[str, Any] | None) -> Iterator[_ModeCases]:
     alike: defaultdict[CaseSymptom, list[tuple[int, str]]] = defaultdict(list)
     reasons: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for index, case in enumerate(cases):
@@ -77,20 +84,14 @@ def _groups(cases: Sequence[FailedCase]) -> Iterator[_ModeCases]:
     for symptom, members in alike.items():
         yield _ModeCases(symptom.grader, symptom.text, [], members)
     for grader, given in reasons.items():
-        # scikit-learn is slow to load.
-        from .clustering import clusters_in
-
-        for words, numbers in clusters_in([text for _, text in given]):
-            members = [given[number] for number in numbers]
-            yield _ModeCases(grader, members[0][1], words, members)
+        for title, words, numbers in groups_in([text for _, text in given], vectors):
+            yield _ModeCases(grader, title, words, [given[number] for number in numbers])
 
 
 def _mode(group: _ModeCases, cases: Sequence[FailedCase], traffic: Traffic | None) -> FailureMode:
     own = [cases[index] for index, _ in group.members]
-    title = shorten(group.title, _TITLE_CHARS_MAX, placeholder="…")
     return FailureMode(
-        # A text with no spaces is cut within its one word.
-        title=f"{group.grader}: {group.title[:_TITLE_CHARS_MAX] if title == '…' else title}",
+        title=title_for(group.grader, group.title),
         grader=group.grader,
         words=group.words,
         count=len(own),

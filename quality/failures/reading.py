@@ -1,6 +1,7 @@
 """Reads the failing cases of the period that `report` shows."""
 
 from collections.abc import Callable
+from contextlib import aclosing
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,9 @@ from ...analytics.profiles import Profile
 from ...analytics.summary import total_of
 from ...schemas import times
 from ...streams.log import Log
+from .models import ModelCalls
 from .modes import FailedCase, Traffic, modes_of
+from .reasons import explanation_of
 from .result import Failures
 
 
@@ -22,9 +25,15 @@ async def read_failures(
     folder: Path,
     candidate: Candidate,
     on_progress: OnProgress = ignore_progress,
+    *,
     among: Callable[[Profile], bool] = lambda _: True,
+    embeddings: str | None = None,
+    titles: str | None = None,
 ) -> Failures:
-    """`folder` is where the read model is kept. Only the cases `among` holds for are counted."""
+    """`folder` is where the read model is kept. Only the cases `among` holds for are counted.
+
+    `embeddings` and `titles` name the models, if any, that compare reasons and write titles.
+    """
     unfinished = log.host == "store" and not log.is_finished()
     async with current_model(log, folder, on_progress) as model:
         *others, period = periods_of(model, candidate)
@@ -38,7 +47,15 @@ async def read_failures(
         in_other_periods = sum(one.cases.size() for one in others)
     # Kafka's partitions come in any order.
     cases.sort(key=lambda case: (case.received_at, case.id))
-    modes, ungrouped = modes_of(cases, traffic)
+    if embeddings or titles:
+        async with aclosing(ModelCalls(model.deployments.masker)) as calls:
+            free = (one.text for case in cases for one in case.symptoms if one.is_free_text)
+            texts = set(map(explanation_of, free)) - {""}
+            vectors = await calls.embeddings(embeddings, texts) if embeddings else None
+            modes, ungrouped = modes_of(cases, traffic, vectors)
+            modes = await calls.titled(titles, modes) if titles else modes
+    else:
+        calls, (modes, ungrouped) = None, modes_of(cases, traffic)
     return Failures(
         cases=summary.total.cases,
         failed=summary.dispositions["fail"].cases,
@@ -49,6 +66,8 @@ async def read_failures(
         pending=pending,
         in_other_periods=in_other_periods,
         unfinished=unfinished,
+        judges=calls.spending if calls else None,
+        warnings=sorted(set(calls.warnings)) if calls else [],
     )
 
 

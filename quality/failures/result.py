@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from ...analytics.summary import Spending
+
 
 class Trend(Struct, frozen=True):
     """The mode's rate among the outputs of each half of the period's time."""
@@ -56,3 +58,6 @@ class Failures(Struct, frozen=True, kw_only=True):
     in_other_periods: int
     # The run was killed, or is still going.
     unfinished: bool
+    # What embeddings and titles took, if they were asked for, and which titles failed.
+    judges: Spending | None = None
+    warnings: list[str] = []

@@ -14,9 +14,7 @@ _INDEX = re.compile(r"\[\d+\]")
 _TOOL_RULES = {
     "forbidden": "calls {tool}, which is forbidden",
     "allowed": "calls {tool}, which is not allowed",
-    "after": "calls {tool} too early",
     "required": "does not call {tool}",
-    "counts": "calls {tool} too often or too seldom",
 }
 
 
@@ -57,11 +55,7 @@ def _faults(evidence: JsonObject) -> Iterator[str]:
     for error in objects_in(evidence.get("errors")):
         yield _invalid(error)
     for violation in objects_in(evidence.get("violations")):
-        tool = as_text(violation.get("tool"))
-        if wording := _TOOL_RULES.get(as_text(violation.get("rule"))):
-            yield wording.format(tool="tools" if tool == "*" else tool)
-        else:
-            yield f"calls {tool}, and {_invalid(violation)}"
+        yield _broken_rule(violation)
     match evidence:
         case {"pattern": pattern, "expect": expect}:
             yield f"{'matches' if expect == 'absent' else 'does not match'} {pattern}"
@@ -77,6 +71,20 @@ def _faults(evidence: JsonObject) -> Iterator[str]:
             yield f"does not meet {expression}"
         case {"actual": None, "reason": reason}:
             yield as_text(reason)
+
+
+def _broken_rule(violation: JsonObject) -> str:
+    tool = "tools" if violation.get("tool") == "*" else as_text(violation.get("tool"))
+    match violation:
+        case {"not_yet_called": list(missing)}:
+            return f"calls {tool} before {' and '.join(map(as_text, missing))}"
+        case {"count": int(count), "max": int(most) | float(most)} if count > most:
+            return f"calls {tool} too often"
+        case {"rule": "counts"}:
+            return f"calls {tool} too seldom"
+        case {"rule": str(rule)} if rule in _TOOL_RULES:
+            return _TOOL_RULES[rule].format(tool=tool)
+    return f"calls {tool}, and {_invalid(violation)}"
 
 
 def _invalid(error: JsonObject) -> str:

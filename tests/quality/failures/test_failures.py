@@ -1,17 +1,21 @@
+import json
 import random
 from collections import Counter
 
 import pytest
 
 from support.contracts import CHECKS, JUDGES, output, write_contract
+from support.gating import Release
 from support.grading import PLANTED_KEY, case, grade, grader
-from support.judge_server import JudgeServer, verdict
+from support.judge_server import JudgeServer, Reply, failure, verdict
 from support.modelling import decision
 from support.planted_failures import MODES, planted
 from vetoline.analytics.summary import Count
 from vetoline.quality.failures.clustering import clusters_in
 from vetoline.quality.failures.modes import FailedCase, Traffic, modes_of
+from vetoline.quality.failures.reasons import groups_in
 from vetoline.quality.failures.symptoms import CaseSymptom, symptoms_of
+from vetoline.schemas.errors import UserError
 
 
 @pytest.mark.parametrize(("count", "seed"), [(60, 1), (400, 2), (400, 3), (5000, 4)])
@@ -51,6 +55,63 @@ def test_the_order_of_the_reasons_changes_nothing():
 @pytest.mark.parametrize("reasons", [["It is rude."], ["", "7", "the"], ["Rude.", "Wrong total."]])
 def test_reasons_with_nothing_in_common_make_no_mode(reasons):
     assert clusters_in(reasons) == []
+
+
+def test_bare_verdicts_and_corrections_group_by_the_kind_of_fact_and_not_by_topic():
+    facts = {
+        "gives a wrong date": ["The bridge opened in 1932.", "Tea came on June 4."],
+        "gives a wrong number": ["The tower has 412 steps.", "Spiders have 8 legs."],
+        "gives a wrong name or place": ["The bridge is in Porto.", "The tower is by Eiffel."],
+        "the grader gives a verdict, but no reason": ["", " "],
+    }
+    pairs = [(t, f"No, the answer is incorrect. {one}") for t, own in facts.items() for one in own]
+    pairs += [("rude", f"Wrong. {one}") for one in MODES["rude"] * 8]
+    groups = groups_in([reason for _, reason in pairs], None)
+    kinds = {one.title: {pairs[index][0] for index in one.members} for one in groups}
+    assert all(kinds.pop(title) == {title} for title in facts)
+    assert [*kinds.values()] == [{"rude"}] * len(kinds)
+    assert not any(title.startswith("Wrong.") for title in kinds)
+
+
+def test_a_tool_rules_symptom_says_what_to_change():
+    check = grader("tool_calls", after={"refund": ["look_up"]}, counts={"refund": {"max": 1}})
+    call = {"type": "function", "function": {"name": "refund", "arguments": "{}"}}
+    one = grade(check, "Done.", tools=[call, call])
+    assert {symptom.text for symptom in symptoms_of(decision(case(), "fail", grades=[one]))} == {
+        "calls refund before look_up",
+        "calls refund too often",
+    }
+
+
+def test_embeddings_join_languages_and_a_judge_writes_the_titles(project, judge):
+    meanings = {"Rude tone.": 0, "Töykeä sävy.": 0, "Bad sum.": 1, "Summe falsch.": 1}
+
+    def script(request):
+        if "input" in request.body:
+            rows = [[1 - meanings[one], meanings[one]] for one in request.body["input"]]
+            return Reply(body={"data": [{"embedding": row} for row in rows]})
+        if request.body["model"] == "writer":
+            is_tone = "Rude" in request.text
+            return verdict("titled", f"Is rude {PLANTED_KEY}") if is_tone else failure(400)
+        return verdict("fail", next(one for one in meanings if one in request.text))
+
+    def failures(*args):
+        return json.loads(release.run("failures", "--json", *args).stdout)
+
+    judge.script, release = script, Release(project)
+    release.grade([output(str(n), f"{n} {t}") for n, t in enumerate([*meanings] * 3)], JUDGES[:1])
+    judge.reset(script)
+    assert (len(failures()["modes"]), judge.requests) == (4, [])
+    found = failures("--embeddings", "e", "--titles", "writer")
+    assert [(mode["title"], mode["count"]) for mode in found["modes"]] == [
+        ("grounded: Bad sum.", 6),
+        ("grounded: Is rude [MASKED:openai_key]", 6),
+    ]
+    assert (found["judges"]["requests"], len(found["warnings"])) == (3, 1)
+    for reply in (Reply(body={"data": [{"embedding": [1]}]}), Reply(body=b"<html>"), failure(401)):
+        judge.script = reply
+        with pytest.raises(UserError, match="--embeddings"):
+            failures("--embeddings", "e")
 
 
 ITEMS = {"properties": {"items": {"items": {"type": "integer"}}}}
