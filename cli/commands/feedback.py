@@ -27,7 +27,7 @@ def feedback(common: Common, **fields: str | None) -> None:
 
     \b
     Example:
-      vetoline feedback refund-ok --name thumb --value down --comment "Not what I asked"
+      vetoline feedback gift-card --name thumb --value down --comment "Not what I asked"
     """
 
     def own_masker() -> Masker:

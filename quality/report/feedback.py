@@ -8,7 +8,7 @@ from msgspec import Struct
 from ...analytics.candidate import Candidate
 from ...analytics.case_set import CaseSet
 from ...analytics.model import ReadModel
-from ...reporting.document import TextTable
+from ...reporting.document import TextTable, listed
 from ...reporting.wording import percent
 from ...schemas.feedback import is_negative, number_in
 from ...schemas.records import DISPOSITIONS
@@ -75,8 +75,6 @@ def feedback_table(found: Mapping[str, FeedbackFigures]) -> TextTable:
 
 
 def feedback_notes(found: Mapping[str, FeedbackFigures]) -> Iterator[str]:
-    unread = (
-        n for n, one in found.items() if one.mean is not None and one.negative_at_most is None
-    )
-    if name := next(unread, None):
-        yield f'No number counts as negative until the policy has "feedback.{name}.negativeAtMost".'
+    unread = [n for n, x in found.items() if x.mean is not None and x.negative_at_most is None]
+    if keys := [f"feedback.{name}.negativeAtMost" for name in unread]:
+        yield f"Some ratings cannot count as negative until the policy has {listed(keys)}."
