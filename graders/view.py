@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
 from ..readers.providers.messages import calls_of, messages_of, without_repeats
@@ -12,6 +11,7 @@ from ..schemas import jsontext
 from ..schemas.jsontext import Json, JsonObject, as_text
 from ..schemas.messages import Message, ToolCall
 from ..schemas.records import Case, Flaw
+from .lazy import lazy
 from .masking import CaseMasker, Masker
 
 WITHHELD = "(details withheld: the case holds text that is masked)"
@@ -38,12 +38,12 @@ class Turn:
     def __init__(self, item: JsonObject, sample: JsonObject) -> None:
         self.item, self.sample = item, sample
 
-    @cached_property
+    @lazy
     def entries(self) -> list[Json]:
         listed = decoded(self.item.get("messages"))
         return listed if isinstance(listed, list) else []
 
-    @cached_property
+    @lazy
     def first_step(self) -> int:
         """A value that is no index hides nothing: every message is then output."""
         given = self.sample.get("first_step")
@@ -51,11 +51,11 @@ class Turn:
             return len(self.entries)
         return given if type(given) is int and 0 <= given <= len(self.entries) else 0
 
-    @cached_property
+    @lazy
     def history(self) -> list[Message]:
         return messages_of(self.entries[: self.first_step], "user")
 
-    @cached_property
+    @lazy
     def steps(self) -> list[tuple[int, Message]]:
         """The messages from `first_step` on, each with its index in `item.messages`."""
         if "first_step" not in self.sample:
@@ -63,7 +63,7 @@ class Turn:
         entries = enumerate(self.entries[self.first_step :], self.first_step)
         return [(index, one) for index, entry in entries for one in messages_of([entry], "")]
 
-    @cached_property
+    @lazy
     def tool_calls(self) -> list[ToolCall]:
         """Those of `sample.output_tools`, and any call of a step that is missing there."""
         listed = calls_of(self.sample.get("output_tools"))
@@ -72,7 +72,7 @@ class Turn:
             return listed
         return made + without_repeats(listed, made)
 
-    @cached_property
+    @lazy
     def earlier_calls(self) -> list[ToolCall]:
         """The history's calls. An agent's log may list the output's own there too."""
         own: Counter[tuple[str | None, str]] = Counter(
@@ -121,18 +121,18 @@ class View(Turn):
         if "first_step" in sample and len(self.tool_calls) > len(sample["output_tools"]):
             self.sample = {**sample, "output_tools": [call.as_chat() for call in self.tool_calls]}
 
-    @cached_property
+    @lazy
     def masker(self) -> CaseMasker:
         return self.shared_masker.for_case(self._case)
 
     @property
     def output_json(self) -> Json:
-        """The parsed text, or `NotJson`. Not a `cached_property`, which takes a lock in 3.11."""
+        """The parsed text, or `NotJson`."""
         if self._parsed is _NOT_YET:
             self._parsed = parse_json(self.text)
         return self._parsed
 
-    @cached_property
+    @lazy
     def arguments(self) -> list[Json]:
         """Of each of `tool_calls`, parsed or `NotJson`."""
         return [parse_json(call.arguments or "{}") for call in self.tool_calls]
@@ -152,7 +152,7 @@ class View(Turn):
             where = f"sample.output_tools[{index}].arguments"
             yield {"where": where, "tool": call.name}, call.arguments
 
-    @cached_property
+    @lazy
     def has_masked_text(self) -> bool:
         content = [self.item, self.sample]
         written = jsontext.as_text(content)

@@ -8,6 +8,7 @@ import inspect
 import json
 from pathlib import Path
 
+from fastavro.schema import fingerprint, to_parsing_canonical_form
 from msgspec import NODEFAULT
 from msgspec import inspect as shapes
 
@@ -15,6 +16,8 @@ from .jsontext import Json, JsonObject
 from .topics import RECORD_TYPES
 
 FOLDER = Path(__file__).parent / "avro"
+# For subscribers in other languages: the file for each fingerprint.
+FINGERPRINTS = FOLDER / "fingerprints.json"
 
 _PRIMITIVES = {
     shapes.StrType: "string",
@@ -39,6 +42,11 @@ def versions(name: str) -> list[JsonObject]:
     """A record's schemas, oldest first."""
     paths = sorted(FOLDER.glob(f"{name}.v*.avsc"), key=lambda path: int(path.suffixes[0][2:]))
     return [json.loads(path.read_bytes()) for path in paths]
+
+
+def fingerprint_of(schema: JsonObject) -> str:
+    """In hex, in the order in which a record has these bytes after its marker."""
+    return fingerprint(to_parsing_canonical_form(schema), "CRC-64-AVRO")
 
 
 def derive(kind: type) -> JsonObject:
@@ -96,6 +104,9 @@ def main() -> None:
             path = FOLDER / f"{name}.v{len(known) + 1}.avsc"
             path.write_text(json.dumps(current, indent=1) + "\n")
             print(path)
+    files = sorted(FOLDER.glob("*.avsc"))
+    index = {fingerprint_of(json.loads(path.read_bytes())): path.name for path in files}
+    FINGERPRINTS.write_text(json.dumps(index, indent=1) + "\n")
 
 
 if __name__ == "__main__":

@@ -2,11 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Sequence
-from functools import cache, cached_property
+from functools import cache
 
 from ...schemas.jsontext import NESTING_MAX, Json, JsonObject, as_text, dumps
 from ...schemas.keys import MaskingKey
 from ...schemas.records import Case
+from ..lazy import lazy
 from . import credentials, personal_data
 from .markers import MARKER, Numbering, keyed_marker, marker
 from .scanning import Finding, Scanner, outermost
@@ -162,7 +163,7 @@ class CaseMasker(Masker):
             self._found[key] = super()._find(text, finders)
         return self._found[key]
 
-    @cached_property
+    @lazy
     def numbering(self) -> Numbering:
         """Made at the first finding, so a clean case never pays for it."""
         written = as_text(self._content)

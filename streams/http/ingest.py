@@ -40,7 +40,8 @@ class Ingest:
         self._mapping = mapping
         self._counts = counts
         self._notices = Notices(counts)
-        self._unread, self._unwritten = bodies.Room(_ROOM_BYTES), bodies.Room(_ROOM_BYTES)
+        self._unread = bodies.Room(_ROOM_BYTES, _INLINE_BYTES_MAX)
+        self._unwritten = bodies.Room(_ROOM_BYTES)
         # One body at a time is unpacked and parsed, which takes several times its size.
         self._reading = asyncio.Lock()
 
@@ -50,8 +51,8 @@ class Ingest:
     async def _post(self, request: web.Request) -> web.Response:
         skipped: Counter[str] = Counter()
         buffer = await self._take(request, skipped)
-        with self._unwritten.place() as claim:
-            claim(buffer.size_bytes)
+        with self._unwritten.place() as place:
+            self._unwritten.claim(place, buffer.size_bytes)
             await self._write(buffer)
         taken = len(buffer.outputs) + len(buffer.spans)
         self._counts["outputs", "received"] += len(buffer.outputs)
@@ -66,8 +67,8 @@ class Ingest:
     async def _take(self, request: web.Request, skipped: Counter[str]) -> SendBuffer:
         reader, gzipped = _reader_for(request), bodies.is_gzipped(request)
         self._check_pace()
-        with self._unread.place() as claim:
-            body = await bodies.receive(request, claim)
+        with self._unread.place() as place:
+            body = await bodies.receive(request, self._unread, place)
             async with self._reading:
                 self._check_pace()
                 if gzipped:

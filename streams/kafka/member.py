@@ -8,7 +8,7 @@ from collections.abc import Collection, Coroutine, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from aiokafka import TopicPartition, errors
+from aiokafka import OffsetAndMetadata, TopicPartition, errors
 
 from .assignments import Assignment, KafkaRecord
 from .fetching import fetch
@@ -37,10 +37,21 @@ class Member:
         return await self._in_thread(with_ends())
 
     async def commit(self, offsets: Mapping[Assignment, int]) -> None:
-        committing = self._consumer.commit(
-            {_tp(assignment): at for assignment, at in offsets.items()}
-        )
-        await asyncio.wait_for(self._in_thread(committing), _COMMIT_TIMEOUT_S)
+        coordinator = self._consumer._coordinator
+        wanted = {_tp(assignment): OffsetAndMetadata(at, "") for assignment, at in offsets.items()}
+
+        # aiokafka's own shields the request, whose failure after our timeout logs a traceback.
+        async def commit() -> None:
+            while True:
+                await coordinator.ensure_coordinator_known()
+                try:
+                    return await coordinator._do_commit_offsets(None, wanted)
+                except errors.KafkaError as error:
+                    if not error.retriable:
+                        raise
+                await asyncio.sleep(0.1)
+
+        await asyncio.wait_for(self._in_thread(commit()), _COMMIT_TIMEOUT_S)
 
     async def without_offsets(self, assignments: Collection[Assignment]) -> list[Assignment]:
         """The partitions in which the group has never committed, or whose offset has expired."""

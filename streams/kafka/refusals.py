@@ -66,12 +66,12 @@ async def why_not_connected(cluster: Cluster) -> UserError:
 async def _hangs_up(connection: Any) -> bool:
     """A broker tells anyone its versions. Without a login or a good token, it says no more."""
     try:
-        await asyncio.wait_for(connection.send(MetadataRequest([])), _TIMEOUT_S)
+        answer = await asyncio.wait_for(connection.send(MetadataRequest([])), _TIMEOUT_S)
+        return not answer.brokers
     except (errors.KafkaError, TimeoutError) as error:
         return not isinstance(error, TimeoutError)
     finally:
         connection.close()
-    return False
 
 
 def _cause(error: Exception, cluster: Cluster) -> str | None:

@@ -25,6 +25,15 @@ def test_a_case_comes_back_as_it_was_written(text, value):
     assert codec.decode(codec.encode(written)) == written
 
 
+def test_the_fingerprint_of_every_schema_is_published():
+    """If this fails, run: python -m vetoline.schemas.avsc"""
+    published = json.loads(avsc.FINGERPRINTS.read_text())
+    assert sorted(published.values()) == sorted(one.name for one in avsc.FOLDER.glob("*.avsc"))
+    assert {codec.MARKER + bytes.fromhex(one) for one in published} == set(codec._READERS)
+    newest = f"Case.v{len(avsc.versions('Case'))}.avsc"
+    assert published[codec.encode(case("Hello."))[2:10].hex()] == newest
+
+
 def test_a_record_names_its_schema_and_the_published_file_reads_it():
     data = codec.encode(case("Hello."))
     text = json.dumps(avsc.versions("Case")[-1])

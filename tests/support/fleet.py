@@ -5,12 +5,12 @@ import json
 import signal
 import threading
 import time
+from contextlib import aclosing
 from itertools import count, islice
 
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.publisher import ProducerRecord, Publisher
 
-from .commands import wait_until
 from .contracts import output
 from .grading import PLANTED_KEY
 from .judge_server import HANG, failure
@@ -45,9 +45,15 @@ class Traffic(threading.Thread):
 
     async def _send(self):
         async with Publisher(self._topics.cluster, self._topics.layout) as publisher:
-            while not self._ending and (rows := [*islice(self._rows, -(-self._per_second // 10))]):
+            began = time.monotonic()
+            for turn in count():
+                # After a stall it catches up, at five times the pace.
+                due = int((time.monotonic() - began) * self._per_second) - len(self.accepted)
+                rows = [*islice(self._rows, max(1, min(due, int(self._per_second / 2))))]
+                if self._ending or not rows:
+                    return
                 values = (r if isinstance(r, bytes) else json.dumps(r).encode() for r in rows)
-                key = f"{len(self.accepted) // len(rows):08x}"
+                key = f"{turn:08x}"
                 await publisher.send(
                     Topic.OUTPUTS, [ProducerRecord(key, value) for value in values]
                 )
@@ -68,14 +74,20 @@ class Fleet:
         self.workers |= {roles: worker.wait_for("Ready") for roles, worker in started.items()}
 
     def wait_for_progress(self):
-        """Until a case has gone the whole way, judges included. Every worker must still run."""
+        """Until each partition has passed a case, judges included. Every worker must still run."""
         start = asyncio.run(self.topics.log.ends(Topic.DISPOSITIONS))
 
-        async def has_passed_one():
-            reading = self.topics.log.read(Topic.DISPOSITIONS, start=start)
-            return any([e.record.disposition == "pass" async for some in reading for e in some])
+        async def passed_everywhere():
+            waiting = set(start)
+            reading = self.topics.log.read(Topic.DISPOSITIONS, start=start, follow=True)
+            async with aclosing(reading), asyncio.timeout(120):
+                async for entries in reading:
+                    self.require_running()
+                    waiting -= {e.partition for e in entries if e.record.disposition == "pass"}
+                    if not waiting:
+                        return
 
-        wait_until(lambda: self.require_running() or asyncio.run(has_passed_one()), 120)
+        asyncio.run(passed_everywhere())
 
     def require_running(self):
         for worker in self.workers.values():
@@ -103,21 +115,11 @@ class Fleet:
         self.wait_for_progress()
         assert old.stop() == 0, old.output
 
-    def restart_broker(self):
-        self.broker.stop()
-        asyncio.run(self.broker.start())
-
     def kill_broker(self, outage_s):
         self.broker.process.kill()
         self.broker.stop()
         time.sleep(outage_s)
         asyncio.run(self.broker.start())
-
-    def freeze_broker(self, seconds):
-        """Its connections stay open and say nothing, as when a network drops their packets."""
-        self.broker.process.send_signal(signal.SIGSTOP)
-        time.sleep(seconds)
-        self.broker.process.send_signal(signal.SIGCONT)
 
     def hang_judge(self, seconds):
         self._script_judge(HANG, seconds)

@@ -25,6 +25,7 @@ class SecuredBroker:
         modules = "org.apache.kafka.common.security"
         plain = f'{modules}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
         scram = f"{modules}.scram.ScramLoginModule required;"
+        oauth = "listener.name.sasl_plaintext.oauthbearer"
         properties = {
             "listeners": listeners,
             "advertised.listeners": listeners,
@@ -40,7 +41,11 @@ class SecuredBroker:
             "listener.name.sasl_ssl.plain.sasl.jaas.config": plain,
             "listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": scram,
-            "listener.name.sasl_plaintext.sasl.enabled.mechanisms": "SCRAM-SHA-256",
+            "listener.name.sasl_plaintext.sasl.enabled.mechanisms": "SCRAM-SHA-256,OAUTHBEARER",
+            # Kafka's own validator of unsigned tokens. It hangs up when a token expires.
+            f"{oauth}.sasl.jaas.config": f"{modules}.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";',
+            f"{oauth}.connections.max.reauth.ms": "3600000",
             "listener.name.sasl_plaintext.scram-sha-256.sasl.jaas.config": scram,
             "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
             "super.users": "User:ANONYMOUS",

@@ -35,11 +35,11 @@ class Topics:
     def wait_for_decisions(self, count, timeout_s=60):
         return wait_until(lambda: len(found := self.decisions()) >= count and found, timeout_s)
 
-    def put(self, topic, values, key=None):
+    def put(self, topic, values, key=None, patience_s=30):
         """Bytes as they are, as an outside client would write them."""
 
         async def send():
-            async with Publisher(self.cluster, self.layout, 30) as publisher:
+            async with Publisher(self.cluster, self.layout, patience_s) as publisher:
                 await publisher.send(Topic(topic), [ProducerRecord(key, value) for value in values])
 
         asyncio.run(send())

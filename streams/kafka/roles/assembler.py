@@ -19,6 +19,7 @@ from ..assignments import Assignment, RecordBatch
 from ..log import once_reachable
 from .base import Context, Role
 from .intake import take_in
+from .large import LARGE_BYTES, size_of
 
 # The clocks of two workers may differ by this much.
 _SKEW_S = 300
@@ -50,7 +51,10 @@ class AssemblerRole(Role):
             own.state.assembler.fold(await self.decode(batch, Topic.SPANS), assembled)
         closings = [[one.trace_id, one.end_offset] for one in assembled.receipts]
         await self.publish(Topic.TOTALS, unseen_in(assembled.skipped, closings, times.now()))
-        kept = await take_in(self.context, self._contract, assembled.cases, assembled.inherited)
+        are_large = any(size_of(case) > LARGE_BYTES for case in assembled.cases)
+        kept = await take_in(
+            self.context, self._contract, assembled.cases, assembled.inherited, are_large=are_large
+        )
         # Receipts last: a closing that has one is never assembled again.
         receipts = _with_sampling(assembled, kept)
         await self.publish(Topic.SPANS, receipts)

@@ -31,6 +31,7 @@ from ..starts import set_start_offsets
 from ..topics import partitions_of
 from .base import Context, Role
 from .checks import logged_key
+from .large import LargeCases, in_thread
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Intake(Role):
         self._reader = TopicReader(options.mapping, registry)
         self._criteria = {DISPOSITION, *(spec.name for spec in self._contract.specs)}
         self._notices = Notices(context.counts)
+        self._large = LargeCases(self._take_in, context.spawn)
 
     @classmethod
     def groups(cls, context: Context) -> list[Role]:
@@ -69,7 +71,6 @@ class Intake(Role):
         offered = [found for found in read if isinstance(found, Case)]
         letters = [found for found in read if isinstance(found, DeadLetter)]
         await self.publish(Topic.TOTALS, [found for found in read if isinstance(found, Skipped)])
-        await take_in(self.context, self._contract, offered)
         await self.publish(Topic.SPANS, [found for found in read if isinstance(found, Span)])
         await self.publish(Topic.GRADES, [found for found in read if isinstance(found, Override)])
         await self.publish(Topic.LABELS, [found for found in read if isinstance(found, Label)])
@@ -77,8 +78,10 @@ class Intake(Role):
         await self.publish(Topic.DEAD_LETTERS, letters)
         self._notices.skipped(skipped)
         self._notices.dead_letters(letters)
-        for batch in batches:
-            batch.finish()
+        await self._large.handle(offered, batches)
+
+    async def _take_in(self, cases: list[Case], are_large: bool) -> None:
+        await take_in(self.context, self._contract, cases, are_large=are_large)
 
     async def _override(self, raw: KafkaRecord, now: Timestamp) -> Override | Label | DeadLetter:
         try:
@@ -112,10 +115,16 @@ class Intake(Role):
 
 
 async def take_in(
-    context: Context, contract: Contract, offered: list[Case], inherited: Mapping[str, float] = {}
+    context: Context,
+    contract: Contract,
+    offered: list[Case],
+    inherited: Mapping[str, float] = {},
+    *,
+    are_large: bool,
 ) -> list[Case]:
     """Publishes the cases that sampling keeps, and a count of the rest. Returns those kept."""
-    cases = await sample(contract, offered, inherited)
+    screening = sample(contract, offered, inherited)
+    cases = await (in_thread(screening) if are_large else screening)
     kept = {case.case_key for case in cases}
     left_out = [case.case_key for case in offered if case.case_key not in kept]
     await context.publisher.publish(Topic.CASES, cases)

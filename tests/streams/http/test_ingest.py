@@ -6,6 +6,7 @@ import json
 import logging
 from collections import Counter
 from contextlib import asynccontextmanager
+from io import BytesIO
 
 import aiohttp
 import pytest
@@ -20,7 +21,8 @@ from support.topics import Topics
 from vetoline.readers import Mapping
 from vetoline.schemas.errors import UserError
 from vetoline.schemas.topics import Topic
-from vetoline.streams.http import bodies, ingest
+from vetoline.streams.http import bodies, connections, ingest
+from vetoline.streams.http import listening as ports
 from vetoline.streams.http.access import Access
 from vetoline.streams.http.server import listening
 from vetoline.streams.kafka.cluster import Cluster
@@ -52,8 +54,8 @@ class Server:
         async with Publisher(self.cluster, self.topics.layout) as self.publisher:
             routes = ingest.Ingest(self.publisher, Mapping(), self.counts).routes()
             async with (
-                listening(routes, self.access, 0, self.counts) as address,
-                aiohttp.ClientSession(address) as self.session,
+                listening(routes, self.access, 0, self.counts) as self.address,
+                aiohttp.ClientSession(self.address) as self.session,
             ):
                 yield self
 
@@ -63,6 +65,12 @@ class Server:
         if response.content_type == "application/json":
             response.body = json.loads(response.body)
         return response
+
+    async def connect(self, sent=b""):
+        reader, writer = await asyncio.open_connection(*self.address[7:].split(":"))
+        writer.write(sent)
+        await writer.drain()
+        return reader, writer
 
     def post(self, *request):
         """The response. What it added to Kafka is in `outputs` and `letters`."""
@@ -267,6 +275,64 @@ def test_under_overload_requests_get_503_and_every_200_is_on_kafka(topics, monke
     assert {answer.status for answer in answers} == {200, 503}
     taken = [f"c{n}" for n, answer in enumerate(answers) if answer.status == 200]
     assert sorted(ids) == sorted([*taken, "one"])
+
+
+def begun(body, sent_bytes):
+    head = f"POST {OUTPUTS} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    return head.encode() + body[:sent_bytes]
+
+
+def test_a_client_that_pauses_in_a_large_upload_keeps_nobody_out(server):
+    mib = 1024 * 1024
+    body = f"{ONE.ljust(mib - 1)}\n".encode() * 34
+
+    async def run():
+        async with server.running():
+            paused, writer = await server.connect(begun(body, 33 * mib))
+            await asyncio.sleep(0.2)
+            small = await server.request(OUTPUTS, ONE)
+            writer.write(body[33 * mib :])
+            finished = await paused.readline()
+
+            paused, writer = await server.connect(begun(body, 33 * mib))
+            await asyncio.sleep(1.5)
+            large = await server.request(OUTPUTS, BytesIO(body[: 2 * mib]))
+            evicted = await paused.readline()
+            writer.close()
+            return small.status, int(finished.split()[1]), large.status, int(evicted.split()[1])
+
+    assert asyncio.run(run()) == (200, 200, 200, 503)
+
+
+@pytest.mark.parametrize("sent", [b"", b"POST /v1/out", begun(ONE.encode(), 5)])
+def test_past_the_cap_the_oldest_waiting_connection_makes_room(server, monkeypatch, caplog, sent):
+    monkeypatch.setattr(connections, "CONNECTIONS_MAX", 20)
+
+    async def run():
+        async with server.running():
+            waiting = []
+            for _ in range(50):
+                waiting.append(await server.connect(sent))
+                await asyncio.sleep(0.002)
+            status = (await server.request(OUTPUTS, ONE)).status
+            closed = [reader.at_eof() or bool(reader.exception()) for reader, _ in waiting]
+            for _, writer in waiting:
+                writer.close()
+            return status, closed
+
+    assert asyncio.run(run()) == (200, [True] * 31 + [False] * 19)
+    assert not [record for record in caplog.records if record.exc_info]
+
+
+def test_an_idle_connection_is_closed(server, monkeypatch):
+    monkeypatch.setattr(ports, "IDLE_S", 0.1)
+
+    async def run():
+        async with server.running(), asyncio.timeout(10):
+            idle = [await server.connect(sent) for sent in (b"", b"POST /v1/out")]
+            return [await reader.read() for reader, _ in idle]
+
+    assert asyncio.run(run()) == [b"", b""]
 
 
 def test_serve_asks_for_the_token_before_it_needs_a_broker(project):

@@ -4,7 +4,10 @@ import asyncio
 import re
 import shutil
 import uuid
+from base64 import urlsafe_b64decode
+from contextlib import aclosing
 from itertools import cycle
+from urllib.parse import parse_qs, urlsplit
 from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import pytest
@@ -13,12 +16,15 @@ from support.contracts import CHECKS, output, write_contract
 from support.grading import PLANTED_KEY
 from support.history import sound_history
 from support.parts import require
-from support.secured_broker import PASSWORD, SecuredBroker
+from support.secured_broker import PASSWORD, USER, SecuredBroker
+from support.token_server import TokenServer
 from vetoline.schemas.errors import UserError
+from vetoline.schemas.jsontext import dumps
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.cluster import Cluster
 from vetoline.streams.kafka.local import missing_program
 from vetoline.streams.kafka.log import KafkaLog
+from vetoline.streams.kafka.publisher import ProducerRecord
 from vetoline.streams.kafka.topics import ensure_topics, read_layout
 
 pytestmark = pytest.mark.kafka
@@ -135,6 +141,87 @@ def test_a_wrong_login_names_its_cure(secured, monkeypatch, login, changes, cure
     with pytest.raises(UserError, match=cure) as refusal:
         asyncio.run(read_layout(Cluster(variables["VETOLINE_KAFKA"])))
     assert PASSWORD not in str(refusal.value)
+
+
+@pytest.fixture
+def tokens():
+    with TokenServer(USER, PASSWORD) as server:
+        yield server
+
+
+def with_oauth(secured, tokens):
+    more = {"VETOLINE_KAFKA_TOKEN_URL": tokens.url, "VETOLINE_KAFKA_SCOPE": "kafka"}
+    return secured.login("SASL_PLAINTEXT") | more
+
+
+def set_variables(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    return Cluster(variables["VETOLINE_KAFKA"])
+
+
+def test_a_worker_outlasts_its_oauth_token_and_an_outage_of_the_token_server(
+    project, secured, prefix, tokens
+):
+    secured.grant("Topic", f"{prefix}.", "Read", "Write")
+    secured.grant("Group", f"{prefix}.", "Read")
+    write_contract(project, CHECKS)
+    log, rows = open_log(secured, prefix), [output("leak", PLANTED_KEY)]
+    project.env = with_oauth(secured, tokens) | {"VETOLINE_PREFIX": prefix}
+    project.env["VETOLINE_KAFKA_SASL_EXTENSIONS"] = "logicalCluster=lkc-1"
+    tokens.lifetime_s = 4
+    worker = project.serve("--role=intake", "--role=checks", "--role=resolver")
+    tokens.is_down = True
+    worker.wait_for("Kafka does not answer")
+    tokens.is_down, tokens.lifetime_s = False, 3600
+
+    async def send():
+        async with aclosing(log):
+            await log.publisher.send(Topic.OUTPUTS, [ProducerRecord(None, dumps(rows[0]))])
+
+    asyncio.run(send())
+    assert sound_history(log, rows).latest()["leak"].vetoed
+    assert worker.stop() == 0
+    assert not [x for x in (PASSWORD, "Traceback", *tokens.issued) if x in worker.output]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cure"),
+    [
+        ({"PASSWORD": "wrong"}, "answered 401 invalid_client"),
+        ({"SCOPE": "other"}, "refused the token"),
+        ({"TOKEN_URL": "http://login.example/token"}, "must begin with https://"),
+        ({"SASL_EXTENSIONS": "lkc-1"}, "NAME=VALUE"),
+        # Without being asked by name, it never sends a token in clear.
+        ({"SECURITY_PROTOCOL": ""}, "SECURITY_PROTOCOL"),
+    ],
+)
+def test_a_wrong_oauth_login_names_its_cure(secured, tokens, monkeypatch, changes, cure):
+    changes = {f"VETOLINE_KAFKA_{name}": value for name, value in changes.items()}
+    with pytest.raises(UserError, match=cure) as refusal:
+        asyncio.run(read_layout(set_variables(monkeypatch, with_oauth(secured, tokens) | changes)))
+    assert PASSWORD not in str(refusal.value)
+
+
+def test_aws_iam_offers_a_request_signed_for_the_brokers_region(secured, monkeypatch, tmp_path):
+    """No broker here can check such a token, so the real one refuses it. Nothing calls AWS."""
+    made_up = {"AWS_ACCESS_KEY_ID": "MADEUP", "AWS_SECRET_ACCESS_KEY": PASSWORD}
+    made_up |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_REGION": "eu-west-1"}
+    made_up |= dict.fromkeys(["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"], f"{tmp_path}/no")
+    monkeypatch.delenv("AWS_PROFILE", raising=False)
+    cluster = set_variables(monkeypatch, secured.login("SASL_PLAINTEXT", "AWS_MSK_IAM") | made_up)
+    with pytest.raises(UserError, match="refused the token.*kafka-cluster:Connect"):
+        asyncio.run(read_layout(cluster))
+
+    monkeypatch.delenv("VETOLINE_KAFKA_SECURITY_PROTOCOL")
+    monkeypatch.delenv("VETOLINE_KAFKA_USERNAME")
+    login = Cluster("b-1.name.abc.c2.kafka.us-east-2.amazonaws.com:9098").login
+    assert (login["security_protocol"], login["sasl_mechanism"]) == ("SASL_SSL", "OAUTHBEARER")
+    token = asyncio.run(login["sasl_oauth_token_provider"].token())
+    signed = parse_qs(urlsplit(urlsafe_b64decode(token + "==").decode()).query)
+    assert signed["Action"] == ["kafka-cluster:Connect"]
+    scope = r"MADEUP/\d{8}/us-east-2/kafka-cluster/aws4_request"
+    assert re.fullmatch(scope, signed["X-Amz-Credential"][0]) and signed["X-Amz-Signature"]
 
 
 def test_a_missing_right_is_named(project, secured, prefix):
