@@ -12,7 +12,7 @@ from ...streams.private_files import make_private_folder
 PART_NAMES = "part-*.parquet"
 
 # Of a part's rows as JSON. DuckDB takes a few times as much to convert them.
-_PART_BYTES = 16 * 1024 * 1024
+_PART_BYTES = 8 * 1024 * 1024
 _SETTINGS: dict = {"threads": 1, "autoinstall_known_extensions": False}
 _encode_into = msgspec.json.Encoder().encode_into
 

@@ -15,7 +15,7 @@ from ..kafka.publisher import Publisher
 from ..kafka.sending import Outbox, SendBuffer
 from ..notices import Notices
 from ..totals import unseen_in
-from . import bodies, replies
+from . import bodies, feedback, replies
 from .replies import PROTOBUF, SIGNALS, RequestRefused
 
 # For bodies not yet read as cases, and as much again for cases not yet on Kafka.
@@ -46,7 +46,7 @@ class Ingest:
         self._reading = asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post(path, self._post) for path in ("/v1/outputs", *SIGNALS)]
+        return [web.post(path, self._post) for path in ("/v1/outputs", feedback.PATH, *SIGNALS)]
 
     async def _post(self, request: web.Request) -> web.Response:
         skipped: Counter[str] = Counter()
@@ -54,9 +54,10 @@ class Ingest:
         with self._unwritten.place() as place:
             self._unwritten.claim(place, buffer.size_bytes)
             await self._write(buffer)
-        taken = len(buffer.outputs) + len(buffer.spans)
+        taken = len(buffer.outputs) + len(buffer.spans) + len(buffer.feedback)
         self._counts["outputs", "received"] += len(buffer.outputs)
         self._counts["spans", "received"] += len(buffer.spans)
+        self._counts["feedback", "received"] += len(buffer.feedback)
         self._notices.skipped(skipped)
         self._notices.dead_letters(buffer.letters)
         if buffer.letters and not (taken or skipped or request.path in SIGNALS):
@@ -65,7 +66,10 @@ class Ingest:
         return replies.accepted(request, taken, buffer.letters, skipped)
 
     async def _take(self, request: web.Request, skipped: Counter[str]) -> SendBuffer:
-        reader, gzipped = _reader_for(request), bodies.is_gzipped(request)
+        read = partial(self._read, _reader_for(request), skipped)
+        if request.path == feedback.PATH:
+            read = feedback.read_feedback
+        gzipped = bodies.is_gzipped(request)
         self._check_pace()
         with self._unread.place() as place:
             body = await bodies.receive(request, self._unread, place)
@@ -73,22 +77,21 @@ class Ingest:
                 self._check_pace()
                 if gzipped:
                     body = await asyncio.to_thread(bodies.gunzipped, body)
-                if len(body) <= _INLINE_BYTES_MAX:
-                    return self._read(reader, body, skipped)
-                return await asyncio.to_thread(self._read, reader, body, skipped)
+                try:
+                    is_small = len(body) <= _INLINE_BYTES_MAX
+                    return read(body) if is_small else await asyncio.to_thread(read, body)
+                except Unreadable as problem:
+                    raise _refusal(problem.cause, str(problem)) from None
 
     def _check_pace(self) -> None:
         self._unwritten.check()
         if self._outbox.longest_wait_s > _BEHIND_S:
             raise _kafka_away()
 
-    def _read(self, reader: Reader, body: bytes, skipped: Counter[str]) -> SendBuffer:
+    def _read(self, reader: Reader, skipped: Counter[str], body: bytes) -> SendBuffer:
         # A record with no id is named after its body, so a retry makes the same cases.
         position = f"http:{jsontext.digest_bytes(body)[:16]}"
-        try:
-            records = reader(body, position, times.now(), self._mapping, skipped)
-        except Unreadable as problem:
-            raise _refusal(problem.cause, str(problem)) from None
+        records = reader(body, position, times.now(), self._mapping, skipped)
         buffer = SendBuffer(unseen=unseen_in(skipped, position, times.now()))
         for record in records:
             buffer.add(record)
