@@ -15,7 +15,7 @@ from .result import FlippedCase, FlippedSide, NewVeto, UnequalMix, VersionCompar
 from .sides import CaseTexts, VersionCases, pairable_cases, texts_of
 
 # Pairing holds every case in memory, and so many decide well enough without it.
-PAIRED_CASES_MAX = 500_000
+PAIRED_CASES_MAX = 200_000
 _SLICE_VALUES_MAX = 100
 _VETO_IDS_MAX = 100
 _FLIPS_WITH_TEXT_MAX = 500
@@ -29,9 +29,9 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         )
     polled = any(not side.log.is_finished() for side in (old, new))
     names, too_fine = _slice_names(old, new)
-    pairs = await _pairs(old, new)
+    pairs = await _pairs(old, new, names)
     history = new.model.deployments.history
-    groups = groups_of(pairs, names, bool(history) and history[-1].file.gate.count_copies)
+    groups = groups_of(pairs, bool(history) and history[-1].file.gate.count_copies)
     turns = groups.items() if pairs else _unpaired(old, new, names)
     rates = PassRates(turns, paired=bool(pairs), polled=polled)
 
@@ -91,11 +91,11 @@ def _slice_names(*sides: VersionCases) -> tuple[set[str], list[str]]:
     return {name for name, _ in values} - too_fine, sorted(too_fine)
 
 
-async def _pairs(old: VersionCases, new: VersionCases) -> list[Pair]:
+async def _pairs(old: VersionCases, new: VersionCases, names: Collection[str]) -> list[Pair]:
     # Sampling keeps every veto but not its partner, so pairs would hide vetoes from the rates.
     if old.is_sampled or new.is_sampled or old.cases.size() + new.cases.size() > PAIRED_CASES_MAX:
         return []
-    return pairs_of(*await pairable_cases([old, new]))
+    return pairs_of(*await pairable_cases([old, new], names))
 
 
 def _unpaired(old: VersionCases, new: VersionCases, names: Collection[str]) -> TurnGroups:

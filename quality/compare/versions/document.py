@@ -143,7 +143,8 @@ def _outcome(side: FlippedSide) -> str:
 
 
 def _cut(text: str | None) -> str:
-    return f"{text[:_SHOWN_CHARS_MAX]}…" if text and len(text) > _SHOWN_CHARS_MAX else text or ""
+    line = " ".join((text or "").split())
+    return f"{line[:_SHOWN_CHARS_MAX]}…" if len(line) > _SHOWN_CHARS_MAX else line
 
 
 def _counts(found: VersionComparison) -> TextTable:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 from ....analytics.profiles import Profile
@@ -24,7 +24,8 @@ class PairableCase(NamedTuple):
     # A digest of its request, if it has one.
     request: int | None
     content_key: str | None
-    slices: frozenset[tuple[str, str]]
+    # Those to compare by, in order.
+    slices: tuple[tuple[str, str], ...]
     profile: Profile
 
 
@@ -42,21 +43,26 @@ def request_digest(item: JsonObject) -> int | None:
     return hash(jsontext.dumps_record(request, sort_keys=True)) if item else None
 
 
-def _said_in(item: JsonObject) -> list[JsonObject]:
-    return [one for one in objects_in(item.get("messages")) if one.get("role") == "user"]
+def _said_in(item: JsonObject) -> list[Json]:
+    messages = objects_in(item.get("messages"))
+    return [one.get("content") for one in messages if one.get("role") == "user"]
 
 
 def pairs_of(olds: Sequence[PairableCase], news: Sequence[PairableCase]) -> list[Pair]:
     """In the order of the new cases. There are none if too few cases have a partner."""
     olds_have, news_have = ({pair for one in side for pair in one.slices} for side in (olds, news))
     shared = olds_have & news_have
+
+    def within(one: PairableCase) -> Hashable:
+        return tuple(pair for pair in one.slices if pair in shared)
+
     # The surest first. The same id with another request is a prompt that was reworded.
     likenesses: list[Callable[[PairableCase], Hashable]] = [
-        lambda one: (one.id, one.request, one.slices & shared),
+        lambda one: (one.id, one.request, within(one)),
         lambda one: (one.id, one.request),
-        lambda one: one.request and (one.request, one.slices & shared),
+        lambda one: one.request and (one.request, within(one)),
         lambda one: one.request,
-        lambda one: not _PLACE.search(one.id) and (one.id, one.slices & shared),
+        lambda one: not _PLACE.search(one.id) and (one.id, within(one)),
     ]
     partners: dict[str, PairableCase] = {}
     for likeness in likenesses:
@@ -73,9 +79,7 @@ def pairs_of(olds: Sequence[PairableCase], news: Sequence[PairableCase]) -> list
     return [(partners[new.key], new) for new in news if new.key in partners]
 
 
-def groups_of(
-    pairs: Sequence[Pair], slice_names: Collection[str], count_copies: bool
-) -> Counter[tuple[ComparedTurn, ...]]:
+def groups_of(pairs: Sequence[Pair], count_copies: bool) -> Counter[tuple[ComparedTurn, ...]]:
     """A conversation is one group, as are copies of a pair, and the pairs with one id."""
     groups: defaultdict[Hashable, list[ComparedTurn]] = defaultdict(list)
     first_ids: dict[Hashable, str] = {}
@@ -83,7 +87,7 @@ def groups_of(
         case_id = new.id
         if new.request and new.content_key and not count_copies:
             case_id = first_ids.setdefault((old.content_key, new.content_key), case_id)
-        slices = tuple(sorted(one for one in old.slices & new.slices if one[0] in slice_names))
+        slices = tuple(pair for pair in new.slices if pair in old.slices)
         group = (new.conversation_id,) if new.conversation_id else case_id
         groups[group].append(ComparedTurn(old.profile, new.profile, slices))
     return Counter(map(tuple, groups.values()))

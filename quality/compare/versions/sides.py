@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -55,9 +55,7 @@ class VersionCases:
         """With no `versions`, those of the period that `report` would show."""
         *_, period = periods_of(model, candidate)
         if not (profiles := period.cases.profiles()):
-            raise UserError(
-                f"{name} has no decided case{replace(candidate, slices={}).described()}."
-            )
+            raise UserError(f"{name} has no decided case{candidate.described()}.")
         versions = versions or profiles[0].versions
         cases = model.cases(candidate).having(lambda p: p.is_pending or p.versions == versions)
         has_rates = period.has_rates(total_of(cases.decided().counts))
@@ -95,10 +93,13 @@ class VersionCases:
             yield f"{counted(count, 'output')} of {name} could not be graded ({reason})."
 
 
-async def pairable_cases(sides: Sequence[VersionCases]) -> list[list[PairableCase]]:
+async def pairable_cases(
+    sides: Sequence[VersionCases], slice_names: Collection[str]
+) -> list[list[PairableCase]]:
     """Each side's decided cases, oldest first."""
     numbers = [side.cases.decided().numbers(-1) for side in sides]
-    as_set = cache(frozenset)
+    # Equal values are held once.
+    once = cache(lambda value: value)
     found = [
         {
             one.case_key: PairableCase(
@@ -107,7 +108,7 @@ async def pairable_cases(sides: Sequence[VersionCases]) -> list[list[PairableCas
                 one.conversation_id,
                 None,
                 one.decision.content_key,
-                as_set(tuple(one.slices.items())),
+                once(tuple(once(p) for p in sorted(one.slices.items()) if p[0] in slice_names)),
                 one.profile,
             )
             for start in range(0, len(own), _LOADED_AT_ONCE)
