@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import Self
 
-from ..schemas.alerts import FREEZE, Alert, Freeze
+from ..schemas import times
+from ..schemas.alerts import FREEZE, LOST, Alert, Freeze
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
+from .backlog import unlogged_losses
 
 
 class AlertHistory:
@@ -19,9 +21,21 @@ class AlertHistory:
 
     @classmethod
     async def of(cls, log: Log) -> Self:
-        history = cls()
         # A new run in a store lifts nothing.
-        history.add(await records_of(log.across_runs(), Topic.ALERTS))
+        history, log = cls(), log.across_runs()
+        history.add(alerts := await records_of(log, Topic.ALERTS))
+        # A lifting ends every freeze before it, those that have been removed included.
+        may_hide_one = log.host == "kafka" and not any(alert.lifts for alert in alerts)
+        if may_hide_one and (removed := sum((await log.starts(Topic.ALERTS)).values())):
+            history.add([_unknown_freeze(removed)])
+        return history
+
+    @classmethod
+    async def with_losses(cls, log: Log) -> Self:
+        """Also with a loss that no worker has logged yet, which takes some questions to Kafka."""
+        losses = await unlogged_losses(log)
+        history = await cls.of(log)
+        history.add(losses)
         return history
 
     def add(self, alerts: Iterable[Alert]) -> None:
@@ -37,12 +51,37 @@ class AlertHistory:
                     self.freezes[freeze.id] = Freeze(freeze, alert)
             if alert.state == "end":
                 self.open.pop((alert.kind, alert.subject), None)
-            elif alert.kind != FREEZE:
+            elif alert.kind not in (FREEZE, LOST):
                 self.open[alert.kind, alert.subject] = alert
 
     def in_force(self) -> list[Alert]:
         """The freezes that nobody has lifted, oldest first."""
         return [alert for alert, lift in self.freezes.values() if lift is None]
 
+    def losses(self) -> list[Alert]:
+        """Those that nobody has dismissed."""
+        return [alert for alert in self.in_force() if alert.kind == LOST]
+
+    @property
+    def lost_records(self) -> int:
+        return sum(one.stop - one.start for alert in self.losses() for one in alert.lost)
+
     def is_lifted(self, alert_id: str) -> bool:
         return alert_id in self.freezes and self.freezes[alert_id].lift is not None
+
+
+def _unknown_freeze(removed: int) -> Alert:
+    message = (
+        "Retention removed alerts, and a freeze may be among them. "
+        '"vetoline retention" sets the topics so that alerts are kept.'
+    )
+    return Alert(
+        id=f"removed-{removed}",
+        state="begin",
+        kind=LOST,
+        subject=Topic.ALERTS.value,
+        message=message,
+        freezes=True,
+        # Nobody knows when.
+        at=times.from_epoch_ms(0),
+    )

@@ -1,7 +1,20 @@
 """Records that no role has finished yet. Only the broker knows them, so they are not cached."""
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ..schemas.alerts import Alert
 from ..schemas.times import Timestamp
-from ..streams.log import Log
+from ..schemas.topics import Topic
+from ..streams.log import Log, role_positions
+
+
+class Finished(NamedTuple):
+    """Every case before `checked_to` in `cases` has been decided, but for those `still_open`."""
+
+    checked_to: Mapping[int, int]
+    resolved_to: Mapping[int, int]
+    still_open: set[str]
 
 
 def is_live(log: Log) -> bool:
@@ -28,3 +41,22 @@ async def unread_outputs(log: Log, until: Timestamp | None) -> int:
     from ..streams.kafka.lag import outputs_not_taken_in
 
     return await outputs_not_taken_in(log, until)  # pyright: ignore[reportArgumentType]
+
+
+async def unlogged_losses(log: Log) -> list[Alert]:
+    """Ask before the alerts are read, since a worker may log a loss and go past it meanwhile."""
+    if not is_live(log):
+        return []
+    from ..streams.kafka import losses
+
+    return await losses.unlogged_losses(log)  # pyright: ignore[reportArgumentType]
+
+
+async def finished_cases(log: Log, unless_resolved_to: Mapping[int, int] | None) -> Finished | None:
+    """It goes by `positions`, so it is a few seconds behind, and holds of an archive too."""
+    checked_to, resolved_to = await role_positions(log, "checks", "resolver")
+    if resolved_to == unless_resolved_to:
+        return None
+    tail = log.read(Topic.GRADES, start=resolved_to)
+    still_open = {entry.record.case_key async for entries in tail for entry in entries}
+    return Finished(checked_to, resolved_to, still_open)

@@ -3,8 +3,9 @@
 Invariants:
 - Rows and the position that covers them are one transaction, so a killed update loses only work.
 - Only the holder of the folder's lock writes, so several processes can share the file.
-- The last record read from each partition is read again before any new one. If it differs, or
-  retention has removed records, the file is emptied and filled again.
+- The last record read from each partition is read again before any new one. If it differs, the
+  file is emptied and filled again.
+- The rows of records that retention has removed go before any new record is read.
 """
 
 import asyncio
@@ -39,6 +40,8 @@ from ..streams.private_files import make_private_folder
 OnProgress = Callable[[int], None]
 # By partition, the offsets that a topic holds.
 Extent = Mapping[int, range]
+# Told the first offset that is left, for each partition from which retention has removed more.
+Expire = Callable[[Mapping[int, int]], None]
 
 # `IN {LIST}` takes any number of values, as one argument made by `as_list`.
 LIST = "(SELECT value FROM json_each(?))"
@@ -69,9 +72,20 @@ class _ReadPosition(NamedTuple):
     last_offset: int | None = None
     last_digest: str | None = None
 
+    def from_start(self, start: int) -> "_ReadPosition":
+        if self.last_offset is not None and self.last_offset >= start:
+            return self._replace(start=start)
+        return _ReadPosition(start, max(start, self.stop))
+
 
 def as_list(values: Collection[str | int]) -> str:
     return _encode(list(values)).decode()
+
+
+def by_partition(offsets: Mapping[int, int]) -> str:
+    """SQL for the offset of a row's `partition`, so that one scan serves all partitions."""
+    cases = " ".join(f"WHEN {partition} THEN {offset}" for partition, offset in offsets.items())
+    return f"CASE partition {cases} END"
 
 
 @contextmanager
@@ -176,14 +190,30 @@ class LogCache:
         return {partition: saved.stop for partition, saved in self._positions(topic).items()}
 
     async def catch_up(
-        self, log: Log, topic: Topic, extent: Extent, take: Callable[[Sequence[Entry]], None]
+        self,
+        log: Log,
+        topic: Topic,
+        extent: Extent,
+        take: Callable[[Sequence[Entry]], None],
+        expire: Expire | None = None,
     ) -> None:
-        """Give `take` each new entry within the extent, a batch at a time."""
+        """Give `take` each new entry within the extent, a batch at a time. Without `expire`, the
+        cache is filled again when the topic has lost records."""
         saved = self._positions(topic)
         for partition, one in saved.items():
             held = extent.get(partition)
-            if held is None or held.start != one.start or held.stop < one.stop:
+            if held is None or held.start < one.start or held.stop < one.stop:
                 raise _Diverged
+        if starts := {
+            n: extent[n].start for n, one in saved.items() if extent[n].start > one.start
+        }:
+            # A store is pruned a whole run at a time.
+            if expire is None or log.host != "kafka":
+                raise _Diverged
+            saved |= {n: saved[n].from_start(start) for n, start in starts.items()}
+            with sqlite.transaction(self.database):
+                expire(starts)
+                self._save(topic, saved)
         positions = {n: _ReadPosition(held.start, held.start) for n, held in extent.items()} | saved
         is_behind = any(positions[n].stop < held.stop for n, held in extent.items())
         if not is_behind and (not saved or topic in self._compared):
@@ -251,15 +281,18 @@ async def _new_batches(
     async with aclosing(log.read(topic, partitions=list(extent), start=start)) as reading:
         async for entries in reading:
             for entry in entries:
-                if last := unchecked.pop(entry.partition, None):
-                    if (entry.offset, _digest(entry)) != (last.last_offset, last.last_digest):
+                last = unchecked.get(entry.partition)
+                if last and entry.offset == last.last_offset:
+                    if _digest(entry) != unchecked.pop(entry.partition).last_digest:
                         raise _Diverged
                 elif entry.offset < extent[entry.partition].stop:
                     batch.append(entry)
             if len(batch) >= _BATCH_RECORDS:
                 yield batch
                 batch = []
-    if unchecked:
+    # Retention may have taken one of them since the extent was asked for.
+    starts = await log.starts(topic) if unchecked else {}
+    if any(starts[n] <= start[n] for n in unchecked):
         raise _Diverged
     if batch:
         yield batch

@@ -1,7 +1,7 @@
 """Folds cases, decisions, labels and feedback, in any order, into a row for each case."""
 
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from functools import lru_cache
 from math import ceil, log
 
@@ -17,8 +17,8 @@ from ..schemas.labels import DISPOSITION, Label, by_case, labels_on
 from ..schemas.records import Case, Decision, Grade
 from ..schemas.times import Timestamp
 from ..streams.log import Entry
-from .cache import LIST, as_list
-from .feedback import add_feedback, feedback_named, has_feedback
+from .cache import LIST, as_list, by_partition
+from .feedback import add_feedback, expire_feedback, feedback_named, has_feedback
 from .profiles import PENDING, Counted, Profile, Routing, profile_of, with_labels
 from .summary import Spending
 from .timeline import Timeline
@@ -29,6 +29,7 @@ TIME_SHIFT = 20
 NUMBER_MAX = 2**63 - 1
 # Latencies are counted in steps of 2%.
 LATENCY_STEP = 1.02
+_TRIMMED_AT_ONCE = 2000
 
 SCHEMA = """
 CREATE TABLE profiles (id INTEGER PRIMARY KEY, profile BLOB UNIQUE);
@@ -36,7 +37,7 @@ CREATE TABLE slice_sets (id INTEGER PRIMARY KEY, slices BLOB UNIQUE);
 CREATE TABLE slice_values (name, value, slices, PRIMARY KEY (name, value, slices)) WITHOUT ROWID;
 CREATE TABLE cases (
     number INTEGER PRIMARY KEY, case_key, profile, slices, counted, conversation, expires_at,
-    content, case_id, trace_id, facts);
+    content, case_id, trace_id, partition, case_offset, decision_offset, facts);
 CREATE INDEX cases_by_key ON cases (case_key);
 CREATE INDEX cases_by_time ON cases (profile, number, slices);
 CREATE INDEX cases_by_slices ON cases (profile, slices);
@@ -44,6 +45,7 @@ CREATE INDEX turns ON cases (conversation, profile, slices) WHERE conversation I
 CREATE INDEX copies ON cases (content) WHERE content IS NOT NULL;
 CREATE INDEX repeats ON cases (case_key) WHERE counted IN (1, 2);
 CREATE INDEX expiries ON cases (expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX undecided ON cases (number) WHERE decision_offset IS NULL;
 CREATE TABLE calls (
     number INTEGER, grader, profile, slices, latency_step, requests, reused, input_tokens,
     output_tokens, cost_usd, PRIMARY KEY (number, grader)) WITHOUT ROWID;
@@ -52,7 +54,7 @@ CREATE INDEX calls_by_latency ON calls (
     cost_usd);
 CREATE TABLE labels (case_key, label);
 CREATE INDEX labels_by_case ON labels (case_key);
-CREATE TABLE replaced (case_key PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE replaced (case_key PRIMARY KEY, partition, offset) WITHOUT ROWID;
 """
 
 # A judge's name, its latency's step (None for a reused answer) and the fields of `Spending`.
@@ -67,12 +69,16 @@ class Arrival(Struct, array_like=True, gc=False):
     slices: dict[str, str]
     conversation_id: str | None
     probability: float
+    # The partition and offset in `cases`. They are None if the arrival is known from a decision.
+    partition: int | None = None
+    offset: int | None = None
 
 
 class LastDecision(Struct, array_like=True, gc=False):
     id: str
     case_id: str
     revision: int
+    grades_offset: int
     partition: int
     # Of every revision, in `dispositions`.
     offsets: list[int]
@@ -149,6 +155,7 @@ class CaseWriter:
         self._database = database
         self._timeline = timeline
         self._now = now
+        self.has_dropped = False
         # By the first number of a millisecond, the next that is free.
         self._free_numbers: dict[int, int] = {}
         self._profile_id = lru_cache(maxsize=4096)(self._stored_profile)
@@ -157,14 +164,19 @@ class CaseWriter:
         self._slices_id = lru_cache(maxsize=100_000)(self._stored_slices)
 
     def add_decisions(self, entries: Sequence[Entry]) -> None:
-        replaced = [entry.record.replaces for entry in entries if entry.record.replaces]
-        self._database.executemany("REPLACE INTO replaced VALUES (?)", zip(replaced))
+        replaced = {one.replaces: (one.replaces, n, at) for n, at, one in entries if one.replaces}
+        self._database.executemany("REPLACE INTO replaced VALUES (?, ?, ?)", replaced.values())
         known = facts_of(self._database, {*replaced, *(e.record.case_key for e in entries)})
         changed = {key: known[key] for key in replaced if key in known}
         for partition, offset, decision in entries:
             facts = changed.get(decision.case_key) or known.get(decision.case_key)
             last = facts and facts.decision
-            if last and decision.revision <= last.revision:
+            # Revisions start again if a case comes back after its decisions have expired.
+            order = decision.grades_offset, decision.revision
+            if facts and last and order <= (last.grades_offset, last.revision):
+                if decision.id == last.id:
+                    # Retention takes the later copy last.
+                    last.offsets[-1], changed[decision.case_key] = offset, facts
                 continue
             if facts is None:
                 facts = CaseFacts(self._arrival(decision))
@@ -180,7 +192,7 @@ class CaseWriter:
     def add_cases(self, entries: Sequence[Entry]) -> None:
         known = facts_of(self._database, {entry.record.case_key for entry in entries})
         changed: dict[str, CaseFacts] = {}
-        for _, _, raw in entries:
+        for partition, offset, raw in entries:
             facts = changed.get(raw.case_key) or known.get(raw.case_key)
             if facts and _is_same_arrival(facts.arrival, raw):
                 continue
@@ -193,9 +205,10 @@ class CaseWriter:
             slices, conversation_id = mask([raw.slices, raw.conversation_id])
             case = replace(raw, slices=slices, conversation_id=conversation_id)
             if facts is None:
-                changed[case.case_key] = CaseFacts(self._arrival(case), is_excluded=case.sentinel)
+                arrival = self._arrival(case, partition, offset)
+                changed[case.case_key] = CaseFacts(arrival, is_excluded=case.sentinel)
             elif not (_is_same_arrival(facts.arrival, case) or _arrival_key(case) in facts.repeats):
-                facts.repeats[_arrival_key(case)] = self._arrival(case)
+                facts.repeats[_arrival_key(case)] = self._arrival(case, partition, offset)
                 changed[case.case_key] = facts
         self._write(changed, known)
 
@@ -213,6 +226,71 @@ class CaseWriter:
     def add_feedback(self, entries: Sequence[Entry]) -> None:
         self.refresh(add_feedback(self._database, {offset: one for _, offset, one in entries}))
 
+    def expire_feedback(self, starts: Mapping[int, int]) -> None:
+        self.refresh(expire_feedback(self._database, starts[0]))
+
+    def expire_decisions(self, starts: Mapping[int, int]) -> None:
+        """A case goes with its last decision. Its repeats stay, since one may be on its way."""
+
+        def left(_key: str, facts: CaseFacts) -> list[Arrival]:
+            assert (last := facts.decision)
+            last.offsets = [offset for offset in last.offsets if offset >= starts[last.partition]]
+            repeats = [one for one in facts.repeats.values() if one.offset is not None]
+            facts.decision = last if last.offsets else None
+            return [facts.arrival, *repeats] if last.offsets else repeats
+
+        self._trim(f"decision_offset < {by_partition(starts)}", left)
+        self._database.execute(f"DELETE FROM replaced WHERE offset < {by_partition(starts)}")
+
+    def expire_cases(self, starts: Mapping[int, int]) -> None:
+        self._drop_arrivals(f"case_offset < {by_partition(starts)}", starts)
+
+    def drop_finished(
+        self, up_to: int, checked_to: Mapping[int, int], still_open: Set[str]
+    ) -> None:
+        """Drop the undecided cases, up to this number, that the roles have finished with."""
+        self._drop_arrivals(
+            f"decision_offset IS NULL AND number <= {up_to}", checked_to, still_open
+        )
+
+    def drop_unused_slices(self) -> None:
+        """A slice such as a user's id has new values for ever. Call it last."""
+        used = "(SELECT slices FROM cases INDEXED BY cases_by_slices)"
+        self._database.execute(f"DELETE FROM slice_sets WHERE id NOT IN {used}")
+        self._database.execute(
+            "DELETE FROM slice_values WHERE slices NOT IN (SELECT id FROM slice_sets)"
+        )
+
+    def _drop_arrivals(self, where: str, before: Mapping[int, int], kept: Set[str] = set()) -> None:
+        def left(key: str, facts: CaseFacts) -> list[Arrival]:
+            return [
+                one
+                for one in (facts.arrival, *facts.repeats.values())
+                if key in kept
+                or (facts.decision and one is facts.arrival)
+                or one.offset is None
+                or one.offset >= before.get(one.partition or 0, 0)
+            ]
+
+        self._trim(where, left)
+
+    def _trim(self, where: str, left: Callable[[str, CaseFacts], list[Arrival]]) -> None:
+        """Leave each case that has such a row only these arrivals. With none, it goes."""
+        query = (
+            f"SELECT number, case_key FROM cases WHERE number > ? AND {where} "
+            f"ORDER BY number LIMIT {_TRIMMED_AT_ONCE}"
+        )
+        after = -1
+        while keys := dict(self._database.execute(query, (after,))):
+            after, known, changed = max(keys), facts_of(self._database, keys.values()), {}
+            for key, facts in known.items():
+                if arrivals := left(key, facts):
+                    facts.arrival, changed[key] = arrivals[0], facts
+                    facts.repeats = {_arrival_key(one): one for one in arrivals[1:]}
+            self.has_dropped = True
+            self._delete(known)
+            self._write(changed, ())
+
     def refresh(self, case_keys: Collection[str]) -> None:
         """Derive these cases' rows again, after a change to something besides their facts."""
         known = facts_of(self._database, case_keys)
@@ -227,15 +305,18 @@ class CaseWriter:
             facts.repeats[_arrival_key(facts.arrival)] = facts.arrival
             facts.arrival = repeat or self._arrival(decision)
 
-    def _write(self, changed: dict[str, CaseFacts], known: Collection[str]) -> None:
-        run = self._database.execute
-        old = (as_list([key for key in changed if key in known]),)
+    def _delete(self, case_keys: Collection[str]) -> None:
+        run, old = self._database.execute, (as_list(case_keys),)
         old_numbers = f"SELECT number FROM cases WHERE case_key IN {LIST}"
         run(f"DELETE FROM calls WHERE number IN ({old_numbers})", old)
         run(f"DELETE FROM cases WHERE case_key IN {LIST}", old)
+
+    def _write(self, changed: dict[str, CaseFacts], known: Collection[str]) -> None:
+        run = self._database.execute
+        self._delete([key for key in changed if key in known])
         labels = labels_of(self._database, changed)
         feedback = feedback_of(self._database, changed)
-        found = run(f"SELECT * FROM replaced WHERE case_key IN {LIST}", (as_list(changed),))
+        found = run(f"SELECT case_key FROM replaced WHERE case_key IN {LIST}", (as_list(changed),))
         for (case_key,) in found.fetchall():
             changed[case_key].is_excluded = True
         cases, calls = [], []
@@ -250,11 +331,12 @@ class CaseWriter:
                 own = PENDING if counted is Counted.AS_REGRADE else profile
                 ids = self._ids(key, arrival, own, counted)
                 kept = _encode(facts) if arrival is facts.arrival else None
-                rest = (arrival.conversation_id, expires_at, content, *refs, kept)
-                cases.append((arrival.number, key, *ids, counted, *rest))
+                rest = (arrival.conversation_id, expires_at, content, *refs)
+                place = _place(facts, arrival)
+                cases.append((arrival.number, key, *ids, counted, *rest, *place, kept))
                 for grader, *figures in facts.decision.calls if facts.decision else ():
                     calls.append((arrival.number, grader, *ids, *figures))
-        self._database.executemany(f"INSERT INTO cases VALUES (?{', ?' * 10})", cases)
+        self._database.executemany(f"INSERT INTO cases VALUES (?{', ?' * 13})", cases)
         self._database.executemany(
             "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", calls
         )
@@ -318,6 +400,7 @@ class CaseWriter:
             decision.id,
             decision.case_id,
             decision.revision,
+            decision.grades_offset,
             partition,
             offsets,
             self._profile_id(profile_of(decision, policy)),
@@ -330,16 +413,15 @@ class CaseWriter:
             (case_id, None if trace_id == case_id else trace_id),
         )
 
-    def _arrival(self, record: Case | Decision) -> Arrival:
+    def _arrival(self, record: Case | Decision, *place: int) -> Arrival:
         first = number_at(record.received_at)
         if (number := self._free_numbers.get(first)) is None:
             query = "SELECT max(number) + 1 FROM cases WHERE number >= ? AND number < ?"
             bounds = (first, first + (1 << TIME_SHIFT))
             number = self._database.execute(query, bounds).fetchone()[0] or first
         self._free_numbers[first] = number + 1
-        return Arrival(
-            number, record.received_at, record.slices, record.conversation_id, record.probability
-        )
+        about = record.received_at, record.slices, record.conversation_id, record.probability
+        return Arrival(number, *about, *place)
 
     def _stored_row_profile(
         self,
@@ -378,6 +460,13 @@ class CaseWriter:
         if found := run(f"SELECT id FROM {table} WHERE {column} = ?", (value,)).fetchone():
             return found[0]
         return run(f"INSERT INTO {table} ({column}) VALUES (?)", (value,)).lastrowid or 0
+
+
+def _place(facts: CaseFacts, arrival: Arrival) -> tuple[int | None, int | None, int | None]:
+    """A row's partition, and the offsets in `cases` and `dispositions` whose expiry changes it."""
+    if (last := facts.decision) is None:
+        return arrival.partition, arrival.offset, None
+    return last.partition, None if arrival is facts.arrival else arrival.offset, last.offsets[0]
 
 
 def _is_same_arrival(arrival: Arrival, record: Case | Decision) -> bool:

@@ -34,12 +34,22 @@ def add_feedback(database: sqlite3.Connection, given: Mapping[int, Feedback]) ->
         database.execute(index)
     rows = [(x.ref, x.name, x.value, x.comment, x.at, offset) for offset, x in given.items()]
     database.executemany(_ADD, rows)
-    refs = (as_list({one.ref for one in given.values()}),)
+    return _cases_named(database, {one.ref for one in given.values()})
+
+
+def expire_feedback(database: sqlite3.Connection, start: int) -> set[str]:
+    """Returns the keys of the decided cases that have lost some."""
+    gone = database.execute("SELECT ref FROM feedback WHERE position < ?", (start,)).fetchall()
+    database.execute("DELETE FROM feedback WHERE position < ?", (start,))
+    return _cases_named(database, {ref for (ref,) in gone})
+
+
+def _cases_named(database: sqlite3.Connection, refs: Collection[str]) -> set[str]:
     return {
         case_key
         for column in ("case_id", "trace_id", "case_key")
         for (case_key,) in database.execute(
-            f"SELECT case_key FROM cases WHERE {column} IN {LIST}", refs
+            f"SELECT case_key FROM cases WHERE {column} IN {LIST}", (as_list(refs),)
         )
     }
 

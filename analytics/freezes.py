@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from ..policy.file import Sentinels
 from ..schemas import times
-from ..schemas.alerts import Alert, Checkpoint
+from ..schemas.alerts import LOST, Alert, Checkpoint
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.log import Log
@@ -17,7 +17,7 @@ _SILENCE_S_MIN, _SILENCE_S_MAX = 10, 120
 
 
 class FreezeReason(NamedTuple):
-    code: Literal["frozen", "monitor_silent"]
+    code: Literal["frozen", "lost", "monitor_silent"]
     # Whole sentences, with the cure.
     message: str
     since: Timestamp | None
@@ -43,6 +43,11 @@ async def last_checkpoint(log: Log) -> Checkpoint | None:
 
 
 def _frozen(alert: Alert) -> FreezeReason:
+    if alert.kind == LOST:
+        again = " Send their outputs again if you can." * bool(alert.lost)
+        cure = 'Dismiss the loss with "vetoline unfreeze --owner NAME --reason TEXT".'
+        since = alert.at if alert.lost else None
+        return FreezeReason("lost", f"{alert.message}{again} {cure}", since, alert)
     cause = f"by {alert.owner}" if alert.owner else f"by the alert {alert.kind}"
     message = (
         f"Frozen {cause} at {alert.at}: {alert.message.rstrip('.')}. "

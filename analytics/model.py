@@ -6,6 +6,7 @@ It holds no raw text and nothing that the log lacks, so it can be deleted at any
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, closing
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +14,15 @@ from ..schemas import times
 from ..schemas.feedback import Feedback
 from ..schemas.jsontext import digest
 from ..schemas.labels import Label
-from ..schemas.records import Attempt, DeadLetter, Skipped, Tally
+from ..schemas.records import Attempt, DeadLetter, Skipped
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams import sqlite
 from ..streams.log import Entry, Log, masking_key, records_of
 from . import cases, feedback
 from .alerts import AlertHistory
-from .cache import FOLDER_NAME, LIST, Extent, LogCache, OnProgress, as_list, cache_folder
+from .backlog import finished_cases
+from .cache import FOLDER_NAME, LIST, Expire, Extent, LogCache, OnProgress, as_list, cache_folder
 from .candidate import EVERYTHING, Candidate
 from .case_set import CaseSet, IndexedCase, cases_in
 from .cases import CaseWriter, labels_of, number_at
@@ -31,13 +33,14 @@ from .timeline import Timeline
 FORMAT = 2
 
 _SCHEMA = f"""{cases.SCHEMA}{feedback.SCHEMA}
-CREATE TABLE letters (id UNIQUE, at, stage, cause, position, message, is_lost_output);
+CREATE TABLE letters (id UNIQUE, at, stage, cause, position, message, is_lost_output, offset);
 CREATE TABLE resends (id PRIMARY KEY) WITHOUT ROWID;
-CREATE TABLE exposures (case_key, viewer, PRIMARY KEY (case_key, viewer)) WITHOUT ROWID;
+CREATE TABLE exposures (case_key, viewer, offset, PRIMARY KEY (case_key, viewer)) WITHOUT ROWID;
 CREATE TABLE attempts (at);
-CREATE TABLE skipped (id, reason, count, at);
+CREATE TABLE skipped (id, reason, count, at, offset);
 CREATE TABLE tallies (policy, at, screened);
-CREATE TABLE screened (policy, case_key, at, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
+CREATE TABLE screened (
+    policy, case_key, at, offset, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
 """
 # Labels and feedback are about an output, and a freeze lasts until it is lifted, so they outlast
 # a store's run.
@@ -101,6 +104,7 @@ class ReadModel:
         # What the log held when the last update began.
         self.extents: Mapping[Topic, Extent] = {}
         self._identity = ""
+        self._resolved_to: Mapping[int, int] | None = None
 
     def close(self) -> None:
         self.cache.close()
@@ -119,8 +123,9 @@ class ReadModel:
     ) -> AsyncIterator[None]:
         """Read the log to its end. Without `pending`, the large topic `cases` is left unread."""
         async with self.cache.locked(on_progress):
-            await self._look_at(log)
-            await self.cache.update(self._identity, lambda: self._catch_up(log, pending))
+            await self._follow(log, pending)
+            if pending and self._has_doubts():
+                await self._drop_expired_cases(log)
             yield
 
     def cases(self, candidate: Candidate = EVERYTHING) -> CaseSet:
@@ -176,7 +181,8 @@ class ReadModel:
     ) -> list[OpenLetter]:
         """The newest first, or those just older than the number `before`."""
         rows = self.cache.database.execute(
-            f"SELECT rowid, * {_OPEN_LETTERS} AND cause = coalesce(?, cause) "
+            "SELECT rowid, id, at, stage, cause, position, message, is_lost_output "
+            f"{_OPEN_LETTERS} AND cause = coalesce(?, cause) "
             "AND rowid < ? ORDER BY rowid DESC LIMIT ?",
             (*candidate.times, cause, before or cases.NUMBER_MAX, count),
         )
@@ -219,8 +225,40 @@ class ReadModel:
         )
         return sum(self._number(query, policy_digest, *candidate.times) for query in queries)
 
+    @property
+    def expired_decisions(self) -> int:
+        return sum(held.start for held in self.extents.get(Topic.DISPOSITIONS, {}).values())
+
     def _number(self, query: str, *arguments: object) -> int:
         return int(self.cache.database.execute(query, arguments).fetchone()[0])
+
+    async def _follow(self, log: Log, pending: bool) -> None:
+        await self._look_at(log)
+        await self.cache.update(self._identity, lambda: self._catch_up(log, pending))
+
+    def _has_doubts(self) -> bool:
+        """Whether a case that has no decision may have had one, which retention then removed."""
+        cache, undecided = self.cache, "FROM cases WHERE decision_offset IS NULL"
+        if int(cache.note("expired") or 0) != self.expired_decisions:
+            (last,) = cache.database.execute(f"SELECT max(number) {undecided}").fetchone()
+            cache.set_note("doubted_to", str(last or 0))
+            cache.set_note("expired", str(self.expired_decisions))
+            self._resolved_to = None
+        query = f"SELECT EXISTS (SELECT 1 {undecided} AND number <= ?)"
+        return bool(self._number(query, int(cache.note("doubted_to") or -1)))
+
+    async def _drop_expired_cases(self, log: Log) -> None:
+        """A case that the roles have finished with, and that has no decision, is not pending."""
+        if finished := await finished_cases(log, unless_resolved_to=self._resolved_to):
+            # Again, for the decisions that were made meanwhile.
+            await self._follow(log, pending=True)
+            self._has_doubts()
+            held, doubted_to = self.extents[Topic.DISPOSITIONS], self.cache.note("doubted_to")
+            checked_to = {n: end for n, end in finished.checked_to.items() if held[n].start}
+            writer = CaseWriter(self.cache.database, self.timeline, times.now())
+            with sqlite.transaction(self.cache.database):
+                writer.drop_finished(int(doubted_to or -1), checked_to, finished.still_open)
+            self._resolved_to = finished.resolved_to
 
     async def _look_at(self, log: Log) -> None:
         """The ends come first, so that the timeline covers every record before them."""
@@ -257,9 +295,26 @@ class ReadModel:
             Topic.TOTALS: self._add_totals,
             Topic.EXPOSURES: self._add_exposures,
         }
+        expirers: Mapping[Topic, Expire] = {
+            Topic.MASKED_FEEDBACK: writer.expire_feedback,
+            Topic.DISPOSITIONS: writer.expire_decisions,
+            Topic.CASES: writer.expire_cases,
+            Topic.DEAD_LETTERS: partial(self._expire, ["letters"]),
+            Topic.TOTALS: partial(self._expire, ["skipped", "screened"]),
+            Topic.EXPOSURES: partial(self._expire, ["exposures"]),
+        }
         for topic, take in takers.items():
             source = log.across_runs() if topic in _ACROSS_RUNS else log
-            await self.cache.catch_up(source, topic, self.extents[topic], take)
+            await self.cache.catch_up(source, topic, self.extents[topic], take, expirers.get(topic))
+        if writer.has_dropped:
+            writer.drop_unused_slices()
+
+    def _expire(self, tables: Sequence[str], starts: Mapping[int, int]) -> None:
+        """Their topic has one partition."""
+        for table in tables:
+            self.cache.database.execute(
+                f"DELETE FROM {table} WHERE offset < ?", (min(starts.values()),)
+            )
 
     def _outdated(self, now: Timestamp) -> Iterator[Collection[str]]:
         """Batches of the cases whose rows time, a deployment or a freeze has changed."""
@@ -290,35 +345,41 @@ class ReadModel:
     def _add_letters(self, entries: Sequence[Entry]) -> None:
         mask = self.deployments.masker.value
         rows = [
-            (x.id, x.at, x.stage, x.cause, *mask([x.position, x.message]), _is_lost_output(x))
-            for _, _, x in entries
+            (x.id, x.at, x.stage, x.cause, *mask([x.position, x.message]), _is_lost_output(x), n)
+            for _, n, x in entries
         ]
-        query = "INSERT OR IGNORE INTO letters VALUES (?, ?, ?, ?, ?, ?, ?)"
-        self.cache.database.executemany(query, rows)
+        query = "INSERT INTO letters VALUES (?, ?, ?, ?, ?, ?, ?, ?8) ON CONFLICT DO UPDATE"
+        self.cache.database.executemany(f"{query} SET offset = ?8", rows)
 
     def _add_exposures(self, entries: Sequence[Entry]) -> None:
-        rows = [(one.case_key, one.viewer) for _, _, one in entries]
-        self.cache.database.executemany("REPLACE INTO exposures VALUES (?, ?)", rows)
+        rows = [(one.case_key, one.viewer, offset) for _, offset, one in entries]
+        self.cache.database.executemany("REPLACE INTO exposures VALUES (?, ?, ?)", rows)
 
     def _add_totals(self, entries: Sequence[Entry]) -> None:
-        run, records = self.cache.database.executemany, [entry.record for entry in entries]
-        self._add_tallies([one for one in records if isinstance(one, Tally)])
-        run("INSERT INTO attempts VALUES (?)", [(x.at,) for x in records if isinstance(x, Attempt)])
-        skipped = (one for one in records if isinstance(one, Skipped))
-        rows = [(one.id, *count, one.at) for one in skipped for count in one.counts.items()]
-        run("INSERT INTO skipped VALUES (?, ?, ?, ?)", rows)
-
-    def _add_tallies(self, tallies: Sequence[Tally]) -> None:
         """On Kafka a tally names its outputs, since one can be delivered twice. An embedded run
         drops repeats before it samples, so its tallies only count."""
         run = self.cache.database.executemany
-        counts = [(one.policy.digest, one.at, one.screened) for one in tallies if not one.keys]
-        run("INSERT INTO tallies VALUES (?, ?, ?)", counts)
-        keys = ((one.policy.digest, key, one.at) for one in tallies for key in one.keys)
-        run("INSERT OR IGNORE INTO screened VALUES (?, ?, ?)", keys)
+        for _, offset, one in entries:
+            if isinstance(one, Attempt):
+                run("INSERT INTO attempts VALUES (?)", [(one.at,)])
+            elif isinstance(one, Skipped):
+                rows = [(one.id, *count, one.at, offset) for count in one.counts.items()]
+                run("INSERT INTO skipped VALUES (?, ?, ?, ?, ?)", rows)
+            elif one.keys:
+                rows = [(one.policy.digest, key, one.at, offset) for key in one.keys]
+                run("REPLACE INTO screened VALUES (?, ?, ?, ?)", rows)
+            else:
+                run(
+                    "INSERT INTO tallies VALUES (?, ?, ?)",
+                    [(one.policy.digest, one.at, one.screened)],
+                )
 
 
 def _is_lost_output(letter: DeadLetter) -> bool:
     """False for an override that was refused, and for a delivery that failed."""
+    if letter.stage in ("resolver", "publisher"):
+        # Its case gets no decision, and under retention would at last pass for an expired one.
+        is_review = f".{Topic.REVIEWS}/" in letter.position
+        return letter.cause in ("unknown_policy", "past_limit") and not is_review
     topic = letter.position.rsplit(":", 2)[0]
     return letter.stage in ("intake", "checks") and not topic.endswith(f".{Topic.OVERRIDES}")

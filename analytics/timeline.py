@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ..policy.sampling import is_sampled, keeps_all, rate_for
+from ..schemas.alerts import LOST
 from ..schemas.jsontext import digest
 from ..schemas.records import Case
 from ..schemas.times import Timestamp
@@ -68,6 +69,8 @@ class Timeline:
 
     def _freezes(self) -> Iterator[Milestone]:
         for alert, lift in self.alerts.freezes.values():
+            if alert.kind == LOST:  # It changes nothing about how the other cases are graded.
+                continue
             yield Milestone(alert.at, "frozen", f"{alert.owner or alert.kind}: {alert.message}")
             if lift:
                 yield Milestone(lift.at, "unfrozen", f"{lift.owner}: {lift.message}")

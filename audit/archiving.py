@@ -15,7 +15,7 @@ from ..reporting.document import Condition, Document, TextTable
 from ..reporting.wording import counted
 from ..schemas.erasures import Erased
 from ..schemas.errors import UserError
-from ..schemas.topics import Topic
+from ..schemas.topics import COMPACTED, Topic
 from ..streams.archive.amending import amend
 from ..streams.archive.containers import ContainerWriter
 from ..streams.archive.folder import MANIFEST_NAME, is_archive, locked
@@ -109,7 +109,7 @@ async def archive(
                 segments = await copy.write(_entries(log, topic, partition, first, end))
                 manifest.files += segments
                 spans[partition] = OffsetRange(first if first > had.end else had.start, end)
-                if topic != Topic.POSITIONS:  # It is compacted, and so has gaps.
+                if topic not in COMPACTED:
                     done.removed[topic] += first - had.end
                     done.unreadable[topic] += end - first - sum(s.records for s in segments)
         manifest.runs = [ArchivedRun(*run) for run in runs]

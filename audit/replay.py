@@ -3,7 +3,7 @@
 Memory holds the open cases and the differences; all that grows with history is on disk.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -16,8 +16,9 @@ from ..schemas import times
 from ..schemas.records import Decision, Disposition, Plan
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
+from ..streams.decided import RENEWED_AFTER_S
 from ..streams.kafka.cluster import partition_of
-from ..streams.log import Log, first_from
+from ..streams.log import Log, case_partitions, first_from, role_positions
 from .replayed import ReplayedDecisions
 from .scope import EVERYTHING, Scope
 
@@ -102,7 +103,10 @@ async def replay(
 ) -> Replay:
     """Safe beside running workers. `progress` is told how many records have been read."""
     # Read in this order, every settled grade has its decision, and every decision its grades.
-    settled = await (log.ends(Topic.GRADES) if log.host == "store" else _resolver_positions(log))
+    if log.host == "store":
+        settled = await log.ends(Topic.GRADES)
+    else:  # The resolver's offsets reveal a missing decision even if it was the last.
+        (settled,) = await role_positions(log, "resolver")
     ends = await log.ends(Topic.DISPOSITIONS)
     starts = {topic: await log.starts(topic) for topic in _NEEDED}
     result = Replay(removed={t: n for t in _NEEDED if (n := sum(starts[t].values()))})
@@ -112,14 +116,16 @@ async def replay(
         nonlocal read
         progress(read := read + records)
 
-    for partition in sorted(ends if scope.partitions is None else scope.partitions):
+    partitions = await case_partitions(log) if log.host == "kafka" else None
+    every = ends if partitions is None else range(partitions)
+    for partition in sorted(every if scope.partitions is None else scope.partitions):
         offsets = _Offsets(
             starts[Topic.GRADES].get(partition, 0),
             settled.get(partition, 0),
             starts[Topic.DISPOSITIONS].get(partition, 0),
             ends[partition],
             Topic.POLICIES in result.removed,
-            len(ends) if log.host == "kafka" else None,
+            partitions,
         )
         own = [partition] if log.host == "store" else None
         policies = logged_policies(
@@ -142,6 +148,7 @@ class _PartitionReplay:
     replayed: ReplayedDecisions
     result: Replay
     open_keys: set[str] = field(default_factory=set)
+    has_read_firsts: bool = False
 
     async def fold(self, count: Callable[[int], None]) -> None:
         known = self.policies.by_digest
@@ -157,13 +164,30 @@ class _PartitionReplay:
                 and (not isinstance(record, Plan) or record.policy.digest in known)
             ]
             decided = self.replayed.last_decisions({record.case_key for _, record in records})
-            self.replayed.add(resolver.fold(records, decided).decisions)
+            made = []
+            for offset, record in records:
+                last = isinstance(record, Plan) and decided.get(record.case_key)
+                if last and await self._starts_again(record, last):
+                    del decided[record.case_key]
+                made += resolver.fold([(offset, record)], decided).decisions
+            self.replayed.add(made)
             count(len(entries))
         self.open_keys = {
             key
             for key, case in resolver.open.items()
             if self.scope.until is None or case.about.received_at < self.scope.until
         }
+
+    async def _starts_again(self, plan: Plan, last: Decision) -> bool:
+        """Whether the resolver took this repeat for a new case, since `last` had expired."""
+        if self.log.host != "kafka" or plan.received_at <= last.received_at:
+            return False
+        self.replayed.mark_repeated(plan.case_key)
+        if not self.has_read_firsts:
+            async for entries in self.log.read(Topic.DISPOSITIONS, partitions=[self.partition]):
+                self.replayed.add_firsts(entry.record for entry in entries)
+            self.has_read_firsts = True
+        return self.replayed.has_first(plan)
 
     async def compare(self, count: Callable[[int], None]) -> None:
         offsets, result = self.offsets, self.result
@@ -174,20 +198,25 @@ class _PartitionReplay:
             entries = [entry for entry in entries if entry.offset < offsets.decisions_end]
             own = [e.record for e in entries if self.scope.has_case(e.record.case_key)]
             made = self.replayed.caused_by(logged.grades_offset for logged in own)
-            for _, offset, logged in entries:
-                if first_kept is None and offset >= offsets.decisions_start:
+            for _, _, logged in entries:
+                # A decision that was written again for a repeat is out of its order.
+                is_caused = first_kept is None and logged.grades_offset in made
+                if is_caused and not self.replayed.is_repeated(logged.case_key):
                     first_kept = logged.grades_offset
                 in_scope = self.scope.has_case(logged.case_key)
                 if not in_scope or self._compare(logged, made.get(logged.grades_offset), horizon):
                     settled = max(settled, logged.grades_offset)
             count(len(entries))
         for made in filter(self.scope.has, self.replayed.not_logged()):
-            if offsets.decisions_start and (first_kept is None or made.grades_offset < first_kept):
-                result.out_of_reach += 1
-            elif made.grades_offset < settled:
-                self._report("absent", made, None, made.disposition)
-            else:
+            is_early = first_kept is None or made.grades_offset < first_kept
+            # Its plan may be a repeat, which the resolver passed over for a decision now gone.
+            may_repeat = horizon and made.decided_at <= times.after(horizon, RENEWED_AFTER_S)
+            if made.grades_offset >= settled:
                 result.pending += 1
+            elif offsets.decisions_start and (is_early or may_repeat):
+                result.out_of_reach += 1
+            else:
+                self._report("absent", made, None, made.disposition)
         result.pending += sum(not self.replayed.is_out_of_reach(key) for key in self.open_keys)
 
     def _is_in_place(self, case_key: str) -> bool:
@@ -255,13 +284,3 @@ class _PartitionReplay:
         self.result.differences.append(
             Difference(about.case_id, was, now, kind, fields or [], *place)
         )
-
-
-async def _resolver_positions(log: Log) -> Mapping[int, int]:
-    """The resolver's committed offsets. They reveal a missing decision even if it was last."""
-    return {
-        position.partition: position.offset
-        async for entries in log.read(Topic.POSITIONS)
-        for _, _, position in entries
-        if position.group.endswith("resolver") and position.topic.endswith(Topic.GRADES)
-    }

@@ -1,17 +1,16 @@
-"""Grades incomplete cases again. On Kafka the workers finish them; on a store, this process."""
+"""Grades incomplete cases again. On Kafka the workers decide them; on a store, this process."""
 
 import asyncio
 from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..analytics.deployments import Deployments
 from ..analytics.model import current_model
 from ..graders.panel import Panel
 from ..policy.contract import Contract
-from ..policy.logged import logged_policies
-from ..policy.policy import Policy
 from ..reporting.document import Condition, Document, TextTable
 from ..reporting.wording import counted
 from ..schemas import times
@@ -29,6 +28,8 @@ from .scope import Scope
 from .scratch import DiskMap
 
 _BATCH_CASES = 256
+# Past a case's timeout, for the resolver to say so.
+_GRACE_S = 20
 
 AskJudges = Callable[[list[JudgeRequest]], Awaitable[list[JudgeGrade]]]
 
@@ -37,8 +38,11 @@ AskJudges = Callable[[list[JudgeRequest]], Awaitable[list[JudgeGrade]]]
 class Retried:
     incomplete: int = 0
     retried: int = 0
-    # The retried cases' new dispositions. On Kafka they are not known yet.
+    # Those of them whose missing grader is no longer deployed, and that are graded afresh.
+    regraded: int = 0
+    # The retried cases' new dispositions, and how many got none in time.
     dispositions: Counter[str] = field(default_factory=Counter)
+    unanswered: int = 0
     # The rest: only checks are missing, and err again; their graders have changed; or retention
     # has removed the case or its policy.
     erred_again: int = 0
@@ -49,8 +53,22 @@ class Retried:
         if not self.incomplete:
             return Document("retry", "No case is incomplete.")
         headline = f"Retried {self.retried:,} of {counted(self.incomplete, 'incomplete case')}."
-        is_all = self.retried == self.incomplete
+        is_all = self.retried == self.incomplete and not self.unanswered
         document = outcome_document(headline, self.retried, self.dispositions, is_all)
+        if self.regraded:
+            document.notes.append(
+                f"{counted(self.regraded, 'case')} lacked a grader that is no longer deployed, and "
+                "went to the present graders and policy."
+            )
+        if self.dispositions["incomplete"]:
+            document.warnings.append(
+                "--list shows what is still missing. If a judge was renamed or removed, finish "
+                "that deployment and retry."
+            )
+        if self.unanswered:
+            document.warnings.append(
+                f"{counted(self.unanswered, 'case')} got no revision in time. Are workers running?"
+            )
         if self.erred_again:
             document.warnings.append(
                 f"A check erred again on {counted(self.erred_again, 'case')}; --list shows which. "
@@ -73,7 +91,7 @@ def outcome_document(headline: str, cases: int, now: Counter[str], is_all: bool)
     if now:
         rows = [[disposition, f"{now[disposition]:,}"] for disposition in DISPOSITIONS]
         document.tables.append(TextTable("", ["Now", ">Cases"], rows))
-    elif cases:
+    elif cases and is_all:
         document.notes.append("The workers decide them. To see that: vetoline tail dispositions")
     if now["incomplete"] or not is_all:
         document.checks.append(Condition("retry", "incomplete", "not everything was mended"))
@@ -137,7 +155,8 @@ async def retry(
 ) -> Retried:
     """`log` is Kafka, or one run of a store. `folder` holds its read model."""
     logged = await records_of(log, Topic.POLICIES)
-    policies = logged_policies(logged).by_digest
+    deployments = Deployments.of(logged)
+    policies = deployments.policies
     known = {(one.name, one.digest) for one in logged}
     unlogged = {
         (one.name, one.digest): one
@@ -148,10 +167,17 @@ async def retry(
     async with AsyncExitStack() as stack:
         stack.push_async_callback(contract.close)
         ask_judges = await stack.enter_async_context(_local_judges(log, contract))
-        last = LastDecisions({}, *max((await log.ends(Topic.DISPOSITIONS)).items()))
+        ends = await log.ends(Topic.DISPOSITIONS)
+        last = LastDecisions({}, *max(ends.items()))
+        # By case key, where the revision that the workers are to replace has its cause.
+        awaited: dict[str, int] = {}
         work = stack.enter_context(closing(DiskMap(tuple[Decision, Case])))
-        await _gather(log, folder, contract, policies, scope, work, done)
-        for some, _ in batched(work.values(), _BATCH_CASES):
+        await _gather(log, folder, contract, deployments, scope, work, done)
+        for batch, _ in batched(work.values(), _BATCH_CASES):
+            stranded = {one.case_key: case for one, case in batch if _is_stranded(one, deployments)}
+            if stranded:
+                await log.append(Topic.CASES, list(stranded.values()))
+            some = [pair for pair in batch if pair[0].case_key not in stranded]
             checked = await retry_plans(contract, policies, some, times.now())
             used = {(g.grader, g.version) for plan in checked.plans for g in plan.grades}
             grades = await ask_judges(checked.requests)
@@ -164,17 +190,55 @@ async def retry(
             for decision, _ in some:
                 del last.by_key[decision.case_key]
             done.dispositions.update({one.case_key: one.disposition for one in made}.values())
-            done.retried += len(checked.plans)
+            if log.host == "kafka":
+                sent = {*stranded, *(plan.case_key for plan in checked.plans)}
+                awaited |= {d.case_key: d.grades_offset for d, _ in batch if d.case_key in sent}
+            done.regraded += len(stranded)
+            done.retried += len(checked.plans) + len(stranded)
             done.erred_again += len(some) - len(checked.plans)
-            progress(done.retried)
+            progress(done.dispositions.total())
+    if awaited:
+        patience_s = _GRACE_S + max(one.rules.timeout_seconds for one in policies.values())
+        await _await_revisions(log, ends, awaited, patience_s, done, progress)
     return done
+
+
+def _is_stranded(decision: Decision, deployments: Deployments) -> bool:
+    """Whether no worker has its missing grader any more, so that only the new ones can finish it.
+
+    A store's run has one contract, so this is never true there.
+    """
+    current = deployments.current
+    return current is not None and not set(decision.missing) <= dict(current[1]).keys()
+
+
+async def _await_revisions(
+    log: Log,
+    start: Mapping[int, int],
+    awaited: dict[str, int],
+    patience_s: float,
+    done: Retried,
+    progress: Callable[[int], None],
+) -> None:
+    """Count each case's next revision. Give up when none has come for `patience_s`."""
+    reading = log.read(Topic.DISPOSITIONS, start=start, follow=True)
+    with suppress(TimeoutError):
+        async with aclosing(reading), asyncio.timeout(patience_s) as timeout:
+            while awaited:
+                for _, _, one in await anext(reading):
+                    if one.grades_offset > awaited.get(one.case_key, one.grades_offset):
+                        del awaited[one.case_key]
+                        done.dispositions[one.disposition] += 1
+                        timeout.reschedule(asyncio.get_running_loop().time() + patience_s)
+                progress(done.dispositions.total())
+    done.unanswered = len(awaited)
 
 
 async def _gather(
     log: Log,
     folder: Path,
     contract: Contract,
-    policies: Mapping[str, Policy],
+    deployments: Deployments,
     scope: Scope,
     work: DiskMap[tuple[Decision, Case]],
     done: Retried,
@@ -182,8 +246,8 @@ async def _gather(
     """Put each decision that can be retried in `work`, with its case."""
     with closing(DiskMap(Decision)) as waiting:
         async for decisions in _incomplete(log, folder, scope):
-            fit = [one for one in decisions if can_retry(contract, one)]
-            waiting.put((one.case_key, one) for one in fit if one.policy.digest in policies)
+            fit = [d for d in decisions if _is_stranded(d, deployments) or can_retry(contract, d)]
+            waiting.put((d.case_key, d) for d in fit if d.policy.digest in deployments.policies)
             done.incomplete += len(decisions)
             done.other_graders += len(decisions) - len(fit)
         if len(waiting):

@@ -31,6 +31,7 @@ COMMANDS = {
     "replay": "Decide again from the log, or shadow another policy.",
     "archive": "Export the log as Avro container files.",
     "erase": "Remove one person's text.",
+    "retention": "Set how long cases are kept.",
     "calibrate": "Test graders and policy against people's labels.",
     "compare": "Say which version is better; try new graders or policy.",
     "gate": "Say whether a release may go.",

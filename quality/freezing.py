@@ -28,11 +28,12 @@ async def set_freeze(log: Log, owner: str, reason: str) -> Alert:
 
 async def lift_freezes(log: Log, owner: str, reason: str) -> Lifting:
     """The record names the freezes that it lifts, so one that is set meanwhile stays in force."""
-    history = await AlertHistory.of(log)
+    history = await AlertHistory.with_losses(log)
     lifted = history.in_force()
     lift = await _signed(log, owner, reason, lifts=[alert.id for alert in lifted])
     if lifted:
-        await _append(log, lift)
+        # A loss may not be logged yet, and to log one twice changes nothing.
+        await _append(log, *(loss for loss in history.losses() if loss.lost), lift)
     return Lifting(lifted, [alert for alert in lifted if alert in history.open.values()])
 
 
@@ -73,6 +74,6 @@ async def _signed(log: Log, owner: str, reason: str, lifts: list[str]) -> Alert:
     )
 
 
-async def _append(log: Log, alert: Alert) -> None:
+async def _append(log: Log, *alerts: Alert) -> None:
     # In a store, the latest run, so that a lift is read after the freezes that it names.
-    await log.across_runs().append(Topic.ALERTS, [alert])
+    await log.across_runs().append(Topic.ALERTS, alerts)

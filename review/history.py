@@ -89,7 +89,8 @@ async def history_of(log: Log, case_key: str, partition: int) -> History:
             for entry in entries
             if entry.record.case_key == case_key
         ]
-    revisions = {decision.revision: decision for decision in found[Topic.DISPOSITIONS]}
+    # Not by revision, which starts again if a case comes back after its decisions have expired.
+    revisions = {(one.grades_offset, one.revision): one for one in found[Topic.DISPOSITIONS]}
     return History(
         decisions=[revisions[number] for number in sorted(revisions)],
         case=next(iter(found[Topic.CASES]), None),

@@ -8,6 +8,18 @@ from .times import Timestamp
 
 # The kind of a person's freeze (it begins) and of a person's lifting of freezes (it ends).
 FREEZE = "freeze"
+# The kind of an alert about records that retention removed unread. It freezes, and never ends.
+LOST = "records_lost"
+
+
+class LostRecords(Record, frozen=True):
+    """The offsets of one partition that a role will never read."""
+
+    role: str
+    topic: str
+    partition: int
+    start: int
+    stop: int
 
 
 class Alert(Record, frozen=True, kw_only=True):
@@ -27,6 +39,7 @@ class Alert(Record, frozen=True, kw_only=True):
     # The person who froze or lifted, and the ids of the freezes that they lifted.
     owner: str | None = None
     lifts: list[str] = []
+    lost: list[LostRecords] = []
     at: Timestamp
 
 

@@ -8,7 +8,10 @@ from time import time_ns
 Timestamp = str
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+# How far the broker's clock is ahead of this machine's. A process learns it when it writes.
+correction_ms = 0
 
 
 def timestamp(moment: datetime) -> Timestamp:
@@ -16,7 +19,11 @@ def timestamp(moment: datetime) -> Timestamp:
 
 
 def now() -> Timestamp:
-    return from_epoch_ms(time_ns() // 1_000_000)
+    return from_epoch_ms(now_ms())
+
+
+def now_ms() -> int:
+    return time_ns() // 1_000_000 + correction_ms
 
 
 @lru_cache(1)
@@ -33,7 +40,7 @@ def parsed(text: str, *, ahead: bool = False) -> Timestamp:
     """A time in ISO 8601, in UTC unless it has an offset; or a span such as 12h, ago or `ahead`."""
     try:
         if span := re.fullmatch(r"(\d+)([smhd])", text):
-            return after(now(), (1 if ahead else -1) * int(span[1]) * _UNITS_S[span[2]])
+            return after(now(), (1 if ahead else -1) * int(span[1]) * UNITS_S[span[2]])
         moment = datetime.fromisoformat(text)
         return timestamp(moment.replace(tzinfo=moment.tzinfo or UTC))
     except (ValueError, OverflowError):

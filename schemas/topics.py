@@ -71,4 +71,12 @@ WITH_TEXT = (
 # Of those, the ones whose records do not show a case's key.
 WITHOUT_KEYS = (Topic.MASKED_FEEDBACK, Topic.DEAD_LETTERS)
 
+# Kafka keeps the last record of each key, so their offsets have gaps.
+COMPACTED = (Topic.POSITIONS, Topic.CHECKPOINTS)
+# Their records govern the present however old they are, so no retention is set on them.
+KEPT_FOR_GOOD = (
+    *(Topic.POLICIES, Topic.KEYS, Topic.ERASURES, Topic.ALERTS, Topic.LABELS, Topic.RESENDS),
+    *COMPACTED,
+)
+
 RECORD_TYPES = {kind.__name__: kind for kinds in RECORDS.values() for kind in kinds}

@@ -1,20 +1,21 @@
 """The last decision of each case, on disk, so that the resolver's memory holds only open cases.
 
-It is a cache of `dispositions`: deleting it costs only the time to read that topic again.
+It is a cache of `dispositions`: deleting it costs only the time to read that topic again. So it
+forgets a decision when retention takes it from there.
 """
 
 import fcntl
 import itertools
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ..schemas import codec
+from ..schemas import codec, times
 from ..schemas.erasures import Erased, Erasure
 from ..schemas.errors import UserError
-from ..schemas.records import Decision, Expiry
+from ..schemas.records import Decision, Expiry, GradesRecord, Plan
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from . import sqlite
@@ -22,13 +23,18 @@ from .private_files import make_state_folder
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS decided (
-    partition INTEGER, case_key TEXT, revision INTEGER, expires_at TEXT, decision BLOB,
-    UNIQUE (partition, case_key));
+    partition INTEGER, case_key TEXT, offset INTEGER, grades_offset INTEGER, expires_at TEXT,
+    decision BLOB, UNIQUE (partition, case_key));
+CREATE INDEX IF NOT EXISTS by_offset ON decided (partition, offset);
 CREATE INDEX IF NOT EXISTS expiring ON decided (partition, expires_at)
     WHERE expires_at IS NOT NULL;
 CREATE TABLE IF NOT EXISTS marks (partition INTEGER PRIMARY KEY, next_offset INTEGER, last TEXT);
 """
+_FORMAT = 1
 _KEYS_A_QUERY = 1000
+# Few enough that no case waits long behind them.
+_PRUNED_AT_ONCE = 4000
+RENEWED_AFTER_S = 3600
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
@@ -44,10 +50,25 @@ def fingerprint(decision: Decision) -> str:
     return f"{decision.id}@{decision.decided_at}"
 
 
+def to_renew(
+    records: Iterable[tuple[int, GradesRecord]], decided: Mapping[str, Decision]
+) -> list[Decision]:
+    """The old decisions of outputs that have come again. The resolver writes each once more, or
+    retention could take it the day after it answered for a new output."""
+    repeats = {one.case_key: one.at for _, one in records if isinstance(one, Plan)}
+    return [
+        last
+        for key, last in decided.items()
+        if key in repeats and times.seconds_between(last.decided_at, repeats[key]) > RENEWED_AFTER_S
+    ]
+
+
 class DecidedIndex:
     def __init__(self, folder: Path, name: str) -> None:
         """Workers that share a folder take a file each."""
         self._erased = Erased()
+        # For each partition, the first offset that `dispositions` still holds.
+        self.starts: Mapping[int, int] = {}
         make_state_folder(folder)
         for slot in itertools.count():
             self._path = path = folder / f"{name}-{slot}.sqlite"
@@ -93,35 +114,52 @@ class DecidedIndex:
         for start in range(0, len(keys), _KEYS_A_QUERY):
             some = keys[start : start + _KEYS_A_QUERY]
             rows = self._database.execute(
-                "SELECT case_key, decision FROM decided "
-                f"WHERE partition = ? AND case_key IN ({','.join('?' * len(some))})",
-                (partition, *some),
+                "SELECT case_key, decision FROM decided WHERE partition = ? AND +offset >= ? "
+                f"AND case_key IN ({','.join('?' * len(some))})",
+                (partition, self.starts.get(partition, 0), *some),
             )
             found.update((key, _decode(decision)) for key, decision in rows)
         return found
 
     def add(
-        self, partition: int, decisions: Sequence[Decision], avro: Iterable[bytes], next_offset: int
+        self,
+        partition: int,
+        decisions: Sequence[Decision],
+        avro: Iterable[bytes],
+        offsets: Sequence[int],
     ) -> None:
-        """`decisions` are the partition's records from where it is indexed up to `next_offset`."""
+        """`decisions` are the partition's next records, from where it is indexed."""
         if self._erased:
             avro = (
                 self._without_text(d) if self._erased.has_case(d.case_key) else data
                 for d, data in zip(decisions, avro, strict=True)
             )
         rows = (
-            (partition, d.case_key, d.revision, d.override and d.override.expires_at, data)
-            for d, data in zip(decisions, avro, strict=True)
+            (partition, d.case_key, n, d.grades_offset, d.override and d.override.expires_at, data)
+            for d, data, n in zip(decisions, avro, offsets, strict=True)
         )
         with sqlite.transaction(self._database):
             self._database.executemany(
-                "INSERT INTO decided VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
-                "revision = excluded.revision, expires_at = excluded.expires_at, "
-                "decision = excluded.decision WHERE excluded.revision > revision",
+                "INSERT INTO decided VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "offset = excluded.offset, grades_offset = excluded.grades_offset, "
+                "expires_at = excluded.expires_at, decision = excluded.decision "
+                # Not by revision, which starts again when a case's decisions have expired.
+                "WHERE excluded.grades_offset >= grades_offset",
                 rows,
             )
-            mark = (partition, next_offset, fingerprint(decisions[-1]))
+            mark = (partition, offsets[-1] + 1, fingerprint(decisions[-1]))
             self._database.execute("REPLACE INTO marks VALUES (?, ?, ?)", mark)
+
+    def prune(self) -> None:
+        """Delete some of the decisions that are before `starts`."""
+        query = (
+            "DELETE FROM decided WHERE rowid IN "
+            "(SELECT rowid FROM decided WHERE partition = ? AND offset < ? LIMIT ?)"
+        )
+        left = _PRUNED_AT_ONCE
+        for partition, start in self.starts.items():
+            if start:
+                left -= self._database.execute(query, (partition, start, left)).rowcount
 
     def erase(self, erasure: Erasure) -> None:
         """Remove the text of its cases, from those indexed now and from any that come."""
@@ -171,5 +209,10 @@ def _open(path: Path) -> sqlite3.Connection:
     database = sqlite.connect(path, page_bytes=4096)
     # So that an erasure needs no VACUUM, which would stall the resolver.
     database.execute("PRAGMA secure_delete = ON")
+    if database.execute("PRAGMA user_version").fetchone() != (_FORMAT,):
+        database.executescript(
+            "DROP TABLE IF EXISTS marks; DROP TABLE IF EXISTS decided;"
+            f"PRAGMA user_version = {_FORMAT}"
+        )
     database.executescript(_SCHEMA)
     return database

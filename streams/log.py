@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from ..schemas.errors import UserError
 from ..schemas.keys import MaskingKey
+from ..schemas.positions import Position
 from ..schemas.records import Case, Decision, GradesRecord, Record
 from ..schemas.topics import Topic
 
@@ -127,6 +128,26 @@ async def records_of(log: Log, topic: Topic, containing: str | None = None) -> l
 async def masking_key(log: Log) -> MaskingKey | None:
     """There is none until something has been graded, nor in a log of format 1."""
     return next(iter(await records_of(log, Topic.KEYS)), None)
+
+
+async def role_positions(log: Log, *roles: str) -> list[dict[int, int]]:
+    """For each role, which must read just one topic: the offset reached in each partition."""
+    logged = await records_of(log, Topic.POSITIONS)
+    return [{one.partition: one.offset for one in logged if _is_of(one, role)} for role in roles]
+
+
+def _is_of(position: Position, role: str) -> bool:
+    """The group and the topic have one prefix, which tells a role from a sink of the same name."""
+    return position.group == f"{position.topic.rpartition('.')[0]}.{role}"
+
+
+async def case_partitions(log: Log) -> int:
+    """How many partitions the cases on Kafka are spread over. Those added later hold none."""
+    async with aclosing(log.read(Topic.POSITIONS)) as reading:
+        async for entries in reading:
+            for count in filter(None, (entry.record.partitions for entry in entries)):
+                return count
+    return min([len(await log.ends(topic)) for topic in (Topic.GRADES, Topic.DISPOSITIONS)])
 
 
 async def first_from(log: Log, topic: Topic, partition: int, offset: int) -> Entry | None:

@@ -18,7 +18,7 @@ from ...streams.kafka.cluster import partition_of
 from ...streams.kafka.lag import committed_offsets
 from ...streams.kafka.log import KafkaLog
 from ...streams.kafka.topics import BY_CASE, admin_client
-from ...streams.log import records_of
+from ...streams.log import case_partitions, records_of
 from .finding import PersonalRecords, Subject
 
 _FROM_CLIENTS = (Topic.OUTPUTS, Topic.OVERRIDES)
@@ -86,7 +86,8 @@ async def _covered(log: KafkaLog, topic: Topic, erased: Erased) -> tuple[int, in
     """How many of the topic's records are erased, and the latest one's timestamp."""
     partitions = None
     if topic in BY_CASE:
-        partitions = {partition_of(turn, log.layout[topic]) for turn in erased.turns}
+        spread = await case_partitions(log)
+        partitions = {partition_of(turn, spread) for turn in erased.turns}
     count = last_ms = 0
     async for batch in log.read_raw(topic, partitions):
         for raw in batch:

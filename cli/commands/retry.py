@@ -54,8 +54,8 @@ def retry(
 ) -> None:
     """Grade incomplete cases again, calling only the graders that are missing.
 
-    Each gets a new revision under its own policy. On Kafka the workers make it, after this
-    command has ended. It exits 3 if something is left that it could not mend.
+    Each gets a new revision under its own policy. On Kafka the workers make it, and this
+    command waits for them. It exits 3 if something is left that it could not mend.
 
     \b
     Examples:

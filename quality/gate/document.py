@@ -16,6 +16,9 @@ from .gating import Assessment
 from .pass_bound import Bound, Correction
 
 _NAMES = {
+    "frozen": "freeze",
+    "lost": "lost records",
+    "monitor_silent": "monitor",
     "no_data": "data",
     "vetoes": "vetoes",
     "veto_rate": "veto rate",
@@ -75,6 +78,8 @@ class GateResult(Struct, kw_only=True):
     unreadable: int
     skipped: dict[str, int]
     not_taken_in: int
+    lost: int
+    expired: int
     screened: int
     slices: dict[str, dict[str, dict[str, int]]]
     correction: Correction
@@ -96,6 +101,8 @@ def gate_result(found: Assessment) -> GateResult:
         unreadable=evidence.unreadable,
         skipped=dict(evidence.skipped),
         not_taken_in=evidence.not_taken_in,
+        lost=found.lost,
+        expired=found.noted["expired"],
         screened=evidence.screened,
         slices={_slice(part) or "": {"cases": _counts(part)} for part in evidence.parts[1:]},
         correction=found.correction,
@@ -111,7 +118,7 @@ def _counts(part: GatePart) -> dict[str, int]:
 def _blockers(found: Assessment) -> Iterator[tuple[str, str, str]]:
     """The code, name and message of each cause that shuts the gate whatever the cases show."""
     for freeze in found.freezes:
-        yield freeze.code, "freeze" if freeze.code == "frozen" else "monitor", freeze.message
+        yield freeze.code, _NAMES[freeze.code], freeze.message
     if found.is_unfinished:
         message = "The run is still going, or was killed. Let it finish, or run it again."
         yield "unfinished_run", "run", message
@@ -295,6 +302,8 @@ def _notes(found: Assessment) -> Iterator[str]:
             f"{noted['earlier_vetoes']:,} of them vetoed. The vetoes of any that is still deciding "
             "do count."
         )
+    if noted["expired"]:
+        yield f"Not counted: {counted(noted['expired'], 'older decision')} that had expired."
     if noted["overridden"]:
         yield f"Passed by a person's override: {counted(noted['overridden'], 'case')}."
     if noted["unmeasured"]:

@@ -17,7 +17,7 @@ from ...analytics.model import ReadModel, current_model, ignore_progress
 from ...policy.contract import Contract, ContractSpec
 from ...policy.file import Gate
 from ...policy.logged import logged_graders
-from ...schemas.alerts import FREEZE, Alert
+from ...schemas.alerts import FREEZE, LOST, Alert
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
 from ...streams.contract_files import load_contract, logged_contract, origin_of
@@ -71,13 +71,16 @@ class Assessment:
     blind_spots: list[BlindSpot]
     freezes: list[FreezeReason] = field(default_factory=list)
     findings: list[GateFinding] = field(default_factory=list)
+    # The records that retention removed unread, and that nobody has dismissed.
+    lost: int = 0
     correction: Correction = "none"
     why_no_calibration: str = ""
     # The monitor's last freeze, from which the bound begins again.
     change: Alert | None = None
     vetoed_ids: list[str] = field(default_factory=list)
     failed_ids: list[str] = field(default_factory=list)
-    # Passes that are "overridden" or "unmeasured"; of other contracts, "earlier(_vetoes)".
+    # Passes that are "overridden" or "unmeasured"; of other contracts, "earlier(_vetoes)";
+    # and decisions that have "expired".
     noted: Counter[str] = field(default_factory=Counter)
     # The required graders that applied to none of the candidate's cases.
     unapplied: list[str] = field(default_factory=list)
@@ -110,7 +113,9 @@ async def assess(
         found.correction = "calibration" if odds_missed else "audit"
     found.findings = list(findings_of(found.gate, found.evidence, found.correction, odds_missed))
     # Read again, so that a freeze set during the update is seen.
-    found.freezes = await freeze_reasons(log, await AlertHistory.of(log), contract.file.sentinels)
+    alerts = await AlertHistory.with_losses(log)
+    found.freezes = await freeze_reasons(log, alerts, contract.file.sentinels)
+    found.lost = alerts.lost_records
     return found
 
 
@@ -134,9 +139,9 @@ def _counted(
     current = model.deployments.current or wanted
     every = model.cases(candidate)
     cases = every.having(lambda case: case.is_pending or case.versions == current)
-    # Workers with other files may still be deciding a part of the traffic.
-    since_switch = every.decided().received(model.deployments.switched_at, None).profiles()
-    deciding = {current, *(case.versions for case in since_switch)}
+    # Workers with other files, such as a canary, may have decided a part of its traffic.
+    beside = every.decided().received(model.deployments.current_since, None).profiles()
+    deciding = {current, *(case.versions for case in beside)}
     live = every.decided().having(lambda case: case.versions in deciding)
     earlier = every.decided().having(lambda case: case.versions != current)
     vetoed = live.having(lambda case: case.vetoed)
@@ -181,7 +186,7 @@ def _counted(
         change=change,
         vetoed_ids=example_ids(vetoed),
         failed_ids=example_ids(failed),
-        noted=_worth_noting(cases, earlier),
+        noted=_worth_noting(cases, earlier) + Counter(expired=model.expired_decisions),
         unapplied=[one.grader for one in never_applied(rules, cases.decided().profiles())],
     )
 
@@ -233,7 +238,11 @@ def _slices_to_clear(gate: Gate, asked: GateQuestion) -> dict[str, list[str]]:
 def _last_change(alerts: AlertHistory, candidate: Candidate) -> Alert | None:
     """The monitor's last freeze. A person's does not count, or it could erase failures."""
     frozen = (freeze.alert for freeze in alerts.freezes.values())
-    changes = [alert for alert in frozen if alert.kind != FREEZE and candidate.has_time(alert.at)]
+    changes = [
+        alert
+        for alert in frozen
+        if alert.kind not in (FREEZE, LOST) and candidate.has_time(alert.at)
+    ]
     return max(changes, key=lambda alert: alert.at, default=None)
 
 

@@ -27,6 +27,7 @@ from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, KafkaRecord
 from ...streams.kafka.log import KafkaLog
+from ...streams.kafka.losses import log_losses
 from ...streams.kafka.publisher import ProducerRecord, Publisher
 from ...streams.log import Entry
 from ...streams.repeats import Repeats
@@ -149,7 +150,9 @@ class ActiveMonitor:
         is_first_try = True
         while True:
             try:
-                return times.now(), await probe(self._kafka)
+                now, found = times.now(), await probe(self._kafka)
+                await log_losses(self._kafka, self._publisher, found.overtaken)
+                return now, found
             except (UserError, KafkaError, TimeoutError) as error:
                 if is_first_try:
                     log.warning("The monitor cannot see the other roles, and waits: %s", error)

@@ -1,14 +1,15 @@
 """Asks Kafka what waits for the other roles. It works when no worker has them, too."""
 
-import time
 from contextlib import aclosing
 from typing import NamedTuple
 
 from aiokafka import TopicPartition
 
+from ...schemas.times import now_ms
 from ...schemas.topics import Topic
 from ...streams.kafka.lag import INPUTS, committed_offsets, held_offsets
 from ...streams.kafka.log import KafkaLog
+from ...streams.kafka.losses import Input
 from ...streams.kafka.topics import admin_client
 from ...streams.log import records_of
 from .backlogs import Oldest
@@ -21,6 +22,8 @@ class Probe(NamedTuple):
     waiting: dict[str, dict[int, int]]
     # Judges finish their requests out of order, so their backlog is told by age instead.
     oldest_request: Oldest | None
+    # A role's offset in each partition where retention has removed what came next.
+    overtaken: dict[Input, int]
 
 
 async def probe(log: KafkaLog) -> Probe:
@@ -32,7 +35,9 @@ async def probe(log: KafkaLog) -> Probe:
     async with admin_client(log.cluster) as admin:
         # The ends first, so that what arrives meanwhile does not count as waiting.
         held = await held_offsets(log, [tp for some in partitions.values() for tp in some], None)
-        assigned = [(role, tp) for role in INPUTS for tp in partitions[INPUTS[role]] if held[tp]]
+        assigned = [
+            (role, tp) for role in INPUTS for tp in partitions[INPUTS[role]] if held[tp].stop
+        ]
         done = dict(await committed_offsets(admin, prefix, {role for role, _ in assigned}))
     if any(place not in done for place in assigned):
         # Kafka forgets the offsets of a group that has been away for a week.
@@ -45,7 +50,8 @@ async def probe(log: KafkaLog) -> Probe:
             waiting[role][tp.partition] = first
     requests = waiting.pop("judges")
     decisions = {tp.partition: held[tp] for tp in partitions[Topic.DISPOSITIONS]}
-    return Probe(decisions, waiting, await _oldest(log, requests) if requests else None)
+    overtaken = {one: at for one in assigned if (at := done.get(one, 0)) < held[one[1]].start}
+    return Probe(decisions, waiting, await _oldest(log, requests) if requests else None, overtaken)
 
 
 async def _oldest(log: KafkaLog, firsts: dict[int, int]) -> Oldest | None:
@@ -55,7 +61,7 @@ async def _oldest(log: KafkaLog, firsts: dict[int, int]) -> Oldest | None:
             for raw in batch:
                 if raw.partition not in heads:
                     case_key = (raw.key or b"")[:32].decode(errors="replace")
-                    heads[raw.partition] = Oldest(time.time() - raw.timestamp / 1000, case_key)
+                    heads[raw.partition] = Oldest((now_ms() - raw.timestamp) / 1000, case_key)
             if len(heads) == len(firsts):
                 break
     return max(heads.values(), default=None)

@@ -214,6 +214,8 @@ def _changes(found: Report) -> Iterator[TextTable]:
 
 def _notes(found: Report) -> Iterator[str]:
     yield from (freeze.message for freeze in found.freezes)
+    if found.expired:
+        yield f"Not counted: {counted(found.expired, 'older decision')} that had expired."
     if found.plumbing:
         yield _line(found.plumbing)
     if found.unfinished:

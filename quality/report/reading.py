@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...analytics.alerts import AlertHistory
 from ...analytics.backlog import lag_of
 from ...analytics.cache import OnProgress
 from ...analytics.candidate import Candidate
@@ -30,7 +31,8 @@ async def read_report(
     async with current_model(log, folder, on_progress) as model:
         *others, period = periods_of(model, candidate)
         summary, marks, cases = period.summary, period.marks(), model.cases(candidate)
-        freezes = await freeze_reasons(log, model.alerts, model.deployments.sentinels)
+        alerts = await AlertHistory.with_losses(log)
+        freezes = await freeze_reasons(log, alerts, model.deployments.sentinels)
         # A tally has no slices, and no graders' versions.
         is_tallied = not (others or candidate.slices)
         return result.Report(
@@ -40,7 +42,9 @@ async def read_report(
             other_periods=[_span(model, one) for one in others],
             changes=[one for one in model.timeline.milestones if candidate.has_time(one.at)],
             freezes=[result.FreezeNotice(one.code, one.message) for one in freezes],
-            alerts=list(model.alerts.open.values()),
+            alerts=[*alerts.open.values(), *alerts.losses()],
+            lost=alerts.lost_records,
+            expired=model.expired_decisions,
             cases=summary.total.cases,
             outputs=round(summary.total.weight),
             screened=model.screened(period.policy_digest, candidate) if is_tallied else 0,

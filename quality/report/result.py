@@ -110,6 +110,9 @@ class Report(Struct, kw_only=True):
     changes: list[Milestone]
     freezes: list[FreezeNotice]
     alerts: list[Alert]
+    # What retention removed: unread records that nobody has dismissed, and decisions.
+    lost: int
+    expired: int
     # From here to `feedback`, each figure is of `period`.
     cases: int
     outputs: int

@@ -41,7 +41,7 @@ class StoreLog(Log):
         return self.store.runs()[0].started_at
 
     async def starts(self, topic: Topic) -> dict[int, int]:
-        return dict.fromkeys(await self.ends(topic), 0)
+        return {run: self.store.start(run, topic) for run in await self.ends(topic)}
 
     async def ends(self, topic: Topic) -> dict[int, int]:
         if topic in OF_NO_RUN:

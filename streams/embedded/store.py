@@ -33,6 +33,8 @@ _RUN = 1 << 40
 # The partition of the topics that all runs share.
 NO_RUN = 0
 OF_NO_RUN = (Topic.KEYS, Topic.ERASURES, Topic.MASKED_FEEDBACK)
+# The kind of an empty first row, whose count is of the records that retention has removed.
+_REMOVED = "Removed"
 _PAGE_BYTES = 256 * 1024
 
 encode = msgspec.json.Encoder().encode
@@ -114,6 +116,22 @@ class Store:
                 if (new := list(map(change, old))) != old:
                     update = f'UPDATE "{topic}" SET body = ? WHERE id = ?'
                     self.database.execute(update, (_packed(new), row))
+
+    def remove_before(self, run: int, topic: Topic, stop: int) -> None:
+        """For retention alone, inside a transaction. Later records keep their offsets."""
+        base, kept = run * _RUN, self.page(run, topic, stop, self.end(run, topic))
+        query = f'SELECT max(id + count) FROM "{topic}" WHERE id >= ? AND id < ?'
+        (end,) = self.database.execute(query, (base, base + stop)).fetchone()
+        self.database.execute(f'DELETE FROM "{topic}" WHERE id >= ? AND id < ?', (base, end))
+        rows = [(base, stop, _REMOVED, _packed([]))]
+        # The rest of a block that begins before `stop`.
+        if rest := [entry.record for entry in kept[: end - base - stop]]:
+            rows.append((base + stop, len(rest), type(rest[0]).__name__, _packed(rest)))
+        self.database.executemany(f'INSERT INTO "{topic}" VALUES (?, ?, ?, ?)', rows)
+
+    def start(self, run: int, topic: Topic) -> int:
+        query = f'SELECT count FROM "{topic}" WHERE id = ? AND kind = ?'
+        return (self.database.execute(query, (run * _RUN, _REMOVED)).fetchone() or [0])[0]
 
     def end(self, run: int, topic: Topic) -> int:
         query = f'SELECT id + count FROM "{topic}" WHERE id >= ? AND id < ? ORDER BY id DESC'

@@ -19,7 +19,7 @@ _FAILOVER_S = 30
 _REPLICAS = 3
 _MIB = 1024 * 1024
 # Managed clusters forbid or cap these, and none of them decides which records are kept.
-_NEGOTIABLE = ("max.message.bytes", "segment.ms", "min.insync.replicas")
+_NEGOTIABLE = ("max.message.bytes", "segment.ms", "min.insync.replicas", "message.timestamp.type")
 _DISLIKED = (
     errors.PolicyViolationError,
     errors.InvalidConfigurationError,

@@ -41,6 +41,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         return new_consumer(
             self.app.cluster,
             group_id=self.app.flow.group,
+            client_id=self.app.client_id,
             auto_offset_reset="earliest",
             fetch_max_wait_ms=_FETCH_WAIT_MS,
             max_partition_fetch_bytes=_FETCH_BYTES,
@@ -137,8 +138,10 @@ class BatchApp(faust.App):
     class BootStrategy(faust.App.BootStrategy):  # pyright: ignore[reportIncompatibleVariableOverride]
         enable_kafka_producer = False
 
-    def __init__(self, cluster: Cluster, topic_names: list[str], flow: Flow) -> None:
-        self.cluster, self.flow = cluster, flow
+    def __init__(
+        self, cluster: Cluster, topic_names: list[str], flow: Flow, client_id: str = "vetoline"
+    ) -> None:
+        self.cluster, self.flow, self.client_id = cluster, flow, client_id
         super().__init__(
             flow.group,
             broker=[f"kafka://{address}" for address in cluster.address.split(",")],

@@ -4,8 +4,9 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 
-from aiokafka import TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from ...readers.traces.steps import is_call
@@ -14,6 +15,7 @@ from ...schemas.spans import Receipt, Span
 from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
 from ..log import records_of
+from .clock import LOG_APPEND_TIME
 from .consumers import consumer_of
 from .log import KafkaLog
 from .topics import admin_client
@@ -26,6 +28,7 @@ INPUTS = {
     "resolver": Topic.GRADES,
 }
 _COMMIT_WAIT_S = 5
+_READ_WAIT_S = 5
 
 
 async def lag_by_role(log: KafkaLog) -> dict[str, int]:
@@ -67,7 +70,6 @@ async def _open_traces(log: KafkaLog, until: Timestamp | None) -> int:
 async def _lag(
     log: KafkaLog, roles: Collection[str], until: Timestamp | None, wait_s: float
 ) -> dict[str, int]:
-    """A role that reads a user's topic is named `intake.TOPIC`."""
     prefix = f"{log.cluster.prefix}."
     # They outlive the offsets of an idle group.
     positions = {
@@ -75,8 +77,7 @@ async def _lag(
         for one in await records_of(log, Topic.POSITIONS)
     }
     async with admin_client(log.cluster) as admin:
-        groups = [name for name, *_ in await admin.list_consumer_groups()]
-        attached = [g.removeprefix(prefix) for g in groups if g.startswith(f"{prefix}intake.")]
+        attached = await attached_roles(admin, prefix)
         inputs = {
             (role, TopicPartition(log.cluster.name(INPUTS[role]), partition))
             for role in roles
@@ -94,6 +95,12 @@ async def _lag(
             if not lag.total() or time.monotonic() >= deadline:
                 return dict(lag)
             await asyncio.sleep(0.2)
+
+
+async def attached_roles(admin: AIOKafkaAdminClient, prefix: str) -> list[str]:
+    """Those that read a user's topic, each named `intake.TOPIC`."""
+    groups = (name for name, *_ in await admin.list_consumer_groups())
+    return [name.removeprefix(prefix) for name in groups if name.startswith(f"{prefix}intake.")]
 
 
 async def committed_offsets(
@@ -119,15 +126,40 @@ async def committed_offsets(
 async def held_offsets(
     log: KafkaLog, partitions: Collection[TopicPartition], until: Timestamp | None
 ) -> dict[TopicPartition, range]:
-    """Each partition's range of offsets, up to the first record written after `until`."""
+    """Each partition's range of offsets, up to the first record that the broker stamped after
+    `until`. A producer's stamp may be wrong, so it ends no range."""
     if not partitions:
         return {}
     # Committed outputs may wait behind an open transaction, so the ends are not those of a reader.
-    async with consumer_of(log.cluster, isolation_level="read_uncommitted") as consumer:
+    async with consumer_of(
+        log.cluster,
+        isolation_level="read_uncommitted",
+        max_partition_fetch_bytes=1,
+        fetch_max_wait_ms=10,
+    ) as consumer:
         starts = await consumer.beginning_offsets(list(partitions))
         ends = await consumer.end_offsets(list(partitions))
         if until:
             until_ms = max(0, epoch_ms(until))
             later = await consumer.offsets_for_times(dict.fromkeys(partitions, until_ms))
-            ends |= {partition: first.offset for partition, first in later.items() if first}
+            firsts = {partition: first.offset for partition, first in later.items() if first}
+            ends |= await _stamped_by_broker(consumer, firsts)
     return {partition: range(starts[partition], ends[partition]) for partition in partitions}
+
+
+async def _stamped_by_broker(
+    consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]
+) -> dict[TopicPartition, int]:
+    """Those of the offsets whose records have the broker's time."""
+    found = {}
+    if offsets:
+        consumer.assign(list(offsets))
+    for partition, offset in offsets.items():
+        consumer.seek(partition, offset)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_READ_WAIT_S):
+            for partition, offset in offsets.items():
+                if (await consumer.getone(partition)).timestamp_type == LOG_APPEND_TIME:
+                    found[partition] = offset
+                consumer.pause(partition)
+    return found

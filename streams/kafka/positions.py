@@ -24,7 +24,7 @@ class Positions:
         self._written: dict[str, Position] = {}
 
     async def require_same_partitions(self) -> None:
-        """Refuse topics whose partition count has changed. The first worker logs the count."""
+        """Refuse topics whose partition count has changed, and log the count."""
         prefix = self._log.cluster.prefix
         counts = {one.partitions for one in await self._read()} - {None}
         if others := counts - {self._partitions}:
@@ -32,12 +32,11 @@ class Positions:
                 f'The topics under "{prefix}" had {others.pop()} partitions and now have '
                 f"{self._partitions}, so a case's records would no longer meet. {NEW_PREFIX_CURE}"
             )
-        if not counts:
-            grades = self._log.cluster.name(Topic.GRADES)
-            count = self._partitions
-            await self._publish(
-                [Position(group=prefix, topic=grades, partition=0, offset=0, partitions=count)]
-            )
+        # At every start, since this write also gives the worker the broker's time.
+        grades, count = self._log.cluster.name(Topic.GRADES), self._partitions
+        await self._publish(
+            [Position(group=prefix, topic=grades, partition=0, offset=0, partitions=count)]
+        )
 
     async def write(self, commits: Iterable[tuple[str, Commit]]) -> None:
         """Log each group's commit, unless it is logged already."""

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
+from time import monotonic
 from typing import Any, NamedTuple, Self
 
 import msgspec
@@ -21,6 +22,7 @@ from ...schemas.records import Case, DeadLetter, Record
 from ...schemas.spans import TraceRecord
 from ...schemas.topics import Topic
 from .client import with_failover
+from .clock import LOG_APPEND_TIME, follow_broker
 from .cluster import MESSAGE_BYTES_MAX, Cluster, partition_of
 from .refusals import InvalidRecord, UnsupportedCompression, words_of
 from .topics import BY_CASE, Layout
@@ -185,7 +187,10 @@ class Publisher:
                 count, size = batch.record_count(), batch.size()
                 if size > self._bytes_max:
                     raise _TooLarge
+                sent_at = monotonic()
                 written = await (await producer.send_batch(batch, name, partition=partition))
+                if written.timestamp_type == LOG_APPEND_TIME:
+                    follow_broker(written.timestamp, monotonic() - sent_at)
                 return count, written.offset + count
             except (errors.KafkaError, OSError) as error:
                 cause, is_current = words_of(type(error)), producer is self._producer

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from ...readers import Mapping, read_message, read_value, skips
 from ...readers.confluent import Framed, SchemaId, WriterSchema, unframed
@@ -13,10 +14,11 @@ from ...schemas import codec
 from ...schemas.cases import dead_letter, make_case
 from ...schemas.errors import Unreadable
 from ...schemas.records import Case, Output, Skipped
-from ...schemas.times import Timestamp
+from ...schemas.times import Timestamp, from_epoch_ms
 from ..schema_registry import SchemaRegistry
 from ..totals import unseen_in
 from .assignments import KafkaRecord, position_of
+from .clock import LOG_APPEND_TIME
 from .sending import sent_case
 
 
@@ -33,12 +35,15 @@ class TopicReader:
         # An id that the registry lacks is asked for once a batch: it may yet arrive there.
         schemas: dict[SchemaId, WriterSchema | Unreadable] = {}
         for raw in records:
-            data, position = raw.value, position_of(raw)
+            data, position, first = raw.value, position_of(raw), len(results)
+            # The broker's stamp where there is one, since a producer's may be anything.
+            at = from_epoch_ms(raw.timestamp) if raw.timestamp_type == LOG_APPEND_TIME else now
             try:
                 if data is None:
                     own[skips.TOMBSTONE] += 1
-                elif case := sent_case(raw, now):
+                elif case := sent_case(raw, at):
                     results.append(case)
+                    continue
                 elif framed := unframed(data, raw.headers):
                     value = (await self._schema(framed, schemas)).decode(framed.body)
                     results += read_value(value, position, now, self.mapping, own)
@@ -48,6 +53,9 @@ class TopicReader:
                     results += read_message(data, position, now, self.mapping, own)
             except Unreadable as problem:
                 results.append(dead_letter(problem, data or b"", position, STAGE, now))
+            for n in range(first, len(results)):
+                if isinstance(found := results[n], Case):
+                    results[n] = replace(found, received_at=at)
             if own:
                 results += unseen_in(own, [position, raw.timestamp], now)
                 skipped.update(own)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from aiokafka import errors
 
 from ...schemas.errors import UserError, did_you_mean
-from ...schemas.topics import Topic
+from ...schemas.topics import COMPACTED, Topic
 from .admin import Admin
 from .client import with_failover
 from .cluster import MESSAGE_BYTES_MAX, Cluster
@@ -98,8 +98,10 @@ def settings_of(topic: Topic) -> dict[str, str]:
         "max.message.bytes": str(MESSAGE_BYTES_MAX),
         "retention.ms": str(_SEVEN_DAYS_MS if topic in _SHORT_LIVED else -1),
         "cleanup.policy": "delete",
+        # Windows and retention then go by the broker's clock, whatever a client's says.
+        "message.timestamp.type": "LogAppendTime",
     }
-    if topic in (Topic.POSITIONS, Topic.CHECKPOINTS):
+    if topic in COMPACTED:
         # The segment being written is never compacted, and a starting worker reads it all.
         settings |= {"cleanup.policy": "compact", "segment.ms": str(_TEN_MINUTES_MS)}
     return settings

@@ -13,6 +13,7 @@ from .batches import BatchApp
 from .cluster import Cluster
 from .flow import Flow
 from .log import KafkaLog
+from .losses import LossWatch
 from .positions import Positions
 from .publisher import Publisher
 from .roles.base import Context, Options, Role
@@ -52,11 +53,14 @@ class Worker:
         )
         self.roles = [group for role in roles for group in role.groups(self.context)]
         self._positions = Positions(self.context.log, self.context.publisher)
+        self._losses = LossWatch(self.context.log, self.context.publisher)
         self.apps: dict[Role, BatchApp] = {}
         for role in self.roles:
             group = f"{cluster.prefix}.{role.name}"
             resume = partial(self._positions.offsets, group)
-            self.apps[role] = BatchApp(cluster, role.topic_names(), Flow(group, resume))
+            self.apps[role] = BatchApp(
+                cluster, role.topic_names(), Flow(group, resume), role.client_id
+            )
         # Set for as long as the broker does not answer.
         self.outage = asyncio.Event()
         self.ready = asyncio.Event()
@@ -112,6 +116,7 @@ class Worker:
                 try:
                     async with turn:
                         if ours := [batch for batch in batches if not batch.assignment.revoked]:
+                            await self._losses.see(role.name, ours)
                             await role.handle(ours)
                             role.progressed_at = time.time()
                 except (Exception, asyncio.CancelledError) as error:

@@ -8,8 +8,6 @@ import subprocess
 from contextlib import closing, suppress
 
 import pytest
-from aiokafka import TopicPartition
-from aiokafka.admin import RecordsToDelete
 
 from support.commands import wait_until
 from support.console import ROLES, Console
@@ -23,7 +21,6 @@ from vetoline.console.text_index import TextIndex
 from vetoline.schemas.labels import make_label
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.local import LocalKafka, free_port
-from vetoline.streams.kafka.topics import admin_client
 
 LEAK = output("leak", PLANTED_KEY)
 MANY = 80_000
@@ -178,17 +175,3 @@ def test_another_cluster_at_the_same_address_with_the_same_prefix_is_read_anew(r
             assert codes(release.gate()) == reasons
         finally:
             kafka.stop()
-
-
-def test_what_retention_has_removed_is_no_longer_counted(release, topics):
-    async def empty(topic):
-        name, ends = topics.cluster.name(topic), await topics.log.ends(topic)
-        async with admin_client(topics.cluster) as admin:
-            await admin.delete_records(
-                {TopicPartition(name, n): RecordsToDelete(ends[n]) for n in ends}
-            )
-
-    decide(release, outputs("c", 3))
-    for topic in (Topic.CASES, Topic.DISPOSITIONS):
-        asyncio.run(empty(topic))
-    assert codes(release.gate()) == ["no_data"]

@@ -3,13 +3,12 @@
 import asyncio
 import json
 
-from aiokafka import TopicPartition
-from aiokafka.admin import RecordsToDelete
 from msgspec.structs import replace
 
 from support.auditing import all_records
 from support.commands import wait_until
 from support.contracts import CHECKS, JUDGES, output, policy, write_contract
+from support.expiring import ends, expire
 from support.grading import NOW, PLANTED_KEY
 from support.judge_server import failure
 from support.receiver import Receiver
@@ -26,22 +25,6 @@ OK = {"output_text": "Hello.", "output_tools": []}
 
 def put(topics, *rows):
     topics.put("outputs", [json.dumps(row).encode() for row in rows])
-
-
-def ends(topics, topic):
-    return asyncio.run(topics.log.ends(Topic(topic)))
-
-
-def remove_before(topics, topic, offsets):
-    """What retention does."""
-
-    async def remove():
-        name = topics.cluster.name(Topic(topic))
-        wanted = {TopicPartition(name, p): RecordsToDelete(o) for p, o in offsets.items()}
-        async with admin_client(topics.cluster) as admin:
-            await admin.delete_records(wanted)
-
-    asyncio.run(remove())
 
 
 def make_anew(topics, topic):
@@ -100,12 +83,12 @@ def test_an_archive_keeps_within_reach_what_retention_takes(project, topics):
     topics.wait_for("grades", 14)
     assert worker.stop() == 0
 
-    remove_before(topics, "grades", old["grades"])
+    expire(topics, "grades", old["grades"])
     proof = project.json("replay")
     assert (proof["checked"], proof["out_of_reach"], proof["removed"]) == (4, 9, {"grades": 8})
     assert "out of reach" in project.run("replay", "old2", exits=3).stdout
     for topic in ("cases", "dispositions"):
-        remove_before(topics, topic, old[topic])
+        expire(topics, topic, old[topic])
     proof = project.json("replay")
     assert (proof["checked"], proof["differences"]) == (4, [])
 

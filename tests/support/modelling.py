@@ -41,6 +41,8 @@ class Modelled:
         self.store = Store(folder, create=True)
         self.log = StoreLog(self.store, self.store.begin_run(NOW))
         self.log.host = host
+        if host == "kafka":
+            self.log.across_runs = lambda: self.log
         self.model = self.new_model()
 
     def new_model(self, name=""):

@@ -65,6 +65,8 @@ class Role(ABC):
 
     name: str
     topics: tuple[Topic, ...]
+    # What the broker shows of this member of its group.
+    client_id = "vetoline"
 
     def __init__(self, context: Context) -> None:
         self.context = context

@@ -1,15 +1,28 @@
 """The `checks` role: `cases` to plans on `grades`, and to `judge-requests`."""
 
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from typing import Any
+
+from aiokafka.errors import KafkaError
+
 from ....schemas import jsontext, times
 from ....schemas.cases import require_whole
 from ....schemas.keys import MaskingKey, new_key
 from ....schemas.records import Case, Definition
+from ....schemas.times import Timestamp
 from ....schemas.topics import Topic
 from ...log import masking_key, records_of
 from ...stages.checks import check_cases, replacements_in
-from ..assignments import KafkaRecord, RecordBatch
+from ..assignments import Assignment, KafkaRecord, RecordBatch
+from ..cluster import BrokerAway
 from ..log import once_reachable
+from ..topics import admin_client
 from .base import Context, Role
+
+# A worker joins its group within this time of logging its contract.
+_JOIN_S = 60
 
 
 class Checks(Role):
@@ -20,15 +33,46 @@ class Checks(Role):
         super().__init__(context)
         self._contract = context.options.contract()
         self._key: MaskingKey | None = None
+        self._digests = _timeless(self._contract.definitions(times.now()))
+        self.client_id = f"vetoline-{jsontext.digest(self._digests)[:12]}"
+        self._assignments: set[Assignment] = set()
+        self._looked_at = time.monotonic()
 
     async def start(self) -> None:
         """The resolver finds a plan's policy in the log, so it must be there before any plan."""
         logged = await once_reachable(lambda: records_of(self.context.log, Topic.POLICIES))
-        definitions = self._contract.definitions(times.now())
-        # The last policy logged is the current one, and it follows its own graders.
-        if _timeless(logged[-len(definitions) :]) != _timeless(definitions):
-            await self.publish(Topic.POLICIES, definitions)
+        if not self._is_last(logged):
+            await self.publish(Topic.POLICIES, self._contract.definitions(times.now()))
         self._key = await logged_key(self.context)
+
+    async def tick(self, assignments: Collection[Assignment]) -> None:
+        """Look after each rebalance, and now and then for a worker that never joined."""
+        is_rebalanced = bool(assignments) and set(assignments) != self._assignments
+        if is_rebalanced or time.monotonic() > self._looked_at + _JOIN_S:
+            self._assignments, self._looked_at = set(assignments), time.monotonic()
+            older_than = "~" if is_rebalanced else times.after(times.now(), -_JOIN_S)
+            self.context.spawn(self._become_current(older_than))
+
+    async def _become_current(self, older_than: Timestamp) -> None:
+        """Log this contract again if a later one, such as a canary's, has no worker any more."""
+        with suppress(BrokerAway, KafkaError):
+            logged = await records_of(self.context.log, Topic.POLICIES)
+            if self._is_last(logged) or any(one.at >= older_than for one in logged[-1:]):
+                return
+            if await self._members() == {self.client_id}:
+                await self.publish(Topic.POLICIES, self._contract.definitions(times.now()))
+
+    def _is_last(self, logged: list[Definition]) -> bool:
+        """The last policy logged is the current one, and it follows its own graders."""
+        return _timeless(logged[-len(self._digests) :]) == self._digests
+
+    async def _members(self) -> set[str]:
+        """The client ids in this role's group, each of which stands for a contract."""
+        cluster = self.context.log.cluster
+        async with admin_client(cluster) as admin:
+            (found,) = await admin.describe_consumer_groups([f"{cluster.prefix}.{self.name}"])
+        groups: Any = found.groups  # pyright: ignore[reportAttributeAccessIssue]
+        return {client_id for group in groups for _, client_id, *_ in group[5]}
 
     def require_usable(self, record: Case, raw: KafkaRecord) -> None:
         require_whole(record)

@@ -1,5 +1,6 @@
 """The `resolver` role: folds `grades` into `dispositions` and `reviews`, and keeps the time."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.records import DeadLetter, Decision, Expiry, GradesRecord, Plan, Timeout
 from ....schemas.topics import Topic
-from ...decided import DecidedIndex, IndexedTo, fingerprint
+from ...decided import DecidedIndex, IndexedTo, fingerprint, to_renew
 from ...log import records_of
 from ..assignments import Assignment, KafkaRecord, RecordBatch
 from ..cluster import from_newer_release, partition_of
@@ -25,6 +26,7 @@ from .base import Context, Options, Role
 
 # The largest plan: its grades, and then its excerpt and metadata.
 _RECORD_BYTES_MAX = GRADES_BYTES_MAX + 1024 * 1024
+_RETENTION_POLL_S = 5
 
 
 @dataclass
@@ -60,6 +62,16 @@ class ResolverRole(Role):
 
     async def start(self) -> None:
         self.context.spawn(self._follow_erasures())
+        self.context.spawn(self._follow_retention())
+
+    async def _follow_retention(self) -> None:
+        while True:
+            await asyncio.sleep(_RETENTION_POLL_S)
+            await self._note_starts()
+
+    async def _note_starts(self) -> None:
+        starts = partial(self.context.log.starts, Topic.DISPOSITIONS)
+        self._index.starts = await once_reachable(starts)
 
     async def _follow_erasures(self) -> None:
         async def follow() -> None:
@@ -76,6 +88,7 @@ class ResolverRole(Role):
     async def tick(self, assignments: Collection[Assignment]) -> None:
         with self._index.deleted_if_damaged():
             await self._announce_due(assignments)
+            self._index.prune()
 
     async def stop(self) -> None:
         self._index.close()
@@ -99,13 +112,15 @@ class ResolverRole(Role):
         avro = {decision.id: codec.encode(decision) for decision in decisions}
         messages = [ProducerRecord(decision.case_key, avro[decision.id]) for decision in decisions]
         ends = await self.context.publisher.send(Topic.DISPOSITIONS, messages)
-        self.context.counts.update(("decisions", d.disposition) for d in decisions)
         for batch in batches:
             assignment, made = batch.assignment, results[batch.assignment].decisions
             if made:
                 end = ends[assignment.partition]
                 if self._index.indexed_to(assignment.partition).next_offset + len(made) == end:
-                    self._index.add(assignment.partition, made, (avro[d.id] for d in made), end)
+                    encoded = (avro[d.id] for d in made)
+                    self._index.add(
+                        assignment.partition, made, encoded, range(end - len(made), end)
+                    )
                 else:  # A retry, or a worker that has lost the partition, has written too.
                     await self._catch_up([assignment.partition])
             assignment.commit_limit = assignment.state.resolver.oldest_open_offset()
@@ -134,6 +149,11 @@ class ResolverRole(Role):
         assignment = batch.assignment
         records = await self.decode(batch, Topic.GRADES)
         decided = self._index.last_decisions(assignment.partition, {r.case_key for _, r in records})
+        if decided:
+            # A repeat must not be passed over for a decision that nobody can read any more.
+            await self._note_starts()
+            decided = self._index.last_decisions(assignment.partition, decided)
+        known = set(decided)
         named = [*(r for _, r in records if isinstance(r, Plan)), *decided.values()]
         if any(one.policy.digest not in self._policies for one in named):
             await self._load_policies()
@@ -151,6 +171,9 @@ class ResolverRole(Role):
         resolved = resolver.fold(records, decided)
         self.context.counts.update({("dropped", why): n for why, n in resolver.dropped.items()})
         resolver.dropped.clear()
+        self.context.counts.update(("decisions", d.disposition) for d in resolved.decisions)
+        if known:
+            resolved.decisions += to_renew(records, {key: decided[key] for key in known})
         return resolved
 
     def _has_policy(self, record: GradesRecord, decided: dict[str, Decision]) -> bool:
@@ -205,7 +228,7 @@ class ResolverRole(Role):
                     if partition not in unproven:
                         found = [entry.record for entry in own]
                         avro = map(codec.encode, found)
-                        self._index.add(partition, found, avro, own[-1].offset + 1)
+                        self._index.add(partition, found, avro, [entry.offset for entry in own])
         for partition in unproven:
             self._index.forget(partition)
         return list(unproven)

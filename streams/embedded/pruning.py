@@ -1,0 +1,60 @@
+"""Removes old runs from a store's file, but for what still governs the present."""
+
+from msgspec.structs import replace
+
+from ...schemas import times
+from ...schemas.times import Timestamp
+from ...schemas.topics import KEPT_FOR_GOOD, Topic
+from .. import sqlite
+from .revising import standing_overrides
+from .store import NO_RUN, OF_NO_RUN, Store, StoreRun
+
+# By run and topic, the offsets to remove.
+OldRecords = dict[tuple[int, Topic], range]
+
+
+def old_records(store: Store, before: Timestamp) -> OldRecords:
+    """A run goes whole, so that its counts and its replay are never of a part."""
+    runs = [run.number for run in store.runs() if _ended_at(store, run) < before]
+    old: OldRecords = {}
+    for topic in (topic for topic in Topic if topic not in KEPT_FOR_GOOD):
+        stops = {run: store.end(run, topic) for run in runs}
+        if topic in OF_NO_RUN:
+            newer = (one.offset for one in store.entries(NO_RUN, topic) if one.record.at >= before)
+            stops = {NO_RUN: next(newer, store.end(NO_RUN, topic))}
+        old |= {(run, topic): range(store.start(run, topic), stop) for run, stop in stops.items()}
+    return {place: offsets for place, offsets in old.items() if offsets}
+
+
+def prune(store: Store, old: OldRecords) -> None:
+    """The records go in one transaction, and their bytes after it."""
+    now = times.now()
+    with store.transaction():
+        standing = standing_overrides(store, now)
+        questions = {
+            entry.record.question_key
+            for run, topic in old
+            if topic == Topic.JUDGE_REQUESTS
+            for entry in store.entries(run, topic)
+        }
+        for (run, topic), offsets in old.items():
+            store.remove_before(run, topic, offsets.stop)
+        for run in store.runs() if questions else ():
+            asked = store.entries(run.number, Topic.JUDGE_REQUESTS)
+            questions.difference_update(entry.record.question_key for entry in asked)
+        for question_key in questions:
+            store.forget_answers(question_key)
+        # Or grading again would pass what a person stopped.
+        left = standing_overrides(store, now)
+        lost = [replace(x, excerpt={}) for key, x in standing.items() if left.get(key) != x]
+        store.append(NO_RUN, Topic.GRADES, lost)
+    sqlite.purge(store.database, store.folder)
+
+
+def _ended_at(store: Store, run: StoreRun) -> Timestamp:
+    """A run that was killed, or is still going, is as old as its last grade."""
+    if run.finished_at:
+        return run.finished_at
+    end = store.end(run.number, Topic.GRADES)
+    last = store.page(run.number, Topic.GRADES, max(0, end - 1), end)
+    return last[0].record.at if last else run.started_at
