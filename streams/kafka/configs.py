@@ -46,9 +46,10 @@ async def set_configs(cluster: Cluster, configs: Mapping[Topic, Mapping[str, str
     """Replace each topic's own settings. If the cluster would refuse one, none is changed."""
     named = {cluster.name(topic): dict(settings) for topic, settings in configs.items()}
     async with admin_client(cluster) as admin:
-        # Managed clusters keep the size of segments to themselves, which only delays a deletion.
-        for name in await _refusals(admin, named, only_validate=True):
-            named[name].pop("segment.ms", None)
+        # A managed cluster may keep these to itself, and retention works without them.
+        for key in ("segment.ms", "message.timestamp.type"):
+            for name in await _refusals(admin, named, only_validate=True):
+                named[name].pop(key, None)
         for only_validate in (True, False):
             for name, reason in (await _refusals(admin, named, only_validate)).items():
                 done = "Nothing was changed" if only_validate else "Run this again"
