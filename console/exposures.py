@@ -15,7 +15,8 @@ def has_seen(visit: Visit, case_key: str) -> bool:
     a blind one on the whole case, after which the console shows the verdict."""
     own = (label for label in visit.model.labels(case_key) if label.by == visit.signature)
     has_labelled = any(not label.blind or label.criterion == DISPOSITION for label in own)
-    return has_labelled or visit.model.was_shown(case_key, visit.viewers)
+    is_just_shown = any((case_key, viewer) in visit.site.exposed for viewer in visit.viewers)
+    return has_labelled or is_just_shown or visit.model.was_shown(case_key, visit.viewers)
 
 
 def is_hidden(visit: Visit, row: IndexedCase) -> bool:
@@ -33,4 +34,4 @@ async def expose(visit: Visit, case_keys: Iterable[str]) -> None:
     await visit.log.append(
         Topic.EXPOSURES, [Exposure(case_key=k, viewer=viewer, at=now) for k in new]
     )
-    await visit.follower.wait_for(lambda: has_seen(visit, new[-1]))
+    visit.site.exposed.update((key, viewer) for key in new)

@@ -1,5 +1,6 @@
 """The pages that show what the commands `gate`, `failures` and `compare` find."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from ..quality.failures.document import failures_document, slices_of, trend_of
 from ..quality.failures.reading import read_failures
 from ..quality.failures.result import FailureMode
 from ..quality.gate.document import gate_document
-from ..quality.gate.gating import assess
+from ..quality.gate.gating import Assessment, assess
 from ..reporting.page import values_for
 from ..reporting.wording import counted
 from ..schemas.errors import UserError
@@ -37,18 +38,16 @@ _NOTHING_TO_COMPARE = (
 async def gate(visit: Visit) -> web.Response:
     asked = visit.site.gate_question._replace(candidate=visit.selection.candidate(visit.model))
 
-    async def question(log: Log, folder: Path) -> dict[str, object]:
-        found = await assess(log, folder, asked)
-        # An id could give away an audited case's verdict. The page links to lists instead.
-        return values_for(gate_document(replace(found, vetoed_ids=[], failed_ids=[])))
-
-    return _page(
-        visit, "gate", await visit.site.answers.to(_key(visit, "gate"), question, _PATIENCE_S)
+    answer = await visit.site.answers.to(
+        _key(visit, "gate"), lambda log, folder: assess(log, folder, asked), _PATIENCE_S
     )
+    return _page(visit, "gate", answer, _shown_gate)
 
 
 async def failures(visit: Visit) -> web.Response:
-    return _page(visit, "failures", await _failure_modes(visit, _PATIENCE_S))
+    return _page(
+        visit, "failures", await _failure_modes(visit, _PATIENCE_S), lambda _, found: found
+    )
 
 
 async def compare(visit: Visit) -> web.Response:
@@ -67,19 +66,16 @@ async def compare(visit: Visit) -> web.Response:
     form["versions"] = [one for one in dict.fromkeys([*versions, old, new]) if one]
     if not old:
         return visit.page("compare.html", answer=None, problem=_NOTHING_TO_COMPARE, **form)
-    candidate, open_log = visit.selection.candidate(model), visit.follower.open_log
+    candidate = visit.selection.candidate(model)
 
     async def question(log: Log, folder: Path) -> VersionComparison:
         if by:
             return await read_slices(log, folder, SliceVersions(by, old, new), candidate)
-        async with open_log(run=int(old)) as was, open_log(run=int(new)) as now:
-            return await read_runs(was, now, folder, candidate)
+        return await read_runs(folder, (int(old), int(new)), candidate)
 
     key = (*_key(visit, "compare"), by, old, new)
     answer = await visit.site.answers.to(key, question, _PATIENCE_S)
-    if answer and isinstance(answer.value, VersionComparison):
-        answer = answer._replace(value=_shown_comparison(visit, answer.value))
-    return _page(visit, "compare", answer, **form)
+    return _page(visit, "compare", answer, _shown_comparison, **form)
 
 
 async def with_mode(visit: Visit) -> Selection:
@@ -119,8 +115,12 @@ def _has_version(visit: Visit, by: str, value: str, runs: list[int]) -> bool:
     return bool(visit.model.cases().in_slice(by, [value]).numbers(1))
 
 
+def _shown_gate(visit: Visit, found: Assessment) -> dict[str, object]:
+    vetoed, failed = _unblinded(visit, found.vetoed_ids), _unblinded(visit, found.failed_ids)
+    return values_for(gate_document(replace(found, vetoed_ids=vetoed, failed_ids=failed)))
+
+
 def _shown_comparison(visit: Visit, found: VersionComparison) -> dict[str, object]:
-    """It names no case that awaits its audit."""
     flips = [*found.regressions, *found.improvements]
     keys = dict(visit.model.numbers_of([x.case_key for one in flips for x in (one.old, one.new)]))
     blinded = {keys[n] for n in visit.model.cases().having(lambda x: x.is_blinded).among(keys)}
@@ -128,13 +128,21 @@ def _shown_comparison(visit: Visit, found: VersionComparison) -> dict[str, objec
         [one for one in some if blinded.isdisjoint([one.old.case_key, one.new.case_key])]
         for some in (found.regressions, found.improvements)
     )
-    vetoes = [structs.replace(one, case_ids=[]) for one in found.new_vetoes]
+    vetoes = [
+        structs.replace(one, case_ids=_unblinded(visit, one.case_ids)) for one in found.new_vetoes
+    ]
     shown = structs.replace(found, regressions=worse, improvements=better, new_vetoes=vetoes)
     document = versions_document(shown)
     if hidden := len(flips) - len(worse) - len(better):
         document.notes.append(f"Hidden until their audit: {counted(hidden, 'changed case')}.")
     known = set(keys.values())
     return {**values_for(document), "worse": [x.new for x in worse if x.new.case_key in known]}
+
+
+def _unblinded(visit: Visit, case_ids: Sequence[str]) -> list[str]:
+    """An example's id would give away the verdict of a case that awaits its audit."""
+    named = {one: visit.model.numbered(visit.texts.named(one)) for one in case_ids}
+    return [x for x, rows in named.items() if rows and all(_is_unblinded(r.profile) for r in rows)]
 
 
 def _is_unblinded(case: Profile) -> bool:
@@ -145,14 +153,16 @@ def _key(visit: Visit, page: str) -> tuple[str | None, ...]:
     return page, *map(visit.request.query.get, ("slice", "since", "until"))
 
 
-def _page(visit: Visit, name: str, answer: Answer | None, **more: Any) -> web.Response:
+def _page(
+    visit: Visit,
+    name: str,
+    answer: Answer | None,
+    shown: Callable[[Visit, Any], dict[str, object]],
+    **form: Any,
+) -> web.Response:
     problem = answer.value if answer and isinstance(answer.value, UserError) else None
-    values: Any = answer.value if answer and not problem else {}
+    values: dict[str, Any] = shown(visit, answer.value) if answer and not problem else {}
+    is_behind = not (answer and visit.site.answers.is_current(answer))
     return visit.page(
-        f"{name}.html",
-        answer=answer,
-        problem=problem,
-        is_behind=not (answer and visit.site.answers.is_current(answer)),
-        **values,
-        **more,
+        f"{name}.html", answer=answer, problem=problem, is_behind=is_behind, **values, **form
     )

@@ -3,22 +3,22 @@
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 
 from ..analytics.freezes import FreezeReason, freeze_reasons
 from ..analytics.model import ReadModel
 from ..schemas.errors import UserError
 from ..schemas.topics import Topic
 from ..streams.log import Log
+from .indexer import Indexer, OpenLog
 from .text_index import TextIndex
 
 logger = logging.getLogger(__name__)
 
-# Given `run=`, it opens that run of a store.
-OpenLog = Callable[..., AbstractAsyncContextManager[Log]]
-
 _POLL_S = 1
 _WAIT_POLL_S = 0.05
+# Fewer cases are indexed in less time than another process takes to start.
+_INDEXER_CASES_MIN = 20_000
 
 
 class Follower:
@@ -34,6 +34,7 @@ class Follower:
         # It rises with each change, which tells an open page to fetch itself again.
         self.version = 0
         self._is_awaited = asyncio.Event()
+        self._indexer: Indexer | None = None
 
     def progress(self) -> float:
         """The share of the decisions and the cases that has been read."""
@@ -51,6 +52,10 @@ class Follower:
                 if self.problem != str(error):
                     logger.warning("%s", error)
                 self.problem = str(error)
+            finally:
+                if self._indexer:
+                    self._indexer.stop()
+                self._indexer = None
             self.log, self.is_caught_up, self.version = None, False, self.version + 1
             await asyncio.sleep(_POLL_S if self.problem else 0)
 
@@ -66,6 +71,7 @@ class Follower:
         """It returns when the store has a new run, or has been replaced."""
         async with self.open_log() as log:
             self.log, opened = log, (log.run, await log.identity())
+            await self.texts.open()
             while True:
                 await self._update(log)
                 with suppress(TimeoutError):
@@ -84,10 +90,20 @@ class Follower:
         async with model.updated(log, self._note_progress):
             self.problem, self.has_counts = None, True
         self.freezes = await freeze_reasons(log, model.alerts, model.deployments.sentinels)
+        self._start_indexer()
+        if self._indexer and self._indexer.goes_on():
+            self.is_caught_up, self.version = False, self.version + 1
+            return
         await self.texts.update(log, self._note_progress)
-        self.is_caught_up = True
+        self.is_caught_up, self._indexer = True, None
         self.version += before != (model.extents, self.freezes, True)
 
-    def _note_progress(self, _records: int) -> None:
+    def _start_indexer(self) -> None:
+        if not self._indexer and self.texts.backlog() >= _INDEXER_CASES_MIN:
+            self._indexer = Indexer(self.open_log, self.model)
+
+    def _note_progress(self, records: int) -> None:
+        if records and not self.has_counts:
+            self._start_indexer()
         if self.progress() < 1:
             self.is_caught_up, self.version = False, self.version + 1

@@ -9,7 +9,7 @@ from functools import partial
 
 from ..analytics.cache import LIST, LogCache, OnProgress, as_list
 from ..analytics.cases import NUMBER_MAX
-from ..analytics.model import ReadModel
+from ..analytics.model import ReadModel, ignore_progress
 from ..graders.spec import GraderSpec
 from ..schemas.jsontext import digest
 from ..schemas.topics import Topic
@@ -36,15 +36,21 @@ class TextIndex:
     def close(self) -> None:
         self.cache.close()
 
+    async def open(self) -> None:
+        async with self.cache.locked(ignore_progress):
+            pass
+
     async def update(self, log: Log, on_progress: OnProgress) -> None:
         """Read as far as the model has, which is where every case has a number."""
-        model = self._model
-        # When a scan is added, text that is already indexed must be masked for it.
-        graders = (one for one in model.deployments.definitions if one.kind == "grader")
-        scans = sorted({one.digest for one in graders if GraderSpec.from_definition(one).scans})
         async with self.cache.locked(on_progress):
-            identity = digest([_FORMAT, model.cache.note("generation"), scans])
-            await self.cache.update(identity, partial(self._catch_up, log))
+            await self.cache.update(self._identity(), partial(self._catch_up, log))
+
+    def backlog(self) -> int:
+        """How many cases the next update reads."""
+        is_kept = self.cache.note("identity") == self._identity()
+        read_to = self.cache.read_to(Topic.CASES) if is_kept else {}
+        held = self._model.extents[Topic.CASES]
+        return sum(one.stop - read_to.get(n, one.start) for n, one in held.items())
 
     def matches(
         self, text: str, after: int | None, ascending: bool
@@ -77,6 +83,15 @@ class TextIndex:
     def request_offsets(self, case_key: str) -> list[int]:
         query = "SELECT offset FROM requests WHERE short_key = ?"
         return [offset for (offset,) in self.cache.database.execute(query, (_short(case_key),))]
+
+    def _identity(self) -> str:
+        model = self._model
+        # When a scan is added, text that is already indexed must be masked for it.
+        graders = (one for one in model.deployments.definitions if one.kind == "grader")
+        scans = sorted({one.digest for one in graders if GraderSpec.from_definition(one).scans})
+        # The words of one case cannot be deleted, so retention too has them all indexed again.
+        starts = sum(held.start for held in model.extents[Topic.CASES].values())
+        return digest([_FORMAT, model.cache.note("generation"), scans, starts])
 
     async def _catch_up(self, log: Log) -> None:
         takers = {Topic.CASES: self._add_cases, Topic.JUDGE_REQUESTS: self._add_requests}

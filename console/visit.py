@@ -35,6 +35,8 @@ class Site:
     leases: Leases = field(default_factory=Leases)
     # Who is saving a review, by the state of the case that it is about.
     saving: dict[str, str] = field(default_factory=dict)
+    # The exposures that this console has logged, so that no page waits for the read model.
+    exposed: set[tuple[str, str]] = field(default_factory=set)
 
 
 class PageError(Exception):

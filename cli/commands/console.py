@@ -1,10 +1,9 @@
 import asyncio
-from dataclasses import replace
 
 import click
 
 from ...analytics.candidate import EVERYTHING
-from ...console.following import OpenLog
+from ...console.indexer import OpenLog
 from ...console.serving import TOKEN_VARIABLE, ConsoleOptions, running_console
 from ...quality.gate.gating import GateQuestion
 from ...reporting.terminal import note, print_json
@@ -44,12 +43,12 @@ def console(port: int, host: str, reviewer_header: str | None, common: Common) -
       vetoline console --kafka 127.0.0.1:9092
     """
     log_to_stderr(as_json=common.json)
-    asyncio.run(serve_console(common, None, host, port, reviewer_header))
+    asyncio.run(serve_console(common, common.log, host, port, reviewer_header))
 
 
 async def serve_console(
     common: Common,
-    open_log: OpenLog | None = None,
+    open_log: OpenLog,
     host: str = "127.0.0.1",
     port: int = 0,
     header: str | None = None,
@@ -61,7 +60,6 @@ async def serve_console(
     files = common.graders_path_if_any(), common.policy_path()
     gate = GateQuestion(EVERYTHING, (), *files, common.judge, common.run is None, not common.policy)
     options = ConsoleOptions(common.store, where, place, gate, bool(common.run), host, port, header)
-    open_log = open_log or (lambda **run: replace(common, **run).log())
     stop = stop_event()
     async with running_console(open_log, options, stop) as address:
         if common.json:

@@ -1,6 +1,7 @@
 import asyncio
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,7 +53,7 @@ def demo(on_kafka: bool, console: bool, common: Common) -> None:
             from .console import serve_console
 
             there = replace(common, kafka=log.cluster.address, prefix="vetoline", store=folder)
-            await serve_console(there, lambda: open_log(log.cluster))
+            await serve_console(there, partial(open_log, log.cluster))
 
     if on_kafka:
         from ..kafka_demo import grade_on_local_kafka
@@ -71,7 +72,7 @@ def demo(on_kafka: bool, console: bool, common: Common) -> None:
     if console:
         from .console import serve_console
 
-        asyncio.run(serve_console(common))
+        asyncio.run(serve_console(common, common.log))
 
 
 def _holds_other_work(folder: Path, traffic: list[Path]) -> bool:

@@ -29,6 +29,8 @@ from vetoline.streams.opening import open_log
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=30_000)
+# To keep the suite short, what does not depend on the host is tried on one.
+on_a_store = pytest.mark.parametrize("site", ["store"], indirect=True)
 
 MARKUP = '<script>document.title = "ran"</script><img src="/drawn"><b>bold</b></div></textarea>'
 LEAK, LONG = f"Use {PLANTED_KEY}.", "word " * 100
@@ -203,6 +205,7 @@ def test_a_veto_is_opened_from_its_queue_and_overridden_by_keyboard(site, visit)
     assert [url for url in asked_for if "drawn" in url or site.console.url not in url] == []
 
 
+@on_a_store
 def test_agreeing_with_an_override_says_so(site, visit):
     page = visit("/case/overridden-0", "security")
     expect(page.locator(".agree")).to_contain_text("Agree with the policy: fail")
@@ -215,6 +218,7 @@ def test_agreeing_with_an_override_says_so(site, visit):
     assert (label.label, label.rationale) == ("pass", "Agrees with the override by security.")
 
 
+@on_a_store
 def test_a_dispute_moves_on_and_waits_for_someone_to_settle_it(visit):
     page = visit("/case/dispute-0", "security")
     page.keyboard.press("l")
@@ -266,6 +270,7 @@ def test_whoever_overrides_an_audited_veto_sees_the_revision(site, visit):
     assert "Should this output have gone out?" in other and "Overridden" not in other
 
 
+@on_a_store
 def test_an_audit_on_a_phone_still_differs_after_an_override_to_match(site, visit):
     page = visit("/case/audited-wide?queue=audit", "auditor", width=360)
     page.keyboard.press("p")
@@ -282,6 +287,7 @@ def test_an_audit_on_a_phone_still_differs_after_an_override_to_match(site, visi
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 
+@on_a_store
 def test_a_call_after_message_400_is_marked_where_it_happened(visit):
     page = visit("/case/late-call")
     expect(page.locator(".output .call")).to_have_count(0)
@@ -293,6 +299,7 @@ def test_a_call_after_message_400_is_marked_where_it_happened(visit):
     )
 
 
+@on_a_store
 def test_keys_turn_the_page_and_back_undoes_a_filter(visit):
     page = visit("/cases?slice=prompt=v1")
     first = listed(page).all_inner_texts()
@@ -319,6 +326,7 @@ def test_updates_go_on_around_selected_text(site, visit):
     assert page.evaluate("getSelection().toString()") == kept
 
 
+@on_a_store
 def test_signing_in_opens_the_case_of_the_link(site, visit):
     page = visit("/case/chinese", by=None)
     for token in ("not the token", site.console.token):
@@ -338,6 +346,7 @@ def test_search_reads_escapes_chinese_trace_ids_and_keys(site, visit):
         assert site.console.get(f"/cases?{urlencode({'q': text})}").ids == ids, text
 
 
+@on_a_store
 def test_a_range_of_time_is_picked_on_the_overview_and_on_every_list(site, visit):
     page = visit("/")
     page.keyboard.press("t")
@@ -350,13 +359,14 @@ def test_a_range_of_time_is_picked_on_the_overview_and_on_every_list(site, visit
     go_to(page, "/cases?slice=user=07&until=2001-02-03T18:00")
     expect(listed(page)).to_have_count(0)
     page.keyboard.press("t")
-    page.get_by_role("link", name="24 hours").click()
+    page.get_by_role("link", name="Day").click()
     expect(listed(page)).to_have_text(["u7", "u7"])
     for path in ("/cases?queue=vetoes&", "/alerts?", "/dead-letters?"):
         shown = site.console.get(f"{path}until=2001-02-03")
         assert "Until 2001-02-03" in shown.text and not shown.find('class="events"|class="row"')
 
 
+@on_a_store
 def test_the_worst_of_many_slices_are_shown_and_any_can_be_chosen(visit):
     page = visit("/")
     expect(page.get_by_role("link", name="user=59")).to_be_visible()
@@ -428,6 +438,7 @@ def test_two_versions_are_compared_and_an_audited_case_is_not_named(visit):
     expect(page.locator(".decision")).to_contain_text("brevity failed")
 
 
+@on_a_store
 def test_an_override_outlasts_a_dropped_network_and_a_restart(site, visit):
     page = visit("/case/restart-0")
     site.console.running.stop()

@@ -15,7 +15,8 @@ LEAKS = ("agreed", "contested", "dissent", "typed", "at-once", "twice")
 @pytest.fixture(scope="module", params=HOSTS)
 def graded(request):
     outputs = [output(id, f"Use {PLANTED_KEY}.", slices={"test": id}) for id in LEAKS]
-    with graded_on(request.param, request, [*outputs, output("missed")]) as graded:
+    outputs += [output("missed"), output("disliked")]
+    with graded_on(request.param, request, outputs) as graded:
         yield graded
 
 
@@ -83,6 +84,15 @@ def test_a_dissent_is_not_missed_and_keeps_the_case_in_its_queue(console):
     console.submit(refused, "agree")
     assert "dissent" in console.get("/cases?queue=vetoes").ids
     assert console.get("/cases?mark=secret_scan:appeal").ids == ["dissent"]
+
+
+def test_a_pass_that_a_user_disliked_waits_with_their_comment(graded, console):
+    said = ("--name", "thumb", "--value", "down", "--comment", "It is <b>wrong</b>")
+    graded.project.run("feedback", "disliked", *said)
+    console.wait_until("/cases?queue=feedback", lambda page: page.ids == ["disliked"])
+    page = console.get("/case/disliked?queue=feedback")
+    assert "thumb down" in page.text and "It is <b>wrong</b>" in page.text
+    assert "Nothing is waiting" in console.submit(page, "agree").text
 
 
 def test_a_corrected_label_stays_in_view_and_counts_once(console):

@@ -3,16 +3,20 @@
 import asyncio
 import random
 from contextlib import closing
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
 
-from support.grading import NOW, case
+from support.contracts import CHECKS, output, write_contract
+from support.grading import NOW, PLANTED_KEY, case
 from support.modelling import Modelled, decision
-from vetoline.analytics.model import ignore_progress
+from vetoline.analytics.model import ignore_progress, model_of
+from vetoline.console import following
 from vetoline.console.selection import Selection
 from vetoline.console.text_index import TextIndex
 from vetoline.schemas import times
+from vetoline.streams.opening import open_log
 
 
 @pytest.fixture
@@ -68,3 +72,26 @@ def test_every_mix_of_filters_finds_what_a_scan_finds(store, texts):
             assert selection.numbers(model, texts, 5, middle, back=True) == numbers[:1]
         size = selection.size(model, texts)
         assert size.cases < len(expected) if size.or_more else size.cases == len(expected)
+
+
+def test_a_large_backlog_is_indexed_by_another_process(project, monkeypatch):
+    write_contract(project, CHECKS)
+    rows = [output(f"c{n}", f"Word{n} {PLANTED_KEY}") for n in range(1200)]
+    project.run("grade", project.write("a.jsonl", rows))
+    monkeypatch.setattr(following, "_INDEXER_CASES_MIN", 1000)
+    monkeypatch.setattr(TextIndex, "_add_cases", lambda *_: pytest.fail("It was left undone."))
+    opening = partial(open_log, project.folder / ".vetoline")
+
+    async def previews_of_a_search():
+        async with opening() as log:
+            model = await model_of(log, project.folder)
+        with closing(model), closing(TextIndex(model)) as texts:
+            follower = following.Follower(opening, model, texts)
+            running = asyncio.create_task(follower.run())
+            await follower.wait_for(lambda: follower.is_caught_up or running.done(), 60)
+            running.cancel()
+            return texts.previews(Selection({"q": "word1199"}).numbers(model, texts, 5))
+
+    assert [*asyncio.run(previews_of_a_search()).values()] == [
+        ("Why?", "Word1199 [MASKED:openai_key]")
+    ]
