@@ -79,7 +79,7 @@ class OwnTopic:
 
 def read(registry, *messages):
     """The cases and dead letters that intake makes of these."""
-    place = {"topic": "replies", "partition": 0, "key": None}
+    place = {"topic": "replies", "partition": 0, "key": None, "timestamp_type": 0}
     records = [
         SimpleNamespace(**place, offset=offset, value=value, headers=headers)
         for offset, (value, headers) in enumerate(messages)
