@@ -18,7 +18,7 @@ from ...graders.judges.meter import Meter
 from ...graders.judges.prices import CHARS_PER_TOKEN
 from ...graders.judges.questions import LabelQuestion, PromptMessage
 from ...graders.judges.remote import RemoteSettings
-from ...graders.judges.transport import address_of
+from ...graders.judges.transport import address_of, pricing_of
 from ...graders.masking import Masker
 from ...schemas.errors import UserError
 from ...schemas.jsontext import as_text
@@ -77,8 +77,8 @@ class ModelCalls:
         import numpy as np
 
         body, meter = msgspec.json.encode({"model": model, "input": texts}), Meter()
-        tokens, timeout_s = len(body) // CHARS_PER_TOKEN, self._settings.timeout_s
-        response = await self._endpoint.call("/embeddings", body, model, tokens, timeout_s, meter)
+        tokens, user = len(body) // CHARS_PER_TOKEN, self._settings
+        response = await self._endpoint.call("/embeddings", body, model, tokens, user, meter)
         try:
             reply = msgspec.json.decode(response.content)
             entries = sorted(reply["data"], key=lambda entry: entry.get("index", 0))
@@ -88,7 +88,7 @@ class ModelCalls:
             raise GradingError("bad_embeddings", "The reply holds no embeddings.") from None
         if not (is_whole and np.isfinite(vectors).all()):
             raise GradingError("bad_embeddings", "The reply lacks a usable embedding for a reason.")
-        meter.received(reply, model, None, None)
+        meter.received(reply, model, pricing_of(user), None)
         self._spent(meter, model)
         return vectors
 
@@ -101,7 +101,8 @@ class ModelCalls:
         ]
         labels, meter = ["titled"], Meter()
         asked = LabelQuestion(model=model, messages=messages, labels=labels, passing_labels=labels)
-        seen = await answer(asked, JudgeEndpoint(self._endpoint, self._settings), meter)
+        via = JudgeEndpoint(self._endpoint, self._settings, pricing_of(self._settings))
+        seen = await answer(asked, via, meter)
         self._spent(meter, model, seen.status == "error")
         if seen.status == "error":
             self.warnings.append(f"A mode got no title: {self._safe(seen.evidence['message'])}")
