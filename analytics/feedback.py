@@ -11,7 +11,6 @@ from .candidate import Candidate
 SCHEMA = """
 CREATE TABLE feedback (ref, name, value, comment, at, position, PRIMARY KEY (ref, name));
 """
-NAMES_A_CASE = "ref IN (case_id, trace_id, case_key)"
 
 # Made at the first feedback, so that a log without any does not pay for them.
 _INDEXES = [

@@ -28,7 +28,7 @@ from ...streams.embedded.log import StoreLog
 from ...streams.kafka.log import KafkaLog
 from ...streams.log import Log, records_of
 from .finding import PersonalRecords, Subject, add_dead_letters, add_feedback, find_cases
-from .on_kafka import KeptBytes, add_inbound, kept_bytes, sink_names
+from .on_kafka import KeptBytes, add_inbound, add_sent_feedback, kept_bytes, sink_names
 
 
 @dataclass
@@ -97,6 +97,8 @@ async def erase(
     if isinstance(log, KafkaLog):
         await add_inbound(log, subject, found)
     await add_feedback(log, subject, found, masker)
+    if isinstance(log, KafkaLog):
+        await add_sent_feedback(log, found)
     await add_dead_letters(log, subject, found)
     done = EraseResult(len(found.case_keys), found.dead_letters, dry_run, found.comments)
     if dry_run:

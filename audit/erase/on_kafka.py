@@ -21,7 +21,7 @@ from ...streams.kafka.topics import BY_CASE, admin_client
 from ...streams.log import case_partitions, records_of
 from .finding import PersonalRecords, Subject
 
-_FROM_CLIENTS = (Topic.OUTPUTS, Topic.OVERRIDES)
+_FROM_CLIENTS = (Topic.OUTPUTS, Topic.OVERRIDES, Topic.FEEDBACK)
 
 
 @dataclass
@@ -63,6 +63,16 @@ async def add_inbound(log: KafkaLog, subject: Subject, found: PersonalRecords) -
             found.not_taken_in += is_theirs and raw.offset >= taken_in.get(
                 (raw.topic, raw.partition), 0
             )
+
+
+async def add_sent_feedback(log: KafkaLog, found: PersonalRecords) -> None:
+    sent = {
+        digest_bytes(raw.value)
+        async for batch in log.read_raw(Topic.FEEDBACK)
+        for raw in batch
+        if raw.value and found.has_feedback(raw.value)
+    }
+    found.payloads |= sent - (await log.erased()).payloads
 
 
 async def kept_bytes(log: KafkaLog, erased: Erased) -> list[KeptBytes]:

@@ -3,6 +3,7 @@
 import json
 import shlex
 from collections import Counter
+from contextlib import closing
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -11,14 +12,17 @@ import pytest
 from click.testing import CliRunner
 
 from support.commands import json_lines, wait_until
-from support.contracts import CHECKS, output, write_contract
+from support.contracts import CHECKS, contract, output, write_contract
 from support.docs import blocks
 from support.grading import NOW, PLANTED_KEY
 from support.receiver import Receiver
 from support.sinks import SECRET
 from vetoline.cli.main import vetoline
+from vetoline.schemas import times
 from vetoline.schemas.errors import Unreadable, UserError
 from vetoline.schemas.feedback import make_feedback
+from vetoline.schemas.topics import Topic
+from vetoline.streams.embedded.store import Store
 from vetoline.streams.kafka.local import free_port
 
 SENT, SCALES = map(json.loads, blocks("report.md", "json"))
@@ -32,6 +36,7 @@ ROWS = [
     output(CARD),
     output("long", "word " * 100),
 ]
+ROUTES = [{"route": "feedback", "owner": "support"}]
 ERASE = "--by desk --reason request"
 
 
@@ -72,8 +77,7 @@ class Commands:
 @pytest.fixture
 def run(project, monkeypatch):
     monkeypatch.chdir(project.folder)
-    routes = [{"route": "feedback", "owner": "support"}]
-    write_contract(project, CHECKS, routes=routes, gate={"minPassRate": 0.1}, **SCALES)
+    write_contract(project, CHECKS, routes=ROUTES, gate={"minPassRate": 0.1}, **SCALES)
     project.write("a.jsonl", ROWS)
     return Commands(project)
 
@@ -134,6 +138,17 @@ def test_feedback_may_come_first_and_the_latest_policy_says_what_is_negative(run
     write_contract(project, CHECKS)
     run("grade a.jsonl")
     assert run.queued() == 0 and "feedback.stars.negativeAtMost" in run("report")
+
+
+def test_a_new_threshold_applies_to_the_feedback_that_is_there(run, project):
+    run("grade a.jsonl")
+    run("feedback fine --name stars --value 3")
+    assert run.queued() == 0
+    # As a worker that starts on Kafka logs it.
+    stricter = contract(CHECKS, routes=ROUTES, feedback={"stars": {"negativeAtMost": 3}})
+    with closing(Store(project.folder / ".vetoline")) as store, store.transaction():
+        store.append(1, Topic.POLICIES, stricter.definitions(times.now()))
+    assert (run.queued(), run.actions()) == (1, [("fine", "open")])
 
 
 def test_a_folder_with_no_store_and_no_graders_gets_none(project, monkeypatch):
@@ -209,3 +224,8 @@ def test_clients_of_kafka_and_http_reach_the_report_and_a_sink(run, project, top
     assert run.counts() == expected
     assert [letter.cause for letter in topics.records("dead-letters")] == ["bad_feedback"]
     assert run.json("gate")["open"]
+
+    hidden = run.json(f"erase --user u-1042 {ERASE}", (3,))["topics"]
+    assert {"feedback", "masked-feedback"} <= {one["topic"].partition(".")[2] for one in hidden}
+    for topic in ("feedback", "masked-feedback", "reviews"):
+        assert WORD not in run(f"tail {topic} --from-start --idle 0")
