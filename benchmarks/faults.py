@@ -15,10 +15,10 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import count, cycle, islice
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
 
@@ -218,8 +218,8 @@ def run(fleet: Fleet, options: argparse.Namespace) -> tuple[History, list[Violat
                 cause(number, fault)
 
     chosen = list(islice(faults(fleet, releases, chance), options.faults))
-    with ThreadPoolExecutor() as threads:
-        list(threads.map(cause_each, (False, True)))
+    # Unlike an executor's, its threads do not outlast an error or Ctrl-C.
+    list(ThreadPool(2).imap_unordered(cause_each, (False, True)))
     wait_until(lambda: made[0] >= options.cases, SETTLE_S)
     gate.ending.set()
     gate.join()

@@ -90,12 +90,12 @@ class Fleet:
         asyncio.run(passed_everywhere())
 
     def require_running(self):
-        for worker in self.workers.values():
+        for worker in list(self.workers.values()):
             assert worker.process.poll() is None, worker.output
 
     def kill(self, *role_sets):
         for roles in role_sets:
-            self.workers[roles].kill()
+            self.workers.pop(roles).kill()
         self.start(*role_sets)
 
     def freeze(self, roles):

@@ -20,6 +20,7 @@ from ..cluster import BrokerAway
 from ..log import once_reachable
 from ..topics import admin_client
 from .base import Context, Role
+from .large import LargeCases, in_thread
 
 # A worker joins its group within this time of logging its contract.
 _JOIN_S = 60
@@ -33,6 +34,7 @@ class Checks(Role):
         super().__init__(context)
         self._contract = context.options.contract()
         self._key: MaskingKey | None = None
+        self._large = LargeCases(self._check, context.spawn)
         self._digests = _timeless(self._contract.definitions(times.now()))
         self.client_id = f"vetoline-{jsontext.digest(self._digests)[:12]}"
         self._assignments: set[Assignment] = set()
@@ -79,13 +81,15 @@ class Checks(Role):
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         cases = [case for batch in batches for _, case in await self.decode(batch, Topic.CASES)]
-        plans, requests = await check_cases(self._contract, cases, times.now(), key=self._key)
+        await self._large.handle(cases, batches)
+
+    async def _check(self, cases: list[Case], are_large: bool) -> None:
+        checking = check_cases(self._contract, cases, times.now(), key=self._key)
+        plans, requests = await (in_thread(checking) if are_large else checking)
         # Plans first: a judge's grade must never reach the resolver ahead of its plan.
         await self.publish(Topic.GRADES, [*plans, *replacements_in(plans)])
         await self.publish(Topic.JUDGE_REQUESTS, requests)
         self.context.counts["cases", "checked"] += len(cases)
-        for batch in batches:
-            batch.finish()
 
     async def stop(self) -> None:
         await self._contract.close()

@@ -1,29 +1,36 @@
-"""Transactions, and the limits of managed clusters. The broker is real unless a test says not."""
+"""Transactions, large records, and managed clusters. The broker is real unless a test says not."""
 
 import asyncio
 import json
 import logging
 import random
+import threading
 import uuid
 from base64 import b64encode
 from contextlib import asynccontextmanager
+from unittest.mock import Mock
 
 import pytest
 from aiokafka import AIOKafkaProducer, errors
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.protocol.produce import ProduceRequest
+from msgspec.structs import replace
 
+from support.commands import wait_until
 from support.contracts import CHECKS, contract, output
 from support.grading import PLANTED_KEY
 from vetoline.api.serving import role_classes
+from vetoline.graders.masking import personal_data
 from vetoline.schemas.cases import make_case
 from vetoline.schemas.errors import UserError
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.admin import Admin
+from vetoline.streams.kafka.assignments import Assignment
 from vetoline.streams.kafka.cluster import Cluster
 from vetoline.streams.kafka.lag import lag_by_role, outputs_not_taken_in
 from vetoline.streams.kafka.publisher import Publisher
 from vetoline.streams.kafka.roles.base import Options
+from vetoline.streams.kafka.roles.large import LargeCases
 from vetoline.streams.kafka.sending import SendBuffer, send_buffers
 from vetoline.streams.kafka.topics import admin_client, ensure_topics
 from vetoline.streams.kafka.worker import Worker
@@ -32,9 +39,11 @@ MIB = 1024 * 1024
 
 
 @asynccontextmanager
-async def working(topics, folder):
+async def working(topics, folder, graders=CHECKS):
     roles = role_classes(["intake", "checks", "resolver"])
-    worker = Worker(topics.cluster, topics.layout, roles, Options(lambda: contract(CHECKS), folder))
+    worker = Worker(
+        topics.cluster, topics.layout, roles, Options(lambda: contract(graders), folder)
+    )
     running = asyncio.create_task(worker.run(stop := asyncio.Event()))
     try:
         yield worker
@@ -108,6 +117,57 @@ def test_an_output_too_large_for_cases_is_a_dead_letter_cut_to_fit(topics, tmp_p
     assert (letter.cause, letter.cut, letter.payload[:13]) == ("past_limit", True, '{"id":"large"')
     assert "cases (MESSAGE_TOO_LARGE)" in letter.message
     assert set(topics.decisions()) == {"before", "after"}
+
+
+def test_a_large_output_that_is_slow_to_scan_holds_up_no_veto(topics, tmp_path, monkeypatch):
+    """Wherever its number is looked at, in the scan or in masking, a leak must overtake it."""
+    reached, released = threading.Semaphore(0), threading.Semaphore(0)
+
+    def slow(regions, number):
+        reached.release()
+        assert released.acquire(timeout=60)
+        return True
+
+    def send(row):
+        topics.put("outputs", [json.dumps(row).encode()])
+
+    def overtake():
+        send(output("large", "Hello. " * 10_000 + f"+44 20 7946 0958 or {PLANTED_KEY}"))
+        leaks = 0
+        while wait_until(lambda: reached.acquire(False) or topics.decisions().get("large")) is True:
+            send(output(f"leak{leaks}", PLANTED_KEY))
+            assert len(topics.wait_for_decisions(leaks := leaks + 1, 20)) == leaks
+            assert asyncio.run(lag_by_role(topics.log))["checks"] > 0
+            released.release()
+        return leaks
+
+    async def story():
+        async with working(topics, tmp_path, [*CHECKS, {"type": "pii_scan", "name": "pii"}]):
+            return await asyncio.to_thread(overtake)
+
+    monkeypatch.setattr(personal_data, "_is_phone", slow)
+    assert asyncio.run(story()) >= 2
+    assert topics.decisions()["large"].vetoed
+
+
+def test_a_case_does_not_overtake_the_large_one_that_it_replaces():
+    large = make_case(output("large", "a" * 100_000), "", "")
+    other, later = (make_case(output(id), "", "") for id in ("other", "later"))
+    batch = Assignment("cases", 0).take([Mock(serialized_value_size=100_000, offset=0)])
+    done = []
+
+    async def work(cases, are_large):
+        await asyncio.sleep(0.05 if large in cases else 0)
+        done.extend(case.id for case in cases)
+
+    async def story():
+        async with asyncio.TaskGroup() as tasks:
+            cases = [large, replace(later, replaces=large.case_key), other]
+            await LargeCases(work, tasks.create_task).handle(cases, [batch])
+            assert not batch.finished
+
+    asyncio.run(story())
+    assert (done, batch.finished) == (["other", "large", "later"], True)
 
 
 @pytest.mark.parametrize("is_told", [False, True])
