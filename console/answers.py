@@ -27,7 +27,7 @@ _FRESH_S = 30
 _PAUSE = 3
 
 
-class Answer(NamedTuple):
+class TimedAnswer(NamedTuple):
     # The question's result, or the `UserError` that it raised.
     value: Any
     at: Timestamp
@@ -37,10 +37,10 @@ class Answer(NamedTuple):
     took_s: float
 
 
-class Answers:
+class AnswerCache:
     def __init__(self, follower: Follower, folder: Path) -> None:
         self._follower, self._folder = follower, folder
-        self._last: dict[Hashable, Answer] = {}
+        self._last: dict[Hashable, TimedAnswer] = {}
         self._one_at_a_time = asyncio.Lock()
         self._asking: dict[Hashable, asyncio.Task[None]] = {}
 
@@ -48,10 +48,10 @@ class Answers:
         """Of the last few questions."""
         return [answer.value for answer in self._last.values()]
 
-    def is_current(self, answer: Answer) -> bool:
+    def is_current(self, answer: TimedAnswer) -> bool:
         return answer.version == self._follower.version and monotonic() < answer.ended + _FRESH_S
 
-    async def to(self, key: Hashable, question: Question, patience_s: float) -> Answer | None:
+    async def to(self, key: Hashable, question: Question, patience_s: float) -> TimedAnswer | None:
         """The latest answer, after a wait for a new one if one is due."""
         last = self._last.get(key)
         is_due = not last or (
@@ -72,7 +72,7 @@ class Answers:
             Thread(target=lambda: found.set_result(self._answer(question)), daemon=True).start()
             value = await asyncio.wrap_future(found)
         kept = [one for one in self._last.items() if one[0] != key][1 - _KEPT_MAX :]
-        answer = Answer(value, at, version, monotonic(), monotonic() - began)
+        answer = TimedAnswer(value, at, version, monotonic(), monotonic() - began)
         self._last = {**dict(kept), key: answer}
         del self._asking[key]
 

@@ -23,7 +23,7 @@ from ..schemas.errors import UserError
 from ..schemas.jsontext import digest
 from ..schemas.topics import Topic
 from ..streams.log import Log
-from .answers import Answer
+from .answers import TimedAnswer
 from .selection import Selection
 from .visit import PageError, Visit
 
@@ -97,7 +97,7 @@ async def with_mode(visit: Visit) -> Selection:
     return replace(visit.selection, title=mode.title, only=numbers)
 
 
-async def _failure_modes(visit: Visit, patience_s: float) -> Answer | None:
+async def _failure_modes(visit: Visit, patience_s: float) -> TimedAnswer | None:
     candidate, key = visit.selection.candidate(visit.model), _key(visit, "failures")
 
     async def question(log: Log, folder: Path) -> dict[str, object]:
@@ -156,7 +156,7 @@ def _key(visit: Visit, page: str) -> tuple[str | None, ...]:
 def _page(
     visit: Visit,
     name: str,
-    answer: Answer | None,
+    answer: TimedAnswer | None,
     shown: Callable[[Visit, Any], dict[str, object]],
     **form: Any,
 ) -> web.Response:

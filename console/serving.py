@@ -16,7 +16,7 @@ from ..quality.gate.gating import GateQuestion
 from ..schemas.errors import UserError
 from ..streams.http.listening import listening_on
 from .access import ConsoleAccess
-from .answers import Answers
+from .answers import AnswerCache
 from .following import Follower
 from .indexer import OpenLog
 from .server import application
@@ -63,7 +63,7 @@ async def running_console(
             stack.enter_context(closing(opened))
         follower = Follower(open_log, model, texts)
         about = options.where, options.log_options, options.gate_question
-        app = application(Site(follower, access, Answers(follower, options.folder), *about))
+        app = application(Site(follower, access, AnswerCache(follower, options.folder), *about))
         listening = listening_on(app, options.host, options.port, "--port and --host")
         address = URL(await stack.enter_async_context(listening)) / ""
         following = asyncio.create_task(follower.run())

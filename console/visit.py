@@ -13,7 +13,7 @@ from ..quality.gate.gating import GateQuestion
 from ..schemas.requests import signature
 from ..streams.log import Log
 from .access import ConsoleAccess, browser_of
-from .answers import Answers
+from .answers import AnswerCache
 from .following import Follower
 from .leases import Leases
 from .rendering import render
@@ -27,7 +27,7 @@ _DONE = {"agree": "Agreed with", "override": "Overrode", "label": "Labelled"}
 class Site:
     follower: Follower
     access: ConsoleAccess
-    answers: Answers
+    answers: AnswerCache
     # These three are as in `ConsoleOptions`.
     where: str
     log_options: str
