@@ -49,8 +49,8 @@ groups:
 
       - alert: VetolineLagGrowing
         expr: >-
-          sum by (job, role) (vetoline_lag_records) > 10000
-          and sum by (job, role) (deriv(vetoline_lag_records[10m])) > 0
+          sum by (job, role) (vetoline_lag_records >= 0) > 10000
+          and sum by (job, role) (deriv((vetoline_lag_records >= 0)[10m:15s])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -49,6 +49,7 @@ def _retried(call: Callable[..., Awaitable[Any]]) -> Any:
 class Admin(AIOKafkaAdminClient):
     _get_cluster_metadata = _retried(AIOKafkaAdminClient._get_cluster_metadata)
     describe_configs = _retried(AIOKafkaAdminClient.describe_configs)
+    describe_consumer_groups = _retried(AIOKafkaAdminClient.describe_consumer_groups)
     list_consumer_groups = _retried(AIOKafkaAdminClient.list_consumer_groups)
     list_consumer_group_offsets = _retried(AIOKafkaAdminClient.list_consumer_group_offsets)
 

@@ -43,13 +43,10 @@ async def admin_client(cluster: Cluster) -> AsyncIterator[Admin]:
         except (errors.KafkaError, OSError, ValueError):
             raise await why_not_connected(cluster) from None
         yield admin
-    except (
-        errors.KafkaConnectionError,
-        errors.NodeNotReadyError,
-        errors.RequestTimedOutError,
-        TimeoutError,
-    ):
-        raise cluster.unreachable() from None
+    except (errors.KafkaError, TimeoutError) as error:
+        if isinstance(error, TimeoutError) or error.retriable:
+            raise cluster.unreachable() from None
+        raise
     finally:
         await admin.close()
 
