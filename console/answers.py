@@ -33,6 +33,8 @@ class TimedAnswer(NamedTuple):
     at: Timestamp
     # The follower's, when the question was asked.
     version: int
+    # The read model's, which an erasure or a new run changes.
+    generation: str | None
     ended: float
     took_s: float
 
@@ -46,14 +48,14 @@ class AnswerCache:
 
     def values(self) -> list[Any]:
         """Of the last few questions."""
-        return [answer.value for answer in self._last.values()]
+        return [answer.value for answer in self._kept().values()]
 
     def is_current(self, answer: TimedAnswer) -> bool:
         return answer.version == self._follower.version and monotonic() < answer.ended + _FRESH_S
 
     async def to(self, key: Hashable, question: Question, patience_s: float) -> TimedAnswer | None:
         """The latest answer, after a wait for a new one if one is due."""
-        last = self._last.get(key)
+        last = self._kept().get(key)
         is_due = not last or (
             not self.is_current(last) and monotonic() > last.ended + _PAUSE * last.took_s
         )
@@ -61,18 +63,27 @@ class AnswerCache:
             self._asking[key] = asyncio.create_task(self._ask(key, question))
         if asking := self._asking.get(key):
             await asyncio.wait([asking], timeout=patience_s)
-        return self._last.get(key)
+        return self._kept().get(key)
+
+    def _generation(self) -> str | None:
+        return self._follower.model.cache.note("generation")
+
+    def _kept(self) -> dict[Hashable, TimedAnswer]:
+        """An old answer may do, but none that could quote text that has since been erased."""
+        now = self._generation()
+        self._last = {key: one for key, one in self._last.items() if one.generation == now}
+        return self._last
 
     async def _ask(self, key: Hashable, question: Question) -> None:
         async with self._one_at_a_time:
-            at, version, began = times.now(), self._follower.version, monotonic()
+            asked, began = (times.now(), self._follower.version, self._generation()), monotonic()
             found: Future[Any] = Future()
             found.set_running_or_notify_cancel()
             # A daemon, so that Ctrl-C does not wait for it.
             Thread(target=lambda: found.set_result(self._answer(question)), daemon=True).start()
             value = await asyncio.wrap_future(found)
         kept = [one for one in self._last.items() if one[0] != key][1 - _KEPT_MAX :]
-        answer = TimedAnswer(value, at, version, monotonic(), monotonic() - began)
+        answer = TimedAnswer(value, *asked, monotonic(), monotonic() - began)
         self._last = {**dict(kept), key: answer}
         del self._asking[key]
 

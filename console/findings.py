@@ -30,14 +30,11 @@ from .visit import PageError, Visit
 # A page of findings opens without its answer and fills itself in. A list of cases cannot.
 _PATIENCE_S, _LIST_PATIENCE_S = 2, 60
 _OFFERED_MAX = 100
-_NOTHING_TO_COMPARE = (
-    "There are no two versions here. Give outputs a slice that names theirs, such as prompt=v2."
-)
+_NOTHING_TO_COMPARE = "Choose a slice whose values name two versions, such as prompt=v1 and v2."
 
 
 async def gate(visit: Visit) -> web.Response:
     asked = visit.site.gate_question._replace(candidate=visit.selection.candidate(visit.model))
-
     answer = await visit.site.answers.to(
         _key(visit, "gate"), lambda log, folder: assess(log, folder, asked), _PATIENCE_S
     )
@@ -45,22 +42,21 @@ async def gate(visit: Visit) -> web.Response:
 
 
 async def failures(visit: Visit) -> web.Response:
-    return _page(
-        visit, "failures", await _failure_modes(visit, _PATIENCE_S), lambda _, found: found
-    )
+    answer = await _failure_modes(visit, _PATIENCE_S)
+    return _page(visit, "failures", answer, lambda _, found: found)
 
 
 async def compare(visit: Visit) -> web.Response:
     """Of two values of a slice; or, with no slice named, of two runs of a store."""
     model, query = visit.model, visit.request.query
     runs = sorted(await visit.log.across_runs().ends(Topic.POLICIES)) if visit.log.run else []
-    ways = {"": "Runs"} if len(runs) > 1 else {}
+    ways = {"": "Runs" if len(runs) > 1 else "Choose a slice"}
     ways |= {name: f"Slice {name}" for name in model.slice_names()[:_OFFERED_MAX]}
-    by = query.get("by", next(iter(ways), ""))
+    by = query.get("by", "")
     versions = model.slice_values(by, _OFFERED_MAX) if by else [*map(str, runs)]
     # The form still has the values of the way that was chosen before.
     chosen = [query.get(side, "") for side in ("old", "new")]
-    is_chosen = by in ways and all(_has_version(visit, by, one, runs) for one in chosen)
+    is_chosen = all(_has_version(visit, by, one, runs) for one in chosen)
     old, new = chosen if is_chosen else ["", "", *versions][-2:]
     form = {"ways": ways, "by": by, "old": old, "new": new}
     form["versions"] = [one for one in dict.fromkeys([*versions, old, new]) if one]
@@ -84,10 +80,8 @@ async def with_mode(visit: Visit) -> Selection:
         return visit.selection
 
     def shown() -> FailureMode | None:
-        values = (one for one in visit.site.answers.values() if isinstance(one, dict))
-        return next(
-            (one["modes"][wanted] for one in values if wanted in one.get("modes", ())), None
-        )
+        kept = (one["modes"] for one in visit.site.answers.values() if isinstance(one, dict))
+        return next((modes[wanted] for modes in kept if wanted in modes), None)
 
     if not shown() and not await _failure_modes(visit, _LIST_PATIENCE_S):
         raise PageError(503, "The failure modes are being worked out. Try again in a moment.")

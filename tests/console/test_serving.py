@@ -41,6 +41,8 @@ def test_a_new_run_replaces_the_old_and_labels_carry_over(project, graded):
     page = console.wait_until("/cases", lambda page: page.size == 2)
     assert "run 2" in page.text and "no_objection agreed" in page.text
     console.wait_until("/compare", lambda page: "between run 1 and run 2" in page.text)
+    console.wait_until("/gate", lambda page: "The gate is open for 2 cases of run 2" in page.text)
+    console.wait_until("/failures", lambda page: "0 of 2 cases failed" in page.text)
 
 
 def test_on_a_store_an_override_expires_while_only_the_console_runs(project, graded):
