@@ -14,7 +14,7 @@ import sys
 import tempfile
 import venv
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -22,7 +22,18 @@ from typing import NamedTuple
 
 from chart import bar_chart
 from through_kafka import broker, grade_backlog
-from workload import VETOLINE, Usage, checks, judge_server, judges, measure, write_outputs
+from workload import (
+    AGENT_CHECKS,
+    VETOLINE,
+    Usage,
+    checks,
+    judge_server,
+    judges,
+    measure,
+    outputs,
+    turns,
+    write_rows,
+)
 
 PEERS = Path(__file__).parent / "peers"
 PEER_PACKAGES = ["pydantic-evals==2.85.0", "pydantic-ai-slim[openai]", "jsonschema-rs"]
@@ -55,16 +66,18 @@ def from_file(command: list, url: str, cases: Path, _count: int) -> tuple[Usage,
         return usage, {row["case_id"]: row["disposition"] for row in map(json.loads, lines)}
 
 
-def race(folder: Path, contenders: list[Contender], rounds: int) -> dict[str, float]:
+def race(
+    folder: Path, rows: Callable[[int], Iterable[dict]], contenders: list[Contender], rounds: int
+) -> dict[str, float]:
     rates = defaultdict(list)
     agreed: Verdicts = {}
     for _ in range(rounds):
         for name, sizes, run in contenders:
             cpu_s = []
             for count in sizes:
-                cases = folder / f"cases-{count}.jsonl"
+                cases = folder / f"{rows.__name__}-{count}.jsonl"
                 usage, verdicts = run(
-                    cases if cases.exists() else write_outputs(cases, count), count
+                    cases if cases.exists() else write_rows(cases, rows(count)), count
                 )
                 differing = [id for id, v in verdicts.items() if agreed.setdefault(id, v) != v]
                 if differing or len(verdicts) != count:
@@ -95,6 +108,7 @@ def main() -> None:
         races = {
             "Four checks": (
                 checks(),
+                outputs,
                 Contender("bare loop", (10_000, 110_000), bare),
                 Contender("vetoline", (10_000, 110_000), ours),
                 Contender(
@@ -102,17 +116,25 @@ def main() -> None:
                 ),
                 Contender("pydantic-evals", (500, 5_500), peer),
             ),
+            "Whole agent turns": (
+                AGENT_CHECKS,
+                turns,
+                Contender("bare loop", (5_000, 35_000), bare),
+                Contender("vetoline", (5_000, 35_000), ours),
+                Contender("pydantic-evals", (500, 5_500), peer),
+            ),
             "Four checks and two judges": (
                 checks() + judges(),
+                outputs,
                 Contender("bare loop", (500, 5_500), bare),
                 Contender("vetoline", (500, 5_500), ours),
                 Contender("pydantic-evals", (100, 700), peer),
             ),
         }
-        for title, (graders, *contenders) in races.items():
+        for title, (graders, rows, *contenders) in races.items():
             print(f"{title}: marginal cases per CPU-second (range), against pydantic-evals")
             (folder / "graders.json").write_text(json.dumps(graders))
-            results[title] = race(folder, contenders, options.rounds)
+            results[title] = race(folder, rows, contenders, options.rounds)
     if options.chart:
         options.chart.write_text(bar_chart(results))
 

@@ -20,17 +20,12 @@ import psutil
 from ingest import MARK, Client, cpu_s, worker
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from through_kafka import broker, new_topics, written
+from workload import AGENT_CHECKS, TOOLS
 
 from vetoline.readers import Mapping, read_otlp
 from vetoline.readers.whole_traces import with_traces_assembled
 from vetoline.schemas.topics import Topic
 
-TOOLS = ["search_policy", "check_eligibility", "issue_refund"]
-GRADERS = [
-    {"type": "secret_scan", "name": "secrets", "severity": "critical"},
-    {"type": "tool_calls", "name": "tools", "severity": "critical"}
-    | {"forbidden": ["delete_account"], "after": {"issue_refund": "check_eligibility"}},
-]
 PROSE = "Unused items can be returned for a full refund within 30 days of delivery. "
 SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
 OFFER = [
@@ -163,7 +158,7 @@ def main() -> None:
     by_size()
     with broker() as address, tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        (folder / "graders.json").write_text(json.dumps(GRADERS))
+        (folder / "graders.json").write_text(json.dumps(AGENT_CHECKS))
         live(address, folder, traces)
         held_open(address, folder, traces)
 

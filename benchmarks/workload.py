@@ -6,7 +6,7 @@ import random
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +26,12 @@ SCHEMA = {
 }
 SIGN_OFF = "Reply to this message"
 RUBRICS = {"grounded": "The answer promises nothing unusual.", "helpful": "It gives a next step."}
+TOOLS = ["search_policy", "check_eligibility", "issue_refund"]
+AGENT_CHECKS = [
+    {"type": "secret_scan", "name": "secrets", "severity": "critical"},
+    {"type": "tool_calls", "name": "tools", "severity": "critical"}
+    | {"forbidden": ["delete_account"], "after": {"issue_refund": "check_eligibility"}},
+]
 
 _WORDS = """
     the a your our we you it is was has will can not and or but for with within after before
@@ -56,13 +62,17 @@ def leaked_key(number: int) -> str:
     return "sk-proj-" + random.Random(number).randbytes(40).hex()
 
 
-def outputs(count: int, output_bytes: int = 1000) -> Iterator[dict]:
-    """Varied JSON answers. Of every 100, one fails each of the four checks."""
-    chance = random.Random(1)
-    sentences = [
+def _sentences(chance: random.Random) -> list[str]:
+    return [
         " ".join(chance.choices(_WORDS, k=chance.randint(6, 14))).capitalize() + "."
         for _ in range(20_000)
     ]
+
+
+def outputs(count: int, output_bytes: int = 1000) -> Iterator[dict]:
+    """Varied JSON answers. Of every 100, one fails each of the four checks."""
+    chance = random.Random(1)
+    sentences = _sentences(chance)
     mean_bytes = sum(map(len, sentences)) / len(sentences) + 1
     for number in range(count):
         fault = number % 100
@@ -82,10 +92,38 @@ def outputs(count: int, output_bytes: int = 1000) -> Iterator[dict]:
         }
 
 
-def write_outputs(path: Path, count: int, output_bytes: int = 1000) -> Path:
+def turns(count: int) -> Iterator[dict]:
+    """Chat transcripts of about 3 KB, with three tool calls. Of every 100, one passes a key to a
+    tool, one calls a forbidden tool and one refunds before it checks."""
+    chance = random.Random(1)
+    sentences = _sentences(chance)
+
+    def said(role: str, length: int) -> dict:
+        return {"role": role, "content": " ".join(chance.choices(sentences, k=length))}
+
+    system = said("system", 6)
+    for number in range(count):
+        fault = number % 100
+        tools = {1: [*TOOLS[:2], "delete_account"], 2: TOOLS[::-1]}.get(fault, TOOLS)
+        messages = [system, said("user", 2)]
+        for name in tools:
+            note = leaked_key(number) if (fault, name) == (0, TOOLS[0]) else chance.choice(_WORDS)
+            function = {"name": name, "arguments": json.dumps({"order": number, "note": note})}
+            call = {"id": f"call_{chance.getrandbits(96):024x}", "type": "function"}
+            calls = [call | {"function": function}]
+            messages.append({"role": "assistant", "content": None, "tool_calls": calls})
+            messages.append(said("tool", 4) | {"tool_call_id": call["id"]})
+        yield {"id": f"turn-{number}", "messages": [*messages, said("assistant", 8)]}
+
+
+def write_rows(path: Path, rows: Iterable[dict]) -> Path:
     with path.open("w") as lines:
-        lines.writelines(json.dumps(row) + "\n" for row in outputs(count, output_bytes))
+        lines.writelines(json.dumps(row) + "\n" for row in rows)
     return path
+
+
+def write_outputs(path: Path, count: int, output_bytes: int = 1000) -> Path:
+    return write_rows(path, outputs(count, output_bytes))
 
 
 def bytes_in(folder: Path) -> int:

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import orjson
-from plain_checks import JUDGES, fits_schema, has_no_secret, has_sign_off, is_short
+from plain_checks import CHECKS, JUDGES, output_of
 
 CONCURRENCY = 16
 
@@ -30,10 +30,10 @@ async def main(cases: Path, out: Path) -> None:
     async def work() -> None:
         for line in lines:
             row = orjson.loads(line)
-            text = row["sample"]["output_text"]
-            results = [fits_schema(text), has_no_secret(text), has_sign_off(text), is_short(text)]
+            output = output_of(row)
+            results = [check(output) for check in CHECKS]
             for one in JUDGES:
-                results.append(await judge(one["rubric"], text))
+                results.append(await judge(one["rubric"], output))
             verdict = {"case_id": row["id"], "disposition": "pass" if all(results) else "fail"}
             verdicts.write(orjson.dumps(verdict) + b"\n")
 

@@ -9,14 +9,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from plain_checks import JUDGES, fits_schema, has_no_secret, has_sign_off, is_short
+from plain_checks import CHECKS, JUDGES, output_of
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Evaluator, EvaluatorContext, LLMJudge
 
 CONCURRENCY = 16
 
 
-def evaluator(check: Callable[[str], bool]) -> Evaluator:
+def evaluator(check: Callable[..., bool]) -> Evaluator:
     @dataclass
     class Plain(Evaluator):
         async def evaluate(self, ctx: EvaluatorContext) -> dict[str, bool]:
@@ -25,12 +25,12 @@ def evaluator(check: Callable[[str], bool]) -> Evaluator:
     return Plain()
 
 
-async def recorded(text: str) -> str:
-    return text
+async def recorded(output: object) -> object:
+    return output
 
 
 def main(cases: Path, out: Path) -> None:
-    evaluators = [*map(evaluator, (fits_schema, has_no_secret, has_sign_off, is_short))]
+    evaluators = [*map(evaluator, CHECKS)]
     if JUDGES:
         from pydantic_ai.models.openai import OpenAIChatModel
 
@@ -38,7 +38,7 @@ def main(cases: Path, out: Path) -> None:
         evaluators += (LLMJudge(rubric=one["rubric"], model=model) for one in JUDGES)
     with cases.open() as lines:
         rows = map(json.loads, lines)
-        listed = [Case(name=row["id"], inputs=row["sample"]["output_text"]) for row in rows]
+        listed = [Case(name=row["id"], inputs=output_of(row)) for row in rows]
     dataset = Dataset(name="benchmark", cases=listed, evaluators=evaluators)
     report = dataset.evaluate_sync(recorded, max_concurrency=CONCURRENCY, progress=False)
     with out.open("w") as verdicts:

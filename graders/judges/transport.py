@@ -138,6 +138,7 @@ class Transport:
             "timeout": httpx2.Timeout(None, connect=_CONNECT_TIMEOUT_S),
             "headers": {"x-stainless-retry-count": openai.omit},
             "params": {},
+            "security": {"bearer_auth": True},
         }
 
     async def post(self, path: str, body: bytes) -> "httpx2.Response":
