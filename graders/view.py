@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..readers.providers.messages import calls_of, messages_of, without_repeats
+from ..readers.providers.openai_chat import exact_message
 from ..readers.turn import unread_in
 from ..readers.values import decoded
 from ..schemas import jsontext
@@ -60,8 +61,13 @@ class Turn:
         """The messages from `first_step` on, each with its index in `item.messages`."""
         if "first_step" not in self.sample:
             return []
-        entries = enumerate(self.entries[self.first_step :], self.first_step)
-        return [(index, one) for index, entry in entries for one in messages_of([entry], "")]
+        steps: list[tuple[int, Message]] = []
+        for index, entry in enumerate(self.entries[self.first_step :], self.first_step):
+            if exact := exact_message(entry):
+                steps.append((index, exact))
+            else:
+                steps += ((index, one) for one in messages_of([entry], ""))
+        return steps
 
     @lazy
     def tool_calls(self) -> list[ToolCall]:
@@ -101,7 +107,8 @@ class Turn:
         for index, part in enumerate(listed if isinstance(listed, list) else [listed]):
             yield f"sample.unread[{index}]", as_text(part)
         for index, message in self.steps:
-            yield from ((f"item.messages[{index}]", part) for part in unread_in(message))
+            for part in unread_in(message):
+                yield f"item.messages[{index}]", part
 
 
 class View(Turn):

@@ -82,6 +82,8 @@ def without_bytes(text: str) -> str:
     """The text with a marker in place of each image or file that it holds in base64."""
     if ";base64," in text:
         text = _DATA_URL.sub(r"[\1]", text)
+    if len(text) < _BASE64_CHARS_MIN:
+        return text
     # A long run covers one of these windows, and prose has a space in each.
     step = _BASE64_CHARS_MIN // 2
     if all(text.find(" ", n, n + step) >= 0 for n in range(0, len(text) - step + 1, step)):

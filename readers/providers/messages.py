@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +15,7 @@ from ...schemas.messages import ROLES, Message, ToolCall
 from ..values import decoded, first_of, is_objects, object_at, text_or_none, without_bytes
 from .dialect import Media, Reasoning, Result
 from .dialects import KEYS, MESSAGES, PARTS
-from .openai_chat import tool_call
+from .openai_chat import exact_call, exact_message, tool_call
 from .vercel import is_ui_tool, ui_tool
 
 ROLE_OF = {
@@ -46,6 +47,9 @@ Leaf = str | Reasoning | Media | Result | ToolCall
 def messages_of(value: Json, role: str) -> list[Message]:
     """For text, a message, or a list of messages or parts. `role` is for what names none."""
     entries = value if isinstance(value, list) else [] if value is None else [value]
+    exact: Any = [*map(exact_message, entries)]
+    if all(exact):
+        return exact
     messages: list[Message] = []
     pairs = ((in_chat_shape(entry), entry) for entry in entries)
     for is_message, some in groupby(pairs, lambda pair: pair[0] is not None):
@@ -97,7 +101,8 @@ def role_of(message: JsonObject) -> str:
 def calls_of(value: Json) -> list[ToolCall]:
     """For a call or a list of calls, perhaps as JSON text."""
     value = decoded(value)
-    return [_call(one) for one in (value if isinstance(value, list) else [value] if value else [])]
+    listed = value if isinstance(value, list) else [value] if value else []
+    return [exact_call(one) or _call(one) for one in listed]
 
 
 def text_of(content: Json) -> str:

@@ -1,11 +1,12 @@
 """OpenAI's chat completions, and the many servers and tools that follow them."""
 
 from collections import defaultdict
+from typing import Any
 
 from ...schemas.errors import Unreadable
 from ...schemas.jsontext import Json, JsonObject, as_text
-from ...schemas.messages import ToolCall
-from ..values import decoded, first_of, is_objects, object_at
+from ...schemas.messages import Message, ToolCall
+from ..values import decoded, first_of, is_objects, object_at, without_bytes
 from .dialect import INTERRUPTED, Dialect, Reply, Stream, assistant, call, media
 
 _NAME_KEYS = ("name", "toolName", "tool_name", "function", "tool")
@@ -13,7 +14,48 @@ _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "params")
 _ARGUMENT_KEYS += ("tool_input", "tool_kwargs", "input_parameters")
 _ID_KEYS = ("call_id", "toolCallId", "tool_call_id", "id")
 _PLAIN_KEYS = {*_NAME_KEYS, *_ID_KEYS, "type", "index", "status", "output", "result"}
+_EXACT_KEYS = {
+    **{role: {"role", "content"} for role in ("system", "developer", "user")},
+    "assistant": {"role", "content", "tool_calls"},
+    "tool": {"role", "content", "tool_call_id", "name"},
+}
+_TEXT_OR_NULL = (str, type(None))
 _DELTA_TEXTS = ("content", "refusal", "reasoning_content", "reasoning")
+
+
+def exact_message(entry: Json) -> Message | None:
+    """A message in exactly the chat shape, as most traffic and every case has it; else None.
+
+    It is a shortcut, and a test holds it equal to the general reading.
+    """
+    if type(entry) is not dict or type(role := entry.get("role")) is not str:
+        return None
+    if role not in _EXACT_KEYS or not entry.keys() <= _EXACT_KEYS[role]:
+        return None
+    text = entry.get("content")
+    if role == "assistant":
+        listed = entry.get("tool_calls", ())
+        if type(text) not in _TEXT_OR_NULL or type(listed) not in (list, tuple):
+            return None
+        calls: Any = tuple(map(exact_call, listed))
+        return Message(role, text or "", calls) if all(calls) else None
+    call_id, name = entry.get("tool_call_id"), entry.get("name")
+    if type(text) is str and type(call_id) in _TEXT_OR_NULL and type(name) in _TEXT_OR_NULL:
+        return Message(role, without_bytes(text), (), call_id or None, name or None)
+    return None
+
+
+def exact_call(given: Json) -> ToolCall | None:
+    """As `exact_message`, for a call of a function."""
+    if type(given) is not dict or len(given) != 3 or given.get("type") != "function":
+        return None
+    inner, call_id = given.get("function"), given.get("id", 0)
+    if type(inner) is not dict or type(call_id) not in _TEXT_OR_NULL:
+        return None
+    name, arguments = inner.get("name"), inner.get("arguments")
+    if name and type(name) is str and type(arguments) is str:
+        return ToolCall(name, arguments, call_id or None)
+    return None
 
 
 def tool_call(given: JsonObject) -> ToolCall:
