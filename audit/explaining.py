@@ -72,7 +72,7 @@ async def _histories(log: Log, wanted: str) -> list[History]:
     if decided := [history for history in found if history.decisions]:
         return decided
     where = "on Kafka" if log.host == "kafka" else "in this run of the store"
-    cure = "It may still be open, unreadable, or left out by sampling."
+    cure = "It may still be open, or be unreadable, expired or left out by sampling."
     if log.host == "store" and (runs := (await find_cases(log.across_runs(), wanted)).values()):
         cure = f"Run {max(runs)} has one: add --run {max(runs)}."
     raise UserError(f'There is no decision for "{wanted}" {where}. {cure}')

@@ -78,6 +78,7 @@ class Replay:
         if self.removed:
             gone = ", ".join(f"{counted(n, 'record')} of {t}" for t, n in self.removed.items())
             document.notes.append(f"Retention has removed {gone}.")
+        if self.out_of_reach:
             unchecked = counted(self.out_of_reach, "more decision")
             document.notes.append(f"That puts {unchecked} out of reach.")
         if self.out_of_reach and not self.checked:

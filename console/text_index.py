@@ -1,13 +1,18 @@
 """The masked words and previews of each case, and where its text is in the log.
 
 It is a cache beside the read model, whose numbers it uses. Only the console needs it.
+
+A full-text table that keeps no text cannot delete a row. So under retention the words go into one
+table after another, and a table is dropped with the last of its cases.
 """
 
-from collections.abc import Collection, Generator, Sequence
-from contextlib import closing
+import heapq
+from collections.abc import Collection, Generator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
+from itertools import groupby, islice
 
-from ..analytics.cache import LIST, LogCache, OnProgress, as_list
+from ..analytics.cache import LIST, LogCache, OnProgress, as_list, by_partition
 from ..analytics.cases import NUMBER_MAX
 from ..analytics.model import ReadModel, ignore_progress
 from ..graders.spec import GraderSpec
@@ -19,12 +24,13 @@ from .previews import preview_of, searchable, spaced
 # Raise it when the same cases would give other rows.
 _FORMAT = 2
 _SCHEMA = """
-CREATE TABLE cases (number INTEGER PRIMARY KEY, offset, asked, answered);
-CREATE TABLE requests (short_key, offset, PRIMARY KEY (short_key, offset)) WITHOUT ROWID;
-CREATE VIRTUAL TABLE words USING fts5(
-    text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2');
-INSERT INTO words (words, rank) VALUES ('hashsize', 16000000), ('automerge', 16);
+CREATE TABLE cases (number INTEGER PRIMARY KEY, partition, offset, shard, asked, answered);
+CREATE TABLE requests (short_key, partition, offset, PRIMARY KEY (short_key, offset)) WITHOUT ROWID;
+CREATE TABLE shards (shard INTEGER PRIMARY KEY);
 """
+_WORDS = "fts5(text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2')"
+# About so many tables of words are in use once cases expire.
+_SHARDS = 8
 _MATCHES_AT_ONCE = 2000
 
 
@@ -50,7 +56,7 @@ class TextIndex:
         is_kept = self.cache.note("identity") == self._identity()
         read_to = self.cache.read_to(Topic.CASES) if is_kept else {}
         held = self._model.extents[Topic.CASES]
-        return sum(one.stop - read_to.get(n, one.start) for n, one in held.items())
+        return sum(one.stop - max(one.start, read_to.get(n, 0)) for n, one in held.items())
 
     def matches(
         self, text: str, after: int | None, ascending: bool
@@ -61,11 +67,16 @@ class TextIndex:
         """
         search = " ".join(f'"{spaced(word)}"' for word in text.split())
         past, order, start = (">", "ASC", -1) if ascending else ("<", "DESC", NUMBER_MAX)
-        query = f"SELECT rowid FROM words(?) WHERE rowid {past} ? ORDER BY rowid {order}"
-        rows = self.cache.database.execute(query, (search, start if after is None else after))
-        with closing(rows):
-            while batch := rows.fetchmany(_MATCHES_AT_ONCE):
-                yield [number for (number,) in batch]
+        query = f"SELECT rowid FROM words_{{}}(?) WHERE rowid {past} ? ORDER BY rowid {order}"
+        run, arguments = self.cache.database.execute, (search, start if after is None else after)
+        with ExitStack() as stack:
+            found = [
+                stack.enter_context(closing(run(query.format(shard), arguments)))
+                for shard in self._shards()
+            ]
+            rows = groupby(heapq.merge(*found, reverse=not ascending))
+            while batch := [number for (number,), _ in islice(rows, _MATCHES_AT_ONCE)]:
+                yield batch
 
     def named(self, case_id: str) -> list[int]:
         """The numbers of the cases that may have this id, the latest first."""
@@ -89,35 +100,66 @@ class TextIndex:
         # When a scan is added, text that is already indexed must be masked for it.
         graders = (one for one in model.deployments.definitions if one.kind == "grader")
         scans = sorted({one.digest for one in graders if GraderSpec.from_definition(one).scans})
-        # The words of one case cannot be deleted, so retention too has them all indexed again.
-        starts = sum(held.start for held in model.extents[Topic.CASES].values())
-        return digest([_FORMAT, model.cache.note("generation"), scans, starts])
+        return digest([_FORMAT, model.cache.note("generation"), scans])
 
     async def _catch_up(self, log: Log) -> None:
-        takers = {Topic.CASES: self._add_cases, Topic.JUDGE_REQUESTS: self._add_requests}
-        for topic, take in takers.items():
-            await self.cache.catch_up(log, topic, self._model.extents[topic], take)
+        for topic, take, expire in (
+            (Topic.CASES, self._add_cases, self._expire_cases),
+            (Topic.JUDGE_REQUESTS, self._add_requests, partial(self._expire, "requests")),
+        ):
+            await self.cache.catch_up(log, topic, self._model.extents[topic], take, expire)
+
+    def _shards(self) -> list[int]:
+        return [shard for (shard,) in self.cache.database.execute("SELECT * FROM shards")]
+
+    def _new_shard(self) -> int:
+        run = self.cache.database.execute
+        shard = run("INSERT INTO shards DEFAULT VALUES").lastrowid or 0
+        words = f"words_{shard}"
+        run(f"CREATE VIRTUAL TABLE {words} USING {_WORDS}")
+        run(f"INSERT INTO {words} ({words}, rank) VALUES ('hashsize', 16000000), ('automerge', 16)")
+        return shard
+
+    def _expire(self, table: str, starts: Mapping[int, int]) -> None:
+        self.cache.database.execute(f"DELETE FROM {table} WHERE offset < {by_partition(starts)}")
+
+    def _expire_cases(self, starts: Mapping[int, int]) -> None:
+        self._expire("cases", starts)
+        run, shards = self.cache.database.execute, self._shards()
+        sizes = dict(run("SELECT shard, count(*) FROM cases GROUP BY 1"))
+        if shards and sizes.get(shards[-1], 0) * _SHARDS > sum(sizes.values()):
+            self._new_shard()
+        for shard in shards[:-1] if sizes else shards:
+            if shard not in sizes:
+                run(f"DROP TABLE words_{shard}")
+                run("DELETE FROM shards WHERE shard = ?", (shard,))
 
     def _add_cases(self, entries: Sequence[Entry]) -> None:
         by_key = {entry.record.case_key: entry for entry in entries}
         # In order, or the full-text index would begin a new segment at each step back.
         keys = dict(self._model.numbers_of(by_key))
-        known, deployments = self.previews(keys), self._model.deployments
+        database, deployments = self.cache.database, self._model.deployments
+        shard = max(self._shards(), default=0) or self._new_shard()
+        # An output that comes again moves to its latest record, which expires last.
+        query = f"SELECT number FROM cases WHERE shard = ? AND number IN {LIST}"
+        known = {number for (number,) in database.execute(query, (shard, as_list(keys)))}
+        moved = [(by_key[keys[number]].offset, number) for number in known]
+        database.executemany("UPDATE cases SET offset = ? WHERE number = ?", moved)
         new = {number: by_key[key] for number, key in keys.items() if number not in known}
         names = [[x.id, x.conversation_id, x.source] for _, _, x in new.values()]
         rows, texts = [], []
         for number, own in zip(new, deployments.keyed_masker.value(names), strict=True):
-            _, offset, case = new[number]
+            partition, offset, case = new[number]
             masker = deployments.masker.for_case(case)
             item, sample = masker.value([case.item, case.sample])
-            rows.append((number, offset, *preview_of(item, sample)))
+            rows.append((number, partition, offset, shard, *preview_of(item, sample)))
             texts.append((number, searchable([_id_word(own[0]), *own, sample, item], masker)))
-        self.cache.database.executemany("INSERT INTO cases VALUES (?, ?, ?, ?)", rows)
-        self.cache.database.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", texts)
+        database.executemany("REPLACE INTO cases VALUES (?, ?, ?, ?, ?, ?)", rows)
+        database.executemany(f"INSERT INTO words_{shard} (rowid, text) VALUES (?, ?)", texts)
 
     def _add_requests(self, entries: Sequence[Entry]) -> None:
-        rows = [(_short(entry.record.case_key), entry.offset) for entry in entries]
-        self.cache.database.executemany("INSERT OR IGNORE INTO requests VALUES (?, ?)", rows)
+        rows = [(_short(one.case_key), partition, offset) for partition, offset, one in entries]
+        self.cache.database.executemany("INSERT OR IGNORE INTO requests VALUES (?, ?, ?)", rows)
 
 
 def _short(case_key: str) -> int:

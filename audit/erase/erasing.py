@@ -66,7 +66,7 @@ class EraseResult:
         if kept := [one.topic for one in self.topics if not one.gone_by]:
             cure = (
                 f"the text is hidden, but no retention removes it from {', '.join(kept)}. "
-                'Give each topic a "retention.ms"'
+                'Run "vetoline retention", and give any topic that it keeps a "retention.ms"'
             )
             if any(one.retention_ms is None for one in self.topics):
                 cure += ", and let this login describe their settings"

@@ -2,9 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
-
-from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
 from ...schemas import codec, times
 from ...schemas.erasures import Erased
@@ -15,6 +12,7 @@ from ...schemas.times import Timestamp
 from ...schemas.topics import WITH_TEXT, Topic
 from ...streams.kafka.assignments import position_of
 from ...streams.kafka.cluster import partition_of
+from ...streams.kafka.configs import TopicConfig, configs_of
 from ...streams.kafka.lag import committed_offsets
 from ...streams.kafka.log import KafkaLog
 from ...streams.kafka.topics import BY_CASE, admin_client
@@ -80,8 +78,8 @@ async def kept_bytes(log: KafkaLog, erased: Erased) -> list[KeptBytes]:
     for topic in (Topic.SPANS, *_FROM_CLIENTS, *WITH_TEXT):
         count, last_ms = await _covered(log, topic, erased)
         if count:
-            name = log.cluster.name(topic)
-            kept.append(_kept(name, count, last_ms, await _settings(log, name)))
+            config = (await configs_of(log.cluster, [topic]))[topic]
+            kept.append(_kept(log.cluster.name(topic), count, last_ms, config))
     return kept
 
 
@@ -121,19 +119,10 @@ def _is_covered(topic: Topic, data: bytes, erased: Erased) -> bool:
     return False
 
 
-async def _settings(log: KafkaLog, name: str) -> dict[str, str]:
-    """Empty if this login may not read them."""
-    async with admin_client(log.cluster) as admin:
-        responses: Any = await admin.describe_configs(
-            [ConfigResource(ConfigResourceType.TOPIC, name)]
-        )
-    resources = (resource for response in responses for resource in response.resources)
-    return {entry[0]: entry[1] for *_, entries in resources for entry in entries}
-
-
-def _kept(name: str, count: int, last_ms: int, settings: dict[str, str]) -> KeptBytes:
-    if "retention.ms" not in settings:
+def _kept(name: str, count: int, last_ms: int, config: TopicConfig | None) -> KeptBytes:
+    if config is None:
         return KeptBytes(name, count, None, None)
+    settings = config.values
     retention_ms = int(settings["retention.ms"])
     # Kafka deletes whole segments, and one may take records for `segment.ms` more.
     gone_ms = last_ms + int(settings["segment.ms"]) + retention_ms

@@ -84,6 +84,12 @@ class KafkaLog(Log):
         async with admin_client(self.cluster) as admin:
             return f"{(await admin.describe_cluster())['cluster_id']}/{self.cluster.prefix}"
 
+    async def client_ids(self, role: str) -> set[str]:
+        """Those of the workers that are in this role's group now."""
+        async with admin_client(self.cluster) as admin:
+            found: Any = await admin.describe_consumer_groups([f"{self.cluster.prefix}.{role}"])
+        return {client_id for group in found[0].groups for _, client_id, *_ in group[5]}
+
     async def starts(self, topic: Topic) -> dict[int, int]:
         async with self._consumer(topic, None) as (consumer, assigned):
             firsts = await consumer.beginning_offsets(assigned) if assigned else {}

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from support.auditing import all_records
 from support.commands import wait_until
+from support.console import Console
 from support.contracts import CHECKS, JUDGES, output, write_contract
 from support.expiring import ends, expire
 from support.gating import Release, codes, outputs
@@ -223,9 +224,13 @@ def test_expired_decisions_are_not_pending_and_their_outputs_are_decided_again(
     topics.wait_for_decisions(10)
     release.run("archive", "kept")
     wait_until(lambda: release.gate()["open"])
+    console = Console(project)
 
     expire(topics, "dispositions", old)
-    assert counted() == (4, 0, 7)
+    # The roles' positions, which tell expired from pending, are logged every few seconds.
+    wait_until(lambda: counted() == (4, 0, 7))
+    listed = console.wait_until("/cases", lambda page: page.size == 4).ids
+    assert [console.get(f"/case/{one}").status for one in listed] == [200] * 4
     assert "7 older decisions" in release.run("gate").stdout
     send(release, LEAK)
     wait_until(lambda: codes(release.gate()) == ["vetoes"])

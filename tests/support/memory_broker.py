@@ -48,6 +48,9 @@ class MemoryBroker:
     async def offset_at(self, topic, partition, time_ms):
         return 0
 
+    async def client_ids(self, role):
+        return set()
+
     async def starts(self, topic):
         return dict.fromkeys(range(self.layout[topic]), 0)
 

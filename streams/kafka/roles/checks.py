@@ -3,7 +3,6 @@
 import time
 from collections.abc import Collection
 from contextlib import suppress
-from typing import Any
 
 from aiokafka.errors import KafkaError
 
@@ -18,7 +17,6 @@ from ...stages.checks import check_cases, replacements_in
 from ..assignments import Assignment, KafkaRecord, RecordBatch
 from ..cluster import BrokerAway
 from ..log import once_reachable
-from ..topics import admin_client
 from .base import Context, Role
 from .large import LargeCases, in_thread
 
@@ -36,6 +34,7 @@ class Checks(Role):
         self._key: MaskingKey | None = None
         self._large = LargeCases(self._check, context.spawn)
         self._digests = _timeless(self._contract.definitions(times.now()))
+        # It stands for the contract, so that the group's members show which are deployed.
         self.client_id = f"vetoline-{jsontext.digest(self._digests)[:12]}"
         self._assignments: set[Assignment] = set()
         self._looked_at = time.monotonic()
@@ -61,20 +60,12 @@ class Checks(Role):
             logged = await records_of(self.context.log, Topic.POLICIES)
             if self._is_last(logged) or any(one.at >= older_than for one in logged[-1:]):
                 return
-            if await self._members() == {self.client_id}:
+            if await self.context.log.client_ids(self.name) == {self.client_id}:
                 await self.publish(Topic.POLICIES, self._contract.definitions(times.now()))
 
     def _is_last(self, logged: list[Definition]) -> bool:
         """The last policy logged is the current one, and it follows its own graders."""
         return _timeless(logged[-len(self._digests) :]) == self._digests
-
-    async def _members(self) -> set[str]:
-        """The client ids in this role's group, each of which stands for a contract."""
-        cluster = self.context.log.cluster
-        async with admin_client(cluster) as admin:
-            (found,) = await admin.describe_consumer_groups([f"{cluster.prefix}.{self.name}"])
-        groups: Any = found.groups  # pyright: ignore[reportAttributeAccessIssue]
-        return {client_id for group in groups for _, client_id, *_ in group[5]}
 
     def require_usable(self, record: Case, raw: KafkaRecord) -> None:
         require_whole(record)
