@@ -111,7 +111,7 @@ class Admin(AIOKafkaAdminClient):
         live = {broker["node_id"] for broker in (await self.describe_cluster())["brokers"]}
         partitions = (one for topic in await self.describe_topics() for one in topic["partitions"])
         down = {broker for one in partitions for broker in one["replicas"]} - live
-        if down or len(live) >= _REPLICAS:
+        if down or len(live) >= _REPLICAS or len(live) == 2 < len(self._client.hosts):
             raise UserError(
                 f"Kafka refused {_REPLICAS} replicas for {name} ({words}). Start the brokers that "
                 "are down, or have the topics created from the table in docs/operations.md."

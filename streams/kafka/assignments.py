@@ -23,6 +23,8 @@ class Assignment:
     # It is about to be handed over, so expensive work should not be started.
     closing: bool = False
     revoked: bool = False
+    # Where the next fetch should begin.
+    read_to: int = 0
     # How many records the broker had beyond those taken, when it was last asked.
     unfetched: int = 0
     # The end of the unbroken run of finished batches, as of the last `committable()`.
@@ -37,9 +39,18 @@ class Assignment:
         self.unfetched = max(0, self.unfetched - len(records))
         return batch
 
-    def skip_to(self, end: int) -> None:
-        """Pass offsets that hold nothing to read: transactions' markers and aborted records."""
-        self._unfinished.append(RecordBatch(self, [], end, finished=True, is_gap=True))
+    def take_range(self, records: list[KafkaRecord], start: int, end: int) -> "RecordBatch | None":
+        """Offsets that hold no record, such as transactions' markers, are finished at once."""
+        batch = self.take(records) if records else None
+        if start > self.read_to:
+            if not batch:
+                # No commit may pass what retention has removed, until a batch has reported it.
+                return None
+            batch.missed_from = self.read_to
+        if not batch or batch.end < end:
+            self._unfinished.append(RecordBatch(self, [], end, finished=True, is_gap=True))
+        self.read_to = end
+        return batch
 
     def finish_before(self, batch: "RecordBatch", offset: int) -> None:
         """Finishes the batch's records below `offset`, for a role that takes long over one."""
@@ -98,6 +109,8 @@ class RecordBatch:
     # Of its last record.
     timestamp_ms: int = -1
     is_gap: bool = False
+    # Where its fetch should have begun, if it began later.
+    missed_from: int | None = None
 
     def finish(self) -> None:
         """Allow a commit past these records. Their outputs must be on the broker first."""

@@ -17,14 +17,18 @@ RECORDS_MAX = 500
 # The record that passes it is the last one taken.
 BYTES_MAX = 4 * 1024 * 1024
 
-Fetched = dict[TopicPartition, list[KafkaRecord]]
+
+class Taken(list[KafkaRecord]):
+    """The records of a range of offsets, less transactions' markers and aborted records."""
+
+    start = end = 0
+
+
+Fetched = dict[TopicPartition, Taken]
 
 
 async def fetch(consumer: Any, partitions: Collection[TopicPartition], timeout_ms: int) -> Fetched:
-    """As `getmany`. It does not wait once it has a record, so cancelling it loses none.
-
-    A partition has an empty list if it gave only transactions' markers and aborted records.
-    """
+    """As `getmany`. It does not wait once it has a record, so cancelling it loses none."""
     consumer._coordinator.check_errors()
     with consumer._subscription.fetch_context():
         if fetched := _take(consumer, partitions):
@@ -51,8 +55,10 @@ def _take(consumer: Any, partitions: Collection[TopicPartition]) -> Fetched:
             if not isinstance(result, FetchResult):
                 result.check_raise()
             elif result.check_assignment(tp):
-                records = fetched[tp] = []
-                for record in result._partition_records:  # pyright: ignore[reportOptionalIterable]
+                source: Any = result._partition_records
+                records = fetched[tp] = Taken()
+                records.start = source.next_fetch_offset
+                for record in source:
                     records.append(record)
                     count, size = count + 1, size + _size(record)
                     if count >= RECORDS_MAX or size >= BYTES_MAX:
@@ -64,6 +70,7 @@ def _take(consumer: Any, partitions: Collection[TopicPartition]) -> Fetched:
         finally:
             if tp in fetched:
                 result._update_position()
+                fetched[tp].end = result._partition_records.next_fetch_offset  # pyright: ignore[reportOptionalMemberAccess]
             if count < RECORDS_MAX and size < BYTES_MAX:
                 del fetcher._records[tp]
                 fetcher._notify(fetcher._wait_consume_future)

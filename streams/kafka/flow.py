@@ -123,8 +123,11 @@ class Flow:
     async def _seek_start(self) -> None:
         """Seek where the group's offsets have expired, or aiokafka would start from the first."""
         assignments = self.assignments
-        lost = await self.member.without_offsets(assignments.values())
+        committed = await self.member.committed(assignments.values())
+        lost = [assignment for assignment in assignments.values() if assignment not in committed]
         offsets = await self._resume(lost) if lost else {}
+        for assignment, offset in (committed | offsets).items():
+            assignment.read_to = offset
         async with self._fetching:
             if self.assignments is assignments and self.assigned.is_set():
                 await self.member.seek(offsets)
@@ -134,13 +137,11 @@ class Flow:
         async with self._fetching:
             may_fetch = self._taking and self.assigned.is_set() and self._has_sought
             if may_fetch and (fetched := await self.member.fetch()):
-                batches = []
-                for place, (records, end) in fetched.items():
-                    if records:
-                        batches.append(self.assignments[place].take(records))
-                    if not records or records[-1].offset + 1 < end:
-                        self.assignments[place].skip_to(end)
-                if batches:
+                taken = (
+                    self.assignments[place].take_range(some, some.start, some.end)
+                    for place, some in fetched.items()
+                )
+                if batches := [batch for batch in taken if batch]:
                     self._ahead.append(batches)
                     await deliver(batches)
 

@@ -7,7 +7,6 @@ with the group's next commit, so a worker logs the loss as an alert before it re
 import logging
 from collections.abc import Mapping, Sequence
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
@@ -17,7 +16,7 @@ from ...schemas.alerts import LOST, Alert, LostRecords
 from ...schemas.jsontext import digest
 from ...schemas.topics import Topic
 from ..log import records_of
-from .assignments import Assignment, RecordBatch
+from .assignments import RecordBatch
 from .lag import INPUTS, attached_roles, committed_offsets, held_offsets
 from .log import KafkaLog, once_reachable
 from .publisher import Publisher
@@ -91,15 +90,13 @@ class LossWatch:
 
     def __init__(self, log: KafkaLog, publisher: Publisher) -> None:
         self._log, self._publisher = log, publisher
-        self._read_to: WeakKeyDictionary[Assignment, int] = WeakKeyDictionary()
 
     async def see(self, role: str, batches: Sequence[RecordBatch]) -> None:
-        gaps = {}
-        for batch in batches:
-            own = batch.assignment
-            read_to, self._read_to[own] = self._read_to.get(own, 0), batch.end
-            if batch.records[0].offset > read_to:
-                gaps[role, TopicPartition(own.topic_name, own.partition)] = read_to
+        gaps = {
+            (role, TopicPartition(one.assignment.topic_name, one.assignment.partition)): offset
+            for one in batches
+            if (offset := one.missed_from) is not None
+        }
         if gaps:
             await log_losses(self._log, self._publisher, gaps)
 

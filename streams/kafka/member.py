@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from aiokafka import OffsetAndMetadata, TopicPartition, errors
 
-from .assignments import Assignment, KafkaRecord
-from .fetching import fetch
+from .assignments import Assignment
+from .fetching import Fetched, fetch
 
 T = TypeVar("T")
 
@@ -27,14 +27,8 @@ class Member:
         self._consumer = consumer
         self._loop = loop
 
-    async def fetch(self) -> dict[TopicPartition, tuple[list[KafkaRecord], int]]:
-        """Each partition's records, and the offset at which its next fetch begins."""
-
-        async def with_ends() -> dict[TopicPartition, tuple[list[KafkaRecord], int]]:
-            fetched = await fetch(self._consumer, (), _FETCH_TIMEOUT_MS)
-            return {tp: (some, await self._consumer.position(tp)) for tp, some in fetched.items()}
-
-        return await self._in_thread(with_ends())
+    async def fetch(self) -> Fetched:
+        return await self._in_thread(fetch(self._consumer, (), _FETCH_TIMEOUT_MS))
 
     async def commit(self, offsets: Mapping[Assignment, int]) -> None:
         coordinator = self._consumer._coordinator
@@ -53,17 +47,13 @@ class Member:
 
         await asyncio.wait_for(self._in_thread(commit()), _COMMIT_TIMEOUT_S)
 
-    async def without_offsets(self, assignments: Collection[Assignment]) -> list[Assignment]:
-        """The partitions in which the group has never committed, or whose offset has expired."""
+    async def committed(self, assignments: Collection[Assignment]) -> dict[Assignment, int]:
+        """It lacks those in which the group has never committed, or whose offset has expired."""
         wanted = {_tp(assignment): assignment for assignment in assignments}
         known = await self._in_thread(
             self._consumer._coordinator.fetch_committed_offsets([*wanted])
         )
-        return [
-            assignment
-            for tp, assignment in wanted.items()
-            if tp not in known or known[tp].offset < 0
-        ]
+        return {wanted[tp]: at.offset for tp, at in known.items() if at.offset >= 0}
 
     async def seek(self, offsets: Mapping[Assignment, int]) -> None:
         async def seek() -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
@@ -21,6 +21,7 @@ from ...schemas.positions import Position
 from ...schemas.records import Case, DeadLetter, Record
 from ...schemas.spans import TraceRecord
 from ...schemas.topics import Topic
+from ..notices import Notices
 from .client import with_failover
 from .clock import LOG_APPEND_TIME, follow_broker
 from .cluster import MESSAGE_BYTES_MAX, Cluster, partition_of
@@ -66,7 +67,14 @@ class _TooLarge(Exception):
 class Publisher:
     """With no `patience_s` it waits out an outage, however long. A retry can repeat records."""
 
-    def __init__(self, cluster: Cluster, layout: Layout, patience_s: float | None = None) -> None:
+    def __init__(
+        self,
+        cluster: Cluster,
+        layout: Layout,
+        patience_s: float | None = None,
+        counts: Counter[tuple[str, str]] | None = None,
+    ) -> None:
+        self._notices = Notices(Counter() if counts is None else counts)
         self.cluster = cluster
         self.layout = layout
         self._patience_s = patience_s
@@ -127,20 +135,22 @@ class Publisher:
 
     def letter_about(self, topic: Topic, message: ProducerRecord) -> DeadLetter:
         """It holds an output as JSON, so that it can be sent again once the topic takes it."""
-        name, payload, stage = self.cluster.name(topic), message.value, STAGE
+        name, payload, stage, at = self.cluster.name(topic), message.value, STAGE, times.now()
         if topic != Topic.OUTPUTS:
             record = codec.decode(payload)
             if isinstance(record, Case):
-                payload = jsontext.dumps(as_output(record))
+                payload, at = jsontext.dumps(as_output(record)), record.received_at
             else:
                 payload, stage = msgspec.json.encode(record), "publisher"
         problem = Unreadable("past_limit", _too_large(name, message))
-        return dead_letter(problem, payload, f"{name}/{message.key}", stage, times.now())
+        letter = dead_letter(problem, payload, f"{name}/{message.key}", stage, times.now())
+        # If it is sent again and refused again, it must not pass for the letter that was closed.
+        return msgspec.structs.replace(letter, id=jsontext.digest([letter.id, at]))
 
     def _instead_of(self, topic: Topic, message: ProducerRecord) -> DeadLetter:
         if topic in _OF_ONE_CASE:
             letter = self.letter_about(topic, message)
-            log.warning("A dead letter at %s: %s.", letter.position, letter.message)
+            self._notices.dead_letters([letter])
             return letter
         if topic == Topic.DEAD_LETTERS:
             whole = codec.decode_from(topic, message.value)

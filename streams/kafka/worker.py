@@ -48,8 +48,10 @@ class Worker:
     ) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        self.counts: Counter[tuple[str, str]] = Counter()
+        publisher = Publisher(cluster, layout, counts=self.counts)
         self.context = Context(
-            options, Publisher(cluster, layout), KafkaLog(cluster, layout), self._spawn, Counter()
+            options, publisher, KafkaLog(cluster, layout), self._spawn, self.counts
         )
         self.roles = [group for role in roles for group in role.groups(self.context)]
         self._positions = Positions(self.context.log, self.context.publisher)
@@ -66,7 +68,6 @@ class Worker:
         self.ready = asyncio.Event()
         self._knows_lag: dict[Role, bool] = {}
         self.stopping = self.context.stopping
-        self.counts = self.context.counts
 
     def states(self) -> dict[str, RoleState]:
         """By the name of each role. It does no I/O, so it answers in an outage too."""

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ....schemas import jsontext
@@ -14,14 +15,16 @@ T = TypeVar("T")
 # The slowest scan known, of near misses of phone numbers, takes about half a second for this much.
 LARGE_BYTES = 64 * 1024
 _THREADS_MAX = 4
-_HELD_BYTES_MAX = 4 * 1024 * 1024
+_HELD_BYTES_MAX = 12 * 1024 * 1024
 # After each read or write the loop waits this long for a thread to let go of the interpreter.
 _SWITCH_INTERVAL_S = 0.0002
+# Not the loop's own, which Kafka's connections need. Three roles may use them.
+_threads = ThreadPoolExecutor(3 * _THREADS_MAX, "large-case")
 
 
 async def in_thread(work: Coroutine[Any, Any, T]) -> T:
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    return await asyncio.to_thread(asyncio.run, work)
+    return await asyncio.wrap_future(_threads.submit(asyncio.run, work))
 
 
 def size_of(case: Case) -> int:
@@ -63,9 +66,13 @@ class LargeCases:
         self._spawn(finish()) if tasks else await finish()
 
     async def _begin(self, case: Case, size: int) -> asyncio.Task[None]:
-        while (
+        for task, (key, _) in self._in_hand.items():
+            # A rebalance delivers it again.
+            if key == case.case_key:
+                return task
+        while self._in_hand and (
             len(self._in_hand) >= _THREADS_MAX
-            or sum(held for _, held in self._in_hand.values()) > _HELD_BYTES_MAX
+            or size + sum(held for _, held in self._in_hand.values()) > _HELD_BYTES_MAX
         ):
             await asyncio.wait(self._in_hand, return_when=asyncio.FIRST_COMPLETED)
         earlier = [task for task, (key, _) in self._in_hand.items() if key == case.replaces]

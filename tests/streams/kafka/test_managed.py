@@ -7,7 +7,7 @@ import random
 import threading
 import uuid
 from base64 import b64encode
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from unittest.mock import Mock
 
 import pytest
@@ -20,7 +20,9 @@ from support.commands import wait_until
 from support.contracts import CHECKS, contract, output
 from support.grading import PLANTED_KEY
 from vetoline.api.serving import role_classes
+from vetoline.audit.resending import resend
 from vetoline.graders.masking import personal_data
+from vetoline.readers import Mapping
 from vetoline.schemas.cases import make_case
 from vetoline.schemas.errors import UserError
 from vetoline.schemas.topics import Topic
@@ -117,6 +119,39 @@ def test_an_output_too_large_for_cases_is_a_dead_letter_cut_to_fit(topics, tmp_p
     assert (letter.cause, letter.cut, letter.payload[:13]) == ("past_limit", True, '{"id":"large"')
     assert "cases (MESSAGE_TOO_LARGE)" in letter.message
     assert set(topics.decisions()) == {"before", "after"}
+
+
+def test_a_refused_output_is_an_open_letter_until_its_topic_takes_it(topics, tmp_path):
+    async def resent(letters):
+        async def last():
+            yield letters[-1]
+
+        await resend(topics.log, last(), Mapping(), None)
+
+    async def story():
+        await limit(topics, Topic.CASES, 100_000)
+        row = json.dumps(incompressible("large", 200_000)).encode()
+        await asyncio.to_thread(topics.put, "outputs", [row])
+        async with aclosing(topics.log), working(topics, tmp_path) as worker:
+            await resent(await asyncio.to_thread(topics.wait_for, "dead-letters", 1))
+            letters = await asyncio.to_thread(topics.wait_for, "dead-letters", 2)
+            await limit(topics, Topic.CASES, MIB)
+            await resent(letters)
+            await asyncio.to_thread(topics.wait_for_decisions, 1)
+            return len({letter.id for letter in letters}), worker.counts[
+                "dead_letters", "past_limit"
+            ]
+
+    assert asyncio.run(story()) == (2, 2)
+
+
+def test_no_commit_passes_removed_records_on_the_strength_of_a_marker():
+    assignment = Assignment("outputs", 0, read_to=5)
+    assert assignment.take_range([], 5, 6) is None and assignment.committable() == 6
+    assert assignment.take_range([], 9, 10) is None and assignment.committable() == 6
+    batch = assignment.take_range([Mock(offset=10)], 10, 12)
+    batch.finish()
+    assert (batch.missed_from, assignment.committable()) == (6, 12)
 
 
 def test_a_large_output_that_is_slow_to_scan_holds_up_no_veto(topics, tmp_path, monkeypatch):
