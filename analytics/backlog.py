@@ -1,9 +1,11 @@
 """Records that no role has finished yet. Only the broker knows them, so they are not cached."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..schemas.alerts import Alert
+from ..schemas.errors import UserError
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.log import Log, role_positions
@@ -53,8 +55,14 @@ async def unlogged_losses(log: Log) -> list[Alert]:
 
 
 async def finished_cases(log: Log, unless_resolved_to: Mapping[int, int] | None) -> Finished | None:
-    """It goes by `positions`, so it is a few seconds behind, and holds of an archive too."""
     checked_to, resolved_to = await role_positions(log, "checks", "resolver")
+    if is_live(log):
+        from ..streams.kafka.lag import commits_of
+
+        # They are a few seconds ahead. Without them, a case only stays pending for longer.
+        with suppress(UserError):
+            checked_to |= await commits_of(log, "checks")  # pyright: ignore[reportArgumentType]
+            resolved_to |= await commits_of(log, "resolver")  # pyright: ignore[reportArgumentType]
     if resolved_to == unless_resolved_to:
         return None
     tail = log.read(Topic.GRADES, start=resolved_to)

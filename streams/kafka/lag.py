@@ -14,7 +14,7 @@ from ...schemas.errors import UserError
 from ...schemas.spans import Receipt, Span
 from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
-from ..log import records_of
+from ..log import records_of, role_positions
 from .clock import LOG_APPEND_TIME
 from .consumers import consumer_of
 from .log import KafkaLog
@@ -43,16 +43,10 @@ async def outputs_not_taken_in(log: KafkaLog, until: Timestamp | None) -> int:
 
 async def _open_traces(log: KafkaLog, until: Timestamp | None) -> int:
     """Those with a model call or a tool call that came before `until`, and no receipt since."""
-    name, group = log.cluster.name(Topic.SPANS), f"{log.cluster.prefix}.assembler"
     if not any((await log.ends(Topic.SPANS)).values()):
         return 0
-    positions = await records_of(log, Topic.POSITIONS)
-    start = {
-        one.partition: one.offset for one in positions if (one.group, one.topic) == (group, name)
-    }
-    async with admin_client(log.cluster) as admin:
-        committed = await committed_offsets(admin, "", [group])
-    start |= {partition.partition: offset for (_, partition), offset in committed.items()}
+    (start,) = await role_positions(log, "assembler")
+    start |= await commits_of(log, "assembler")
     last_spans: dict[str, int] = {}
     async for entries in log.read(Topic.SPANS, start=start):
         for _, offset, record in entries:
@@ -95,6 +89,13 @@ async def _lag(
             if not lag.total() or time.monotonic() >= deadline:
                 return dict(lag)
             await asyncio.sleep(0.2)
+
+
+async def commits_of(log: KafkaLog, role: str) -> dict[int, int]:
+    """By partition, for a role that reads one topic."""
+    async with admin_client(log.cluster) as admin:
+        committed = await committed_offsets(admin, f"{log.cluster.prefix}.", [role])
+    return {partition.partition: offset for (_, partition), offset in committed.items()}
 
 
 async def attached_roles(admin: AIOKafkaAdminClient, prefix: str) -> list[str]:

@@ -26,7 +26,7 @@ from vetoline.schemas import codec, times
 from vetoline.schemas.alerts import Checkpoint
 from vetoline.schemas.errors import UserError
 from vetoline.schemas.topics import KEPT_FOR_GOOD, Topic
-from vetoline.streams.kafka.configs import configs_of
+from vetoline.streams.kafka.configs import configs_of, set_configs
 
 ROLES = ("--role=intake", "--role=checks", "--role=resolver")
 SIGNED = ("--owner", "support-lead", "--reason", "Looked at it.")
@@ -227,8 +227,7 @@ def test_expired_decisions_are_not_pending_and_their_outputs_are_decided_again(
     console = Console(project)
 
     expire(topics, "dispositions", old)
-    # The roles' positions, which tell expired from pending, are logged every few seconds.
-    wait_until(lambda: counted() == (4, 0, 7))
+    assert counted() == (4, 0, 7)
     listed = console.wait_until("/cases", lambda page: page.size == 4).ids
     assert [console.get(f"/case/{one}").status for one in listed] == [200] * 4
     assert "7 older decisions" in release.run("gate").stdout
@@ -271,6 +270,13 @@ def test_a_decision_lasts_as_long_as_the_last_output_that_it_answers_for(release
         expire(topics, topic, before)
     assert codes(release.gate()) == ["vetoes"]
     assert json.loads(release.run("replay", "--json", exits=(3,)).stdout)["differences"] == []
+
+
+def test_a_setting_that_the_cluster_refuses_changes_no_topic(topics):
+    asked = {Topic.CASES: {"retention.ms": "1000"}, Topic.GRADES: {"retention.ms": "-7"}}
+    with pytest.raises(UserError, match=r"grades: Invalid value -7.*Nothing was changed"):
+        asyncio.run(set_configs(topics.cluster, asked))
+    assert asyncio.run(configs_of(topics.cluster, asked))[Topic.CASES].own["retention.ms"] == "-1"
 
 
 def test_compaction_is_no_loss_to_an_archive(release, topics, admin):

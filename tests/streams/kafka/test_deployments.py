@@ -1,6 +1,7 @@
 """Canaries, renamed judges and wrong clocks, on a real broker."""
 
 import json
+import signal
 import time
 
 from confluent_kafka import Producer
@@ -50,18 +51,25 @@ def test_a_canary_that_has_stopped_is_no_longer_current(project, topics):
     assert release.report()["period"]["policy"]["digest"] == old
 
 
-def test_the_cases_of_a_renamed_judge_can_be_finished(project, topics, judge):
+def test_the_cases_of_a_renamed_judge_can_be_finished(project, topics, judge, monkeypatch):
     def retried(exits):
         return json.loads(release.run("retry", "--json", exits=(exits,)).stdout)
 
     release = Release(project)
     write_contract(project, [*CHECKS, {**JUDGES[0], "name": "faithful"}])
-    project.serve("--role=intake", "--role=judges", "--role=resolver")
+    rest = project.serve("--role=intake", "--role=judges", "--role=resolver")
     write_contract(project, [*CHECKS, JUDGES[0]])
     old_checks = project.serve("--role=checks")
     send(release, *outputs("c", 3))
     topics.wait_for_decisions(3)
     assert retried(exits=3)["dispositions"] == {"incomplete": 3}
+
+    rest.process.send_signal(signal.SIGSTOP)
+    with monkeypatch.context() as patch:
+        patch.setattr("vetoline.audit.retrying._GRACE_S", 0.2 - 300)
+        assert retried(exits=3)["unanswered"] == 3
+    rest.process.send_signal(signal.SIGCONT)
+    topics.wait_for("dispositions", 9)
 
     assert old_checks.stop() == 0
     write_contract(project, [*CHECKS, {**JUDGES[0], "name": "faithful"}])
@@ -69,7 +77,7 @@ def test_the_cases_of_a_renamed_judge_can_be_finished(project, topics, judge):
     done = retried(exits=0)
     assert (done["regraded"], done["dispositions"]) == (3, {"pass": 3})
     assert release.gate()["cases"]["pass"] == 3
-    assert json.loads(release.run("replay", "--json").stdout)["checked"] == 9
+    assert json.loads(release.run("replay", "--json").stdout)["checked"] == 12
 
 
 def test_windows_go_by_the_brokers_time_and_an_output_of_doubtful_time_is_pending(
