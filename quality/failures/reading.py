@@ -45,8 +45,8 @@ async def read_failures(
         traffic = _traffic(period) if cases and summary.stands_for_all else None
         pending = model.cases(candidate).having(lambda profile: profile.is_pending).size()
         in_other_periods = sum(one.cases.size() for one in others)
-    # Kafka's partitions come in any order.
-    cases.sort(key=lambda case: (case.received_at, case.id))
+    # Kafka's partitions come in any order, and which rows of a file share a millisecond is chance.
+    cases.sort(key=lambda case: (case.id, case.key))
     if embeddings or titles:
         async with aclosing(ModelCalls(model.deployments.masker)) as calls:
             free = (one.text for case in cases for one in case.symptoms if one.is_free_text)
