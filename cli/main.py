@@ -15,36 +15,49 @@ from ..schemas.errors import UserError
 from .exits import BAD_USAGE, BUG, INTERRUPTED
 
 # The summaries are here so that `--help` need import none of the commands.
-COMMANDS = {
-    "demo": "Grade the starter project's traffic; it needs no key or broker.",
-    "init": "Write the starter project.",
-    "check": "Validate graders and policy, and try them against a file.",
-    "schema": "Print the JSON Schema of a graders or policy file.",
-    "grade": "Grade files with the embedded engine.",
-    "explain": "Show what each grader saw and which clause decided.",
-    "console": "Serve the review pages.",
-    "override": "Put a person's disposition in place of the policy's.",
-    "label": "Record a person's verdict on one criterion of a case.",
-    "labels": "List people's labels, or export them as a cases file.",
-    "feedback": "Attach an end user's thumb, rating or comment to a case.",
-    "retry": "Grade incomplete cases again, or send dead letters again.",
-    "replay": "Decide again from the log, or shadow another policy.",
-    "archive": "Export the log as Avro container files.",
-    "erase": "Remove one person's text.",
-    "retention": "Set how long cases are kept.",
-    "calibrate": "Test graders and policy against people's labels.",
-    "compare": "Say which version is better; try new graders or policy.",
-    "gate": "Say whether a release may go.",
-    "report": "Show rates by grader, clause and slice.",
-    "failures": "Group the failing cases by what went wrong.",
-    "export": "Write the cases that report counts as Parquet tables.",
-    "freeze": "Shut the gate until a person lifts the freeze.",
-    "unfreeze": "Lift a freeze.",
-    "kafka": "Run a local Apache Kafka.",
-    "serve": "Run the agents on Kafka.",
-    "send": "Put the outputs in files on Kafka.",
-    "tail": "Print a topic's records as JSON lines.",
+_BY_JOB = {
+    "Start": {
+        "demo": "Grade the starter project's traffic; it needs no key or broker.",
+        "init": "Write the starter project.",
+        "check": "Validate graders and policy, and try them against a file.",
+        "schema": "Print the JSON Schema of a graders or policy file.",
+        "grade": "Grade the outputs or traces in files.",
+    },
+    "See what went wrong": {
+        "explain": "Show what each grader saw and which clause decided.",
+        "failures": "Group the failing cases by what went wrong.",
+        "report": "Show rates by grader, clause and slice.",
+        "console": "Serve the review pages.",
+        "export": "Write decisions, grades, labels and feedback as Parquet.",
+    },
+    "Review": {
+        "override": "Put a person's disposition in place of the policy's.",
+        "label": "Record a person's verdict on one criterion of a case.",
+        "labels": "List people's labels, or export them as a cases file.",
+        "feedback": "Attach an end user's thumb, rating or comment to a case.",
+    },
+    "Decide on a release": {
+        "compare": "Say which version is better; try new graders or policy.",
+        "gate": "Say whether a release may go.",
+        "calibrate": "Test graders and policy against people's labels.",
+        "freeze": "Shut the gate until a person lifts the freeze.",
+        "unfreeze": "Lift a freeze.",
+    },
+    "Grade live traffic": {
+        "kafka": "Run a local Apache Kafka.",
+        "serve": "Run workers on Kafka.",
+        "send": "Put the outputs in files on Kafka.",
+        "tail": "Print a topic's records as JSON lines.",
+    },
+    "Look after the log": {
+        "retry": "Grade incomplete cases again, or send dead letters again.",
+        "replay": "Decide again from the log, or shadow another policy.",
+        "archive": "Export the log as Avro container files.",
+        "erase": "Remove one person's text.",
+        "retention": "Set how long cases are kept.",
+    },
 }
+COMMANDS = [name for summaries in _BY_JOB.values() for name in summaries]
 
 
 class _Commands(click.Group):
@@ -57,8 +70,10 @@ class _Commands(click.Group):
         return getattr(import_module(f".commands.{cmd_name}", __package__), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for job, summaries in _BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name.ljust(width), text) for name, text in summaries.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -76,11 +91,12 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="vetoline")
 def vetoline() -> None:
-    """Grade what language models say, under a versioned veto policy.
+    """Grade what language models and agents say and do, under a versioned veto policy.
 
     \b
     Example:
-      vetoline init my-project && cd my-project && vetoline check
+      vetoline init my-project && cd my-project/agent
+      vetoline grade traces.jsonl
     """
 
 

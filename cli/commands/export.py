@@ -17,7 +17,7 @@ from ..options.reports import show
 def export(folder: Path, candidate: Candidate, common: Common) -> None:
     """Write the cases that "report" counts as masked Parquet, for DuckDB, pandas or Polars.
 
-    The tables are DIR/decisions, DIR/grades and DIR/labels. They replace those of an earlier
+    The tables are DIR/decisions, grades, labels and feedback. They replace those of an earlier
     export, and are private to their owner.
 
     \b

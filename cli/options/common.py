@@ -75,7 +75,13 @@ class Common:
     def contract(self) -> "Contract":
         from ...streams.contract_files import load_contract
 
-        return load_contract(self.graders_path(), self.policy_path(), self.judge)
+        policy = self.policy_path()
+        try:
+            return load_contract(self.graders_path(), policy, self.judge)
+        except UserError as error:
+            if self.graders and not self.policy and str(error).startswith(f"{policy}:"):
+                raise UserError(f"{error} If another policy is meant, give --policy.") from None
+            raise
 
     def store_option(self) -> str:
         """What a command that is suggested needs, to read this same store."""

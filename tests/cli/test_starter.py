@@ -61,6 +61,12 @@ def test_check_finds_a_template_that_fits_none_of_the_cases(project):
     assert 'no item.question. Did you mean "questions"' in done.stderr
 
 
+def test_the_checks_under_the_judges_policy_point_to_the_option(project):
+    project.run("init")
+    done = project.run("check", "--graders", "graders-checks.yaml", exits=2)
+    assert done.stderr.startswith("policy.json: ") and "give --policy" in done.stderr
+
+
 def test_the_calibration_set_is_marked_model_labelled(project, judge):
     project.run("init")
     rows = project.lines("calibration.jsonl")
