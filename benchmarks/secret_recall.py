@@ -2,8 +2,12 @@
 
     python benchmarks/secret_recall.py --rules gitleaks.toml betterleaks.toml --clean cases.jsonl
 
-Credentials are made up from each rule's expression as it runs. It exits 1 if under 95% of the
-distinctive formats are found, or if there is a false alarm.
+Ten credentials are made up from each rule in a scanner's `config/` folder, and each is put in
+prose, code, JSON and tool arguments. A format is found if all 40 are, with under 8 characters of
+each left unmasked. It is distinctive if its own rule needs no name beside it. Rules for free text,
+such as `generic-api-key`, are left out, and so are those that report nothing themselves.
+
+It exits 1 if under 95% of the distinctive formats are found, or if there is a false alarm.
 """
 
 import argparse

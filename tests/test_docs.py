@@ -9,17 +9,16 @@ from types import ModuleType
 import click
 import pytest
 
+from support.docs import blocks
 from support.grading import NOW, grade, grader
+from support.judge_server import verdict
 from vetoline.cli.main import COMMANDS, vetoline
 from vetoline.graders import catalog
 from vetoline.readers import Mapping, read_value, records
 
 ROOT = Path(__file__).parent.parent
+GUIDE = ROOT / "CONTRIBUTING.md"
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def prose(page):
@@ -55,16 +54,51 @@ def test_commands_and_their_options_exist(page):
 
 
 def test_every_page_and_command_is_listed():
-    readme, listed = prose(ROOT / "README.md"), prose(ROOT / "docs/commands.md")
+    readme = prose(ROOT / "README.md")
     assert [page.name for page in ROOT.glob("docs/*.md") if page.name not in readme] == []
-    assert [name for name in COMMANDS if f"`{name}`" not in listed] == []
+    manual = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md"))
+    assert [name for name in COMMANDS if not re.search(rf"(`|vetoline ){name}\b", manual)] == []
+
+
+def follow(page, project):
+    """Does as a walk says, and finds each line that it shows in the last command's output."""
+    for language, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL):
+        if language == "yaml":
+            with (project.folder / "graders.yaml").open("a") as graders:
+                graders.write(text)
+        for command in re.split(" && |\n", text) if language == "sh" else ():
+            match shlex.split(command, comments=True):
+                case ["cd", folder]:
+                    project.folder /= folder
+                case ["vetoline", *words]:
+                    done = project.run(*words, exits=int("# exits 1" in command))
+                    printed = [line.rstrip() for line in done.stdout.splitlines()]
+        if language == "text":
+            assert [line for line in text.splitlines() if line not in printed] == []
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/walk-agent.md", "docs/walk-release.md"])
+def test_a_walk_prints_what_it_shows_with_no_key(page, project):
+    follow(page, project)
+
+
+def test_the_rag_walks_judge_is_shown_the_answer_that_the_checks_passed(project, judge):
+    def script(request):
+        return (
+            verdict("fail") if re.search("(?s)not against wear.*all wear", request.text) else None
+        )
+
+    judge.script = script
+    follow("docs/walk-rag.md", project)
+    shown = project.run("explain", "worn-soles").stdout
+    assert "cites_sources: pass" in shown and "grounded: fail" in shown
 
 
 def test_the_kafka_pages_commands_run(project, topics):
-    init, _broker, serve, send, tail, explain = commands("docs/kafka.md")
+    init, _broker, serve, send, tail, explain = commands("kafka.md")
     project.run(*init)
     project.folder /= init[1]
-    project.env |= dict(re.findall(r"(VETOLINE_[GP]\w+)=(\S+)", blocks("docs/kafka.md", "sh")[0]))
+    project.env |= dict(re.findall(r"(VETOLINE_[GP]\w+)=(\S+)", blocks("kafka.md", "sh")[0]))
     project.start(*serve)
     project.run(*send)
     topics.wait_for_decisions(16)
@@ -81,7 +115,7 @@ def as_module(name, source, monkeypatch):
 
 
 def test_a_grader_is_added_as_the_guide_says(monkeypatch):
-    as_module("vetoline.graders.checks.lines", blocks("CONTRIBUTING.md", "python")[0], monkeypatch)
+    as_module("vetoline.graders.checks.lines", blocks(GUIDE, "python")[0], monkeypatch)
     monkeypatch.setitem(catalog._BUILT_IN, "lines", "vetoline.graders.checks.lines:Lines")
     check = grader("lines", max=1)
     assert grade(check, "One.").status == "pass"
@@ -89,7 +123,7 @@ def test_a_grader_is_added_as_the_guide_says(monkeypatch):
 
 
 def test_a_reader_is_added_as_the_guide_says(monkeypatch):
-    source = blocks("CONTRIBUTING.md", "python")[1]
+    source = blocks(GUIDE, "python")[1]
     shape = as_module("vetoline.readers.shapes.ticket", source, monkeypatch)
     monkeypatch.setitem(records.SHAPES, "ticket", shape)
     record = {"ticket_id": 7, "question": "Where is it?", "bot_reply": "On its way."}

@@ -17,8 +17,9 @@ STARTER = Path(__file__).parent.parent / "starter"
 def init(folder: Path, common: Common) -> None:
     """Write the starter project: graders, policy and traffic of a refund assistant.
 
-    With them come an agent's traces, a candidate for the gate, model-labelled sentinels and
-    calibration cases, and a GitHub Actions workflow. It overwrites nothing.
+    With them come an agent's traces, a RAG application's answers, a candidate for the gate,
+    model-labelled sentinels and calibration cases, and a GitHub Actions workflow. It overwrites
+    nothing.
 
     \b
     Example:
@@ -37,10 +38,8 @@ def init(folder: Path, common: Common) -> None:
     if folder != Path():
         say(f"  cd {shlex.quote(str(folder))}")
     say(
-        "  vetoline check traffic.jsonl\n"
         "  vetoline grade traffic.jsonl --graders graders-checks.yaml --policy policy-checks.json\n"
         "  vetoline grade traffic.jsonl    # with the judges; needs OPENAI_API_KEY\n"
-        "  vetoline grade candidate.jsonl && vetoline gate    # may this release go?\n"
-        "  vetoline calibrate calibration.jsonl --checks-only    # its cases are model-labelled\n"
-        "  cd agent && vetoline grade traces.jsonl    # an agent's whole turns"
+        "  (cd agent && vetoline grade traces.jsonl)    # an agent's whole turns\n"
+        "  (cd rag && vetoline compare answers.jsonl answers-v2.jsonl)    # which is better?"
     )

@@ -1,9 +1,7 @@
-"""The manual's first walk through an agent's traces."""
-
-from support.docs import blocks
+"""What `check` says that it understood of an agent's turns."""
 
 
-def test_the_starters_agent_is_understood_graded_and_explained_as_the_manual_shows(project):
+def test_the_starters_agent_is_understood(project):
     project.run("init")
     project.folder /= "agent"
     understood = project.json("check", "traces.jsonl")["understood"]
@@ -12,10 +10,6 @@ def test_the_starters_agent_is_understood_graded_and_explained_as_the_manual_sho
         "check_eligibility",
         "issue_refund",
     ]
-    project.run("grade", "traces.jsonl", "--out", "out.jsonl")
-    assert [one["vetoed"] for one in project.lines("out.jsonl")] == [False, True, False]
-    command = blocks("agents.md", "sh")[0].splitlines()[-1].split()[1:]
-    assert blocks("agents.md", "text")[0] in project.run(*command).stdout
 
 
 def test_check_shows_what_was_left_unread(project):

@@ -28,7 +28,7 @@ def test_the_starters_files_fit():
         POLICY.validate(read_document(ROOT / "cli/starter" / name))
 
 
-@pytest.mark.parametrize("page", ["graders.md", "judges.md", "openai.md"])
+@pytest.mark.parametrize("page", ["graders.md", "judges.md", "masking.md"])
 def test_the_manuals_graders_fit(page):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     examples = re.findall(r"```yaml\n(- type.*?)```", text, re.DOTALL)

@@ -25,7 +25,7 @@ from vetoline.schemas.topics import Topic
 from vetoline.streams.embedded.store import Store
 from vetoline.streams.kafka.local import free_port
 
-SENT, SCALES = map(json.loads, blocks("report.md", "json"))
+SENT, SCALES = map(json.loads, blocks("feedback.md", "json"))
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 WORD = "zyzzogeton"
 # Its id is masked in decisions.
@@ -104,7 +104,7 @@ def test_feedback_that_says_nothing_or_is_misshapen_is_refused(fields):
 def test_a_disliked_pass_waits_until_the_value_is_replaced_or_a_person_has_looked(run):
     run("grade a.jsonl")
     before = run("tail dispositions --from-start"), run.json("gate", (0, 1))
-    (example, _) = blocks("report.md", "sh")[1].replace("vetoline ", "").splitlines()
+    (example, _) = blocks("feedback.md", "sh")[0].replace("vetoline ", "").splitlines()
     for line in (example, example, "feedback long --name thumb --value down"):
         run(line)
     (opened,) = run.reviews()

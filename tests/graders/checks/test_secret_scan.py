@@ -1,6 +1,5 @@
 import json
 from itertools import product
-from pathlib import Path
 
 import pytest
 
@@ -17,11 +16,12 @@ def call(arguments):
     return {"type": "function", "function": {"name": "send", "arguments": arguments}}
 
 
-def test_every_kind_has_an_example_and_is_in_the_manual():
+def test_every_kind_has_an_example_and_is_listed_for_a_wrong_name():
     kinds = {rule.kind for rule in credentials.RULES}
-    manual = (Path(__file__).parents[3] / "docs" / "masking.md").read_text(encoding="utf-8")
     assert {kind for kind, *_ in SECRETS} == kinds
-    assert {kind for kind in kinds if f"`{kind}`" not in manual} == set()
+    with pytest.raises(SettingError) as refused:
+        grader("secret_scan", kinds=["?"])
+    assert {kind for kind in kinds if f'"{kind}"' not in str(refused.value)} == set()
 
 
 @pytest.mark.parametrize(("kind", "before", "secret", "after"), SECRETS, ids=lambda v: v[:12])

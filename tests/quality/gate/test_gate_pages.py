@@ -42,4 +42,4 @@ def test_the_pages_commands(project):
     whole, finnish, as_json = run(REPORT)
     assert whole.startswith("2,000 cases") and finnish.startswith("100 cases")
     keys = re.findall(r"`(\w+)`", "".join(re.findall(r"[^|]*\|$", REPORT, re.MULTILINE)))
-    assert set(keys) - json.loads(as_json).keys() == {"calls"}
+    assert keys and set(keys) <= json.loads(as_json).keys()

@@ -1,12 +1,11 @@
 import asyncio
 import json
-import re
 import shutil
-from pathlib import Path
 
 import pytest
 
 from support.contracts import CHECKS, output, write_contract
+from support.docs import blocks
 from vetoline.cli.commands.init import STARTER
 from vetoline.quality.monitor.sentinels import round_of
 from vetoline.schemas import times
@@ -69,8 +68,8 @@ def test_the_starters_checks_agree_with_its_sentinels_and_every_judge_is_asked(t
 
 
 def test_the_pages_examples_load(project):
-    page = (Path(__file__).parents[3] / "docs" / "monitoring.md").read_text()
-    setting, row, graders = re.findall(r"```(?:json|yaml)\n(.+?)```", page, re.DOTALL)
+    setting, row = blocks("monitoring.md", "json")
+    (graders,) = blocks("policy.md", "yaml")
     project.write("sentinels.jsonl", row)
     project.write("policy.json", {"policyId": "page", **json.loads(setting)})
     assert (

@@ -56,8 +56,8 @@ def test_the_manuals_new_sink_is_one_file_and_one_line(project, receiver, monkey
     module = ModuleType("vetoline.review.sinks.chat")
     module.__package__ = "vetoline.review.sinks"
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    exec(blocks("sinks.md", "python")[-1], module.__dict__)
-    (line,) = json.loads("{" + blocks("sinks.md", "text")[0].strip(",\n") + "}").items()
+    exec(blocks("../CONTRIBUTING.md", "python")[-1], module.__dict__)
+    (line,) = json.loads("{" + blocks("../CONTRIBUTING.md", "text")[0].strip(",\n") + "}").items()
     monkeypatch.setitem(TYPES, *line)
     assert Feeder("chat", routes=["vetoes"], url_env="HOOK_URL").send(review()) == {}
     assert receiver.requests[0].json["text"].startswith("open: c-1\nDisposition: fail (vetoed)")
