@@ -13,18 +13,21 @@ OPERATIONS = (ROOT / "docs" / "operations.md").read_text()
 
 
 def test_each_guarantee_names_a_test_that_exists():
-    named = re.findall(r"`(\S+\.py)` \| `(test_\w+)`", GUARANTEES)
+    named = re.findall(r"`(\S+\.py)::(test_\w+)`", GUARANTEES)
     assert len(named) > 20
     assert [n for f, n in named if f"def {n}(" not in (ROOT / "tests" / f).read_text()] == []
 
 
 def test_the_table_of_topics_is_what_would_be_created():
-    rows = re.findall(r"^\| `([\w-]+)` \| (\w+) \| (-?\d+) \| (\w+) \|", OPERATIONS, re.MULTILINE)
+    rows = re.findall(r"^\| `([\w-]+)` \| (any|N|1) \|", OPERATIONS, re.MULTILINE)
     counts = {Topic.OUTPUTS: "any", Topic.SPANS: "N", **dict.fromkeys(BY_CASE, "N")}
-    assert sorted(rows) == sorted(
-        (t, counts.get(t, "1"), settings_of(t)["retention.ms"], settings_of(t)["cleanup.policy"])
-        for t in Topic
-    )
+    assert sorted(rows) == sorted((topic, counts.get(topic, "1")) for topic in Topic)
+    for key, usual in (("retention.ms", "-1"), ("cleanup.policy", "delete")):
+        value, names = re.search(
+            rf"^\| `{key}=(\w+)`.* \| (`.*)", OPERATIONS, re.MULTILINE
+        ).groups()
+        for topic in Topic:
+            assert settings_of(topic)[key] == (value if f"`{topic}`" in names else usual)
     for key in ("max.message.bytes", "segment.ms"):
         assert f"{key}={settings_of(Topic.POSITIONS)[key]}" in OPERATIONS
 
