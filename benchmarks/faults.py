@@ -38,7 +38,9 @@ from vetoline.schemas import times
 from vetoline.streams.kafka.lag import lag_by_role
 from vetoline.streams.kafka.log import once_reachable
 
-# A fault of the brokers and one of the workers run at once. The traffic is paced to last as long.
+# The brokers, the workers and the judge each have one fault at a time.
+VICTIMS = ("brokers", "workers", "judge")
+# The traffic is paced to last this long for each fault.
 FAULT_S = 9
 JUDGE_FAULT_S = 5
 SETTLE_S = 600
@@ -48,7 +50,7 @@ EACH_ROLE = [(role,) for role in (*ROLES, "assembler")]
 
 class Fault(NamedTuple):
     name: str
-    of_brokers: bool
+    victim: str
     cause_and_mend: Callable[[], object]
 
 
@@ -79,13 +81,15 @@ class Releases:
     def _roll_out(self, number: int) -> None:
         self._previous, self._current = self._current, number
         self._write(number)
-        for roles in self._chance.sample(EACH_ROLE, len(EACH_ROLE)):
-            self.retired += roles == ("checks",)
-            self._fleet.replace(roles)
-            self.retired += roles == ("checks",)
+        order = self._chance.sample(EACH_ROLE, len(EACH_ROLE))
+        for wave in (order[:2], order[2:]):
+            self.retired += ("checks",) in wave
+            self._fleet.replace(*wave)
+            self.retired += ("checks",) in wave
 
     def _write(self, number: int) -> None:
-        judge = judges(timeout_s=JUDGE_FAULT_S - 2, applies='slices.probe == "none"')[0]
+        applies = 'slices.probe == "none"'
+        judge = judges(timeout_s=JUDGE_FAULT_S - 1, concurrency=256, applies=applies)[0]
         judge["rubric"] += f" Release {number}."
         write_contract(self._fleet.project, [*checks(), judge], timeoutSeconds=60 + number)
 
@@ -174,6 +178,11 @@ def faults(fleet: Fleet, releases: Releases, chance: random.Random) -> Iterator[
         cluster.wait_until_in_sync()
         return f"deciding without it after {took_s:.0f} s"
 
+    of_judge = {
+        "hangs": fleet.hang_judge,
+        "throttles": fleet.throttle_judge,
+        "dies": fleet.kill_judge,
+    }
     for frozen in cycle(EACH_ROLE):
         of_workers = {
             **{f"kill -9 {roles[0]}": partial(fleet.kill, roles) for roles in EACH_ROLE},
@@ -181,13 +190,12 @@ def faults(fleet: Fleet, releases: Releases, chance: random.Random) -> Iterator[
             "deploy": releases.deploy,
             "roll back": releases.roll_back,
             "a canary comes and goes": releases.canary,
-            "the judge hangs": partial(fleet.hang_judge, JUDGE_FAULT_S),
-            "the judge throttles": partial(fleet.throttle_judge, JUDGE_FAULT_S),
-            "the judge dies": partial(fleet.kill_judge, JUDGE_FAULT_S),
         }
-        kinds = [Fault(name, False, fault) for name, fault in of_workers.items()]
+        kinds = [Fault(name, "workers", fault) for name, fault in of_workers.items()]
+        for how, fault in of_judge.items():
+            kinds.append(Fault(f"the judge {how}", "judge", partial(fault, JUDGE_FAULT_S)))
         for how in ["kill -9", "silence"] * 3 + ["restart"] * 2:
-            kinds.append(Fault(f"{how} a leader", True, partial(lose_leader, how)))
+            kinds.append(Fault(f"{how} a leader", "brokers", partial(lose_leader, how)))
         yield from chance.sample(kinds, len(kinds))
 
 
@@ -212,20 +220,21 @@ def run(fleet: Fleet, options: argparse.Namespace) -> tuple[History, list[Violat
         took = filter(None, [remark, f"mended after {time.monotonic() - began:.0f} s"])
         print(f"{number + 1}. At case {at:,}, {fault.name}: {'; '.join(took)}", flush=True)
 
-    def cause_each(of_brokers: bool) -> None:
+    def cause_each(victim: str) -> None:
         for number, fault in enumerate(chosen):
-            if fault.of_brokers == of_brokers:
+            if fault.victim == victim:
                 cause(number, fault)
 
     chosen = list(islice(faults(fleet, releases, chance), options.faults))
     # Unlike an executor's, its threads do not outlast an error or Ctrl-C.
-    list(ThreadPool(2).imap_unordered(cause_each, (False, True)))
+    list(ThreadPool(len(VICTIMS)).imap_unordered(cause_each, VICTIMS))
     wait_until(lambda: made[0] >= options.cases, SETTLE_S)
     gate.ending.set()
     gate.join()
     accepted = traffic.end() + gate.accepted
     lags = partial(once_reachable, partial(lag_by_role, fleet.topics.log))
     wait_until(lambda: time.sleep(1) or not any(asyncio.run(lags()).values()), SETTLE_S)
+    print("All is decided. Checking the history.", flush=True)
     history, violations = settled(fleet.topics.log, accepted, SETTLE_S)
     fleet.require_running()
     logs = fleet.project.folder.glob("process-*.log")

@@ -108,12 +108,13 @@ class Fleet:
         self.wait_for_progress()
         assert stand_in.stop() == 0, stand_in.output
 
-    def replace(self, roles):
-        """As a rolling deployment does: the new one joins, both work, and the old one leaves."""
-        old = self.workers[roles]
-        self.start(roles)
+    def replace(self, *role_sets):
+        """As a rolling deployment does: the new ones join, all work, and the old ones leave."""
+        old = [self.workers[roles] for roles in role_sets]
+        self.start(*role_sets)
         self.wait_for_progress()
-        assert old.stop() == 0, old.output
+        for worker in old:
+            assert worker.stop() == 0, worker.output
 
     def kill_broker(self, outage_s):
         self.broker.process.kill()
