@@ -15,9 +15,10 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from itertools import count, cycle, islice
+from multiprocessing import TimeoutError as PoolTimeout
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
@@ -42,6 +43,9 @@ from vetoline.streams.kafka.log import once_reachable
 VICTIMS = ("brokers", "workers", "judge")
 # The traffic is paced to last this long for each fault.
 FAULT_S = 9
+# How many faults' worth it may run ahead of the first that is not mended, before it trickles.
+AHEAD = 10
+TRICKLE_PER_S = 15
 JUDGE_FAULT_S = 5
 SETTLE_S = 600
 TRACE_EVERY = 11
@@ -204,7 +208,9 @@ def run(fleet: Fleet, options: argparse.Namespace) -> tuple[History, list[Violat
     releases = Releases(fleet, random.Random(options.seed))
     fleet.start(*EACH_ROLE)
     # It goes on past --cases for as long as there are faults, so that each meets traffic.
-    per_second = max(10, options.cases * (1 + 1 / TRACE_EVERY) / (options.faults * FAULT_S))
+    per_second = max(
+        TRICKLE_PER_S, options.cases * (1 + 1 / TRACE_EVERY) / (options.faults * FAULT_S)
+    )
     traffic = Traffic(fleet.topics, inputs(made), per_second)
     traffic.start()
     fleet.wait_for_progress()
@@ -224,11 +230,19 @@ def run(fleet: Fleet, options: argparse.Namespace) -> tuple[History, list[Violat
         for number, fault in enumerate(chosen):
             if fault.victim == victim:
                 cause(number, fault)
+                unmended.remove(number)
 
     chosen = list(islice(faults(fleet, releases, chance), options.faults))
+    unmended = set(range(options.faults))
     # Unlike an executor's, its threads do not outlast an error or Ctrl-C.
-    list(ThreadPool(len(VICTIMS)).imap_unordered(cause_each, VICTIMS))
-    wait_until(lambda: made[0] >= options.cases, SETTLE_S)
+    causing = ThreadPool(len(VICTIMS)).imap_unordered(cause_each, VICTIMS)
+    while unmended or made[0] < options.cases:
+        # On a slow machine the traffic waits for the faults, so that they still span the run.
+        allowed = min(1, (min(unmended.copy(), default=options.faults) + AHEAD) / options.faults)
+        traffic.per_second = per_second if made[0] < options.cases * allowed else TRICKLE_PER_S
+        with suppress(PoolTimeout, StopIteration):
+            causing.next(0)
+        time.sleep(0.2)
     gate.ending.set()
     gate.join()
     accepted = traffic.end() + gate.accepted

@@ -32,7 +32,7 @@ class Traffic(threading.Thread):
     def __init__(self, topics, rows, per_second):
         super().__init__(daemon=True)
         self.accepted = []
-        self._topics, self._rows, self._per_second = topics, iter(rows), per_second
+        self._topics, self._rows, self.per_second = topics, iter(rows), per_second
         self._ending = False
 
     def run(self):
@@ -45,11 +45,13 @@ class Traffic(threading.Thread):
 
     async def _send(self):
         async with Publisher(self._topics.cluster, self._topics.layout) as publisher:
-            began = time.monotonic()
+            due, at = 0, time.monotonic()
             for turn in count():
-                # After a stall it catches up, at five times the pace.
-                due = int((time.monotonic() - began) * self._per_second) - len(self.accepted)
-                rows = [*islice(self._rows, max(1, min(due, int(self._per_second / 2))))]
+                # What a stall has held back is made up for, but only ten seconds' worth.
+                before, at = at, time.monotonic()
+                due = min(due + (at - before) * self.per_second, 10 * self.per_second)
+                rows = [*islice(self._rows, max(1, int(min(due, self.per_second / 2))))]
+                due = max(0, due - len(rows))
                 if self._ending or not rows:
                     return
                 values = (r if isinstance(r, bytes) else json.dumps(r).encode() for r in rows)
