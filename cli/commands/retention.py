@@ -29,6 +29,11 @@ def retention(span: str, dry_run: bool, common: Common) -> None:
     given = re.fullmatch(r"([1-9][0-9]{0,8})([smhd])", span)
     if not given and span != "forever":
         raise UserError('Give a span above zero, such as 30d or 12h, or "forever".')
+    if given and given[2] == "m":
+        raise UserError(
+            f'"{span}" could be months or minutes, and what goes cannot be brought back. '
+            f"Write {int(given[1]) * 30}d or {int(given[1]) * 60}s."
+        )
     keep_ms = int(given[1]) * UNITS_S[given[2]] * 1000 if given else FOREVER
     done = common.with_log(
         lambda log: set_retention(

@@ -13,7 +13,7 @@ from aiokafka.consumer.fetcher import FetchResult
 
 from .assignments import KafkaRecord
 
-RECORDS_MAX = 500
+RECORDS_MAX = 2000
 # The record that passes it is the last one taken.
 BYTES_MAX = 4 * 1024 * 1024
 

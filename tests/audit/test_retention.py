@@ -97,6 +97,8 @@ def test_every_topic_is_set_at_once_and_what_governs_the_present_is_kept(release
 )
 def test_a_span_that_is_not_certain_removes_nothing(release, span):
     release.grade([LEAK])
+    with pytest.raises(UserError, match="months or minutes.* 180d or 360s"):
+        release.run("retention", "6m")
     with pytest.raises(UserError, match="such as 30d"):
         release.run("retention", "--", span)
     assert release.gate()["vetoes"] == 1

@@ -95,4 +95,5 @@ async def logged_key(context: Context) -> MaskingKey | None:
 
 
 def _timeless(definitions: list[Definition]) -> list[str]:
-    return [jsontext.digest([one.name, one.digest, one.body]) for one in definitions]
+    """Workers have one contract wherever each keeps its files."""
+    return [jsontext.digest([x.name, x.digest, x.body | {"origin": None}]) for x in definitions]
