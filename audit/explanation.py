@@ -111,7 +111,9 @@ def _steps(view: View, grades: Sequence[Grade]) -> list[JsonObject]:
     is_output = (n for n, one in enumerate(earlier) if one.step is not None or _has_own_call(one))
     first = next(is_output, len(earlier))
     start = max((n for n in range(first) if earlier[n].speaker == "user"), default=first)
-    steps = []
+    steps: list[JsonObject] = []
+    if not earlier and isinstance(question := view.item.get("question"), str):
+        steps.append({"speaker": "user", "text": question, "objections": {}})
     for line in (*earlier[start:], answer):
         if line.text:
             own = objections[("answer", 0) if line is answer else ("step", line.step)]
