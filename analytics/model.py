@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ..readers.skips import FAILED_CALL
 from ..schemas import times
 from ..schemas.feedback import Feedback
 from ..schemas.jsontext import digest
@@ -196,6 +197,13 @@ class ReadModel:
 
     def skipped_outputs(self, candidate: Candidate) -> dict[str, int]:
         """By reason, the outputs that could not be seen, since the current contract began."""
+        return {why: n for why, n in self._skipped(candidate).items() if why != FAILED_CALL}
+
+    def failed_calls(self, candidate: Candidate) -> int:
+        """The requests that got no output at all, since the current contract began."""
+        return self._skipped(candidate).get(FAILED_CALL, 0)
+
+    def _skipped(self, candidate: Candidate) -> dict[str, int]:
         since, until = candidate.times
         rows = self.cache.database.execute(
             "SELECT reason, sum(count) FROM (SELECT DISTINCT id, reason, count FROM skipped "

@@ -10,8 +10,8 @@ from ..schemas.times import Timestamp
 # 64 bits: among a billion outputs, the odds are against even one being counted as another.
 _KEY_DIGITS = 16
 _TALLY_KEYS_MAX = 1000
-# The other reasons to skip a record say that it is no output.
-_UNSEEN = (skips.NO_TEXT, skips.REDACTED, skips.UNANSWERED)
+# The other reasons to skip a record say that no answer was due.
+_UNSEEN = (skips.NO_TEXT, skips.REDACTED, skips.UNANSWERED, skips.FAILED_CALL)
 
 
 def tallies_of(case_keys: Sequence[str], policy: PolicyRef, at: Timestamp) -> list[Tally]:

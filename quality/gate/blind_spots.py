@@ -15,7 +15,7 @@ from ...schemas.labels import DISPOSITION
 from .findings import GateEvidence
 
 BlindSpotCode = Literal[
-    "never_applied", "only_info", "confirmed_miss", "sampled_veto", "unsliced_veto"
+    "never_applied", "only_info", "confirmed_miss", "sampled_veto", "unsliced_veto", "failed_calls"
 ]
 _EXAMPLES_MAX = 10
 _CURE_FOR_A_MISS = "Mend the output, correct the label, or override the case to pass."
@@ -98,6 +98,16 @@ def sampled_vetoes(contract: ContractSpec, evidence: GateEvidence) -> Iterator[B
                 "outputs. Grade them all, or set gate.maxVetoRate."
             )
             yield BlindSpot("sampled_veto", spec.name, message)
+
+
+def mostly_failed(failed_calls: int, answered: int) -> Iterator[BlindSpot]:
+    """A failed call has no output to be bad. But a minority of answers cannot speak for all."""
+    if failed_calls > answered:
+        message = (
+            f"{counted(failed_calls, 'model call')} failed and only {answered:,} answered, so the "
+            "cases do not stand for the traffic. Mend the cause, and grade again."
+        )
+        yield BlindSpot("failed_calls", "every grader", message)
 
 
 def example_ids(cases: CaseSet) -> list[str]:

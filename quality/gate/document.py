@@ -302,6 +302,8 @@ def _notes(found: Assessment) -> Iterator[str]:
             f"{noted['earlier_vetoes']:,} of them vetoed. The vetoes of any that is still deciding "
             "do count."
         )
+    if noted["failed_calls"]:
+        yield f"In no rate: {counted(noted['failed_calls'], 'model call')} that failed."
     if noted["expired"]:
         yield f"Not counted: {counted(noted['expired'], 'older decision')} that had expired."
     if noted["overridden"]:

@@ -29,6 +29,7 @@ from .blind_spots import (
     confirmed_misses,
     example_ids,
     missed_failures,
+    mostly_failed,
     never_applied,
     only_info,
     sampled_vetoes,
@@ -80,7 +81,7 @@ class Assessment:
     vetoed_ids: list[str] = field(default_factory=list)
     failed_ids: list[str] = field(default_factory=list)
     # Passes that are "overridden" or "unmeasured"; of other contracts, "earlier(_vetoes)";
-    # and decisions that have "expired".
+    # decisions that have "expired"; and "failed_calls".
     noted: Counter[str] = field(default_factory=Counter)
     # The required graders that applied to none of the candidate's cases.
     unapplied: list[str] = field(default_factory=list)
@@ -165,6 +166,7 @@ def _counted(
         changed = ["the policy"]
     traffic = model.cases().having(lambda case: case.versions == current)
     any_slice = model.cases(replace(candidate, slices={})).having(lambda c: c.versions in deciding)
+    failed_calls = model.failed_calls(candidate)
     blind_spots = [
         # Graders that did not grade these cases are reported as changed.
         *(() if changed else never_applied(rules, traffic.profiles())),
@@ -173,6 +175,7 @@ def _counted(
         *missed_failures(contract, cases),
         *sampled_vetoes(contract, evidence),
         *unsliced_vetoes(candidate.slices, any_slice),
+        *mostly_failed(failed_calls, any_slice.size() + evidence.screened if failed_calls else 0),
     ]
     return Assessment(
         gate,
@@ -186,7 +189,8 @@ def _counted(
         change=change,
         vetoed_ids=example_ids(vetoed),
         failed_ids=example_ids(failed),
-        noted=_worth_noting(cases, earlier) + Counter(expired=model.expired_decisions),
+        noted=_worth_noting(cases, earlier)
+        + Counter(expired=model.expired_decisions, failed_calls=failed_calls),
         unapplied=[one.grader for one in never_applied(rules, cases.decided().profiles())],
     )
 

@@ -466,3 +466,11 @@ def test_a_column_named_tools_is_output_where_it_holds_calls(release, entry, exp
     rule = {"type": "tool_calls", "name": "tools", "severity": "critical", "forbidden": ["wipe"]}
     release.grade([{"id": "a", "output": "Done.", "tools": json.dumps([entry])}], [rule])
     assert codes(release.gate()) == expected
+
+
+@pytest.mark.parametrize(("failed", "expected"), [(3, []), (4, ["failed_calls"])])
+def test_failed_model_calls_are_shown_and_shut_it_if_they_are_most(release, failed, expected):
+    failure = {"call_type": "completion", "status": "failure", "response": None, "messages": []}
+    release.grade([*outputs("c", 3), *({"id": f"f{n}", **failure} for n in range(failed))])
+    found = release.gate()
+    assert codes(found) == expected and f"In no rate: {failed} model calls" in found["notes"][0]
