@@ -392,10 +392,11 @@ def test_a_veto_counts_under_any_policy_that_is_still_deciding(release):
     release.grade([output("fine"), output("leak", PLANTED_KEY)])
     fine, leak = release.records("dispositions")
     release.override("leak", "pass")
-    other = contract(CHECKS, timeoutSeconds=9)
-    ours = release.records("policies")
+    other, new = contract(CHECKS, timeoutSeconds=9), contract(CHECKS, timeoutSeconds=8)
+    write_contract(release.project, CHECKS, timeoutSeconds=8)
     release.append("policies", other.definitions("2000-01-01T00:00:00.000Z"))
-    release.append("policies", [replace(one, at="2001-01-01T00:00:00.000Z") for one in ours])
+    release.append("policies", new.definitions("2001-01-01T00:00:00.000Z"))
+    release.append("dispositions", [replace(fine, case_key="0" * 32, policy=new.policy.ref)])
 
     def decided_by_other(like, key, received_at):
         changes = {"case_key": key, "policy": other.policy.ref, "received_at": received_at}
