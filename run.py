@@ -47,8 +47,11 @@ def main(arguments: list[str]) -> None:
                 sys.exit(code)
     elif command == "test":
         os.chdir(ROOT)
+        # The tests start many commands, and without bytecode each compiles the source anew.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         # Many tests wait for a timeout or a rebalance, so this pays even on two cores.
-        os.execvp("pytest", ["pytest", "--numprocesses", "3", "--dist", "loadfile", *options])
+        spread = ["--numprocesses", "3", "--dist", "loadfile", "--no-loadscope-reorder"]
+        os.execvp("pytest", ["pytest", *spread, *options])
     else:
         os.execvp("vetoline", ["vetoline", *arguments])
 

@@ -20,6 +20,9 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "broker" in item.fixturenames:
             item.add_marker("kafka")
+    # The slow files go first, so that no worker is left to finish one alone.
+    slow = {item.path for item in items if item.get_closest_marker("kafka")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 @pytest.fixture(scope="session")

@@ -113,15 +113,17 @@ async def test_fausts_timer_commits_only_an_unbroken_run_of_finished_batches(top
 
 @on_a_loop
 async def test_no_more_than_two_fetches_are_read_ahead_and_the_rest_is_lag(topics):
-    await put(topics, *[b"a"] * (fetching.RECORDS_MAX * 3 + 5))
+    fetch = fetching.RECORDS_MAX
+    await put(topics, *[b"a"] * (3 * fetch + 5))
     async with Reader(topics) as reader:
         await until(lambda: reader.events.qsize() == 2)
         (assignment,) = reader.flow.assignments.values()
         await reader.flow.member.count_unfetched([assignment])
-        assert (reader.events.qsize(), assignment.unfetched, assignment.lag) == (2, 505, 1505)
+        assert reader.events.qsize() == 2
+        assert (assignment.unfetched, assignment.lag) == (fetch + 5, 3 * fetch + 5)
         (await reader.next_batch()).finish()
         await until(lambda: reader.events.qsize() == 2)
-        assert (assignment.unfetched, assignment.lag) == (5, 1005)
+        assert (assignment.unfetched, assignment.lag) == (5, 2 * fetch + 5)
 
 
 @on_a_loop
