@@ -38,8 +38,11 @@ def mapping_of(paths: dict[str, str] | None) -> Mapping:
     return Mapping.parse(f"{field}={path}" for field, path in (paths or {}).items())
 
 
-def cases_of(outputs: Path | list[Any], mapping: Mapping, masker: Masker) -> list[Case]:
-    cases, skipped = [], Counter[str]()
+def cases_of(
+    outputs: Path | list[Any], mapping: Mapping, masker: Masker, skipped: Counter[str] | None = None
+) -> list[Case]:
+    """What the reader leaves out is counted in `skipped`."""
+    cases, skipped = [], Counter[str]() if skipped is None else skipped
     try:
         if isinstance(outputs, Path):
             results = read_files([outputs], mapping, skipped)

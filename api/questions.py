@@ -100,12 +100,11 @@ def compare(
     if graders is None:
         raise UserError("Give the graders by which to compare the outputs.")
     contract, within = contract_of(graders, policy, judge), candidate_of(selection)
-    outputs = [
-        VersionOutputs(
-            name, cases_of(path_or_records(one), mapping_of(map), contract.masker), Counter()
-        )
-        for name, one in given.items()
-    ]
+    outputs = []
+    for name, one in given.items():
+        skipped = Counter[str]()
+        cases = cases_of(path_or_records(one), mapping_of(map), contract.masker, skipped)
+        outputs.append(VersionOutputs(name, cases, skipped))
     answers = folder_of(selection) if selection.get("store") else None
     return finished(compare_outputs(contract, outputs, answers, slices, within))
 

@@ -99,7 +99,7 @@ def _tests_judges(found: CalibrationResult) -> bool:
 
 def _bad_cases(found: CalibrationResult, name: str, reaching: bool) -> tuple[int, int]:
     """How many it accepted, and how many it decided, the holdout's included."""
-    parts = [p.reaching[name] if reaching else _of(p, name) for p in (found, found.holdout) if p]
+    parts = [p.reaching[name] if reaching else _of(p, name) for p in found.parts]
     return sum(p.false_accept.rate.k for p in parts), sum(p.false_accept.rate.n for p in parts)
 
 
@@ -138,7 +138,7 @@ def _counted(found: CalibrationResult, name: str, kind: str, limit: int | None) 
         ids = [f"{case} ({probe.probe})" for probe in probes for case in probe.passed]
     else:
         accepts = kind == "false-accept"
-        parts = [_of(part, name) for part in (found, found.holdout) if part]
+        parts = [_of(part, name) for part in found.parts]
         sides = [p.confusion.human_fail if accepts else p.confusion.human_pass for p in parts]
         tested = sum(side.get("pass", 0) + side.get("fail", 0) for side in sides)
         ids = (parts[0].false_accepts if accepts else parts[0].false_rejects) or []

@@ -97,11 +97,19 @@ class CalibrationResult(Measures, kw_only=True):
     # About the files that were read and written.
     notes: list[str] = []
 
+    @property
+    def parts(self) -> list[Measures]:
+        return [self, self.holdout] if self.holdout else [self]
+
+    def __bool__(self) -> bool:
+        """Whether the command would exit 0."""
+        return all(check.result == "pass" for check in self.checks)
+
     def without_policy(self) -> None:
         """Drop the policy's figures, for a calibration in which only some graders ran."""
         self.pairs = [pair for pair in self.pairs if pair.criterion != DISPOSITION]
         self.stability.pop(DISPOSITION, None)
-        for part in filter(None, (self, self.holdout)):
+        for part in self.parts:
             part.dispositions, part.review_volume = {}, rate(0, 0, "the policy was not run")
 
 

@@ -33,8 +33,8 @@ def _ranks(found: CalibrationResult) -> TextTable:
             f"{name}{where}",
             *(shown_figure(Figure(value, one.undefined.get(k))) for k, value in one.ranks.items()),
         ]
-        for where, part in (("", found), (", holdout", found.holdout))
-        for name, one in (part.graders.items() if part else ())
+        for where, part in zip(("", ", holdout"), found.parts, strict=False)
+        for name, one in part.graders.items()
         if one.ranks
     ]
     return TextTable(

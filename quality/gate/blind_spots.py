@@ -49,7 +49,7 @@ def only_info(rules: Rules) -> Iterator[BlindSpot]:
 
 def confirmed_misses(rules: Rules, cases: CaseSet) -> Iterator[BlindSpot]:
     for name in rules.vetoing():
-        missed = cases.having(lambda case, name=name: _is_missed(case, name))
+        missed = cases.having(lambda case, name=name: is_missed(case, name))
         if count := missed.size():
             message = (
                 f"People found that {name}, which can veto, missed {counted(count, 'case')}: "
@@ -118,7 +118,7 @@ def _ids(cases: CaseSet) -> str:
     return listed(example_ids(cases))
 
 
-def _is_missed(case: Profile, grader: str) -> bool:
+def is_missed(case: Profile, grader: str) -> bool:
     is_excused = case.before_override and case.disposition == "pass"
     is_caught = any(is_veto(reason) and reason.grader == grader for reason in case.reasons)
     return grader in case.failed_by_people and not is_caught and not is_excused

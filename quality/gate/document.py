@@ -86,6 +86,10 @@ class GateResult(Struct, kw_only=True):
     bounds: list[Bound]
     notes: list[str]
 
+    def __bool__(self) -> bool:
+        """Whether the command would exit 0."""
+        return self.open
+
 
 def gate_result(found: Assessment) -> GateResult:
     evidence = found.evidence

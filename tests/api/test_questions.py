@@ -42,6 +42,13 @@ def test_a_call_returns_what_its_command_prints(release, call, command):
     assert json.loads(msgspec.json.encode(call())) == json.loads(printed)
 
 
+def test_a_result_is_true_only_if_its_command_would_exit_0(release):
+    assert api.gate(run=2) and not api.gate(run=1)
+    assert api.compare(runs=(1, 2)) and not api.compare(runs=(2, 1))
+    rows = outputs("c", 8)
+    assert api.compare(rows, rows, CHECKS) and not api.compare(rows, rows[:7], CHECKS)
+
+
 def test_a_selection_that_is_wrong_is_refused(release):
     assert api.failures(since=datetime(2100, 1, 1, tzinfo=UTC)).cases == 0
     with pytest.raises(TypeError, match="'slice'"):
@@ -56,9 +63,10 @@ def test_a_dataframe_calibrates_as_its_file_does_and_saves_nothing(release):
     found = api.calibrate(pd.DataFrame(rows), CHECKS, map=labels, fail_on=["false-accept"])
     assert sorted(one.id for one in found.disagreements) == ["3", "4"]
     assert "fail" in {check.result for check in found.checks}
-    assert found.saved is None
+    assert found.saved is None and not found
     saved = api.calibrate(name, "graders.json", map=labels, save=True)
     assert (saved.graders, saved.saved.criteria) == (found.graders, ["brevity"])
+    assert saved
 
 
 def test_a_graders_file_brings_the_policy_that_lies_beside_it(project):

@@ -1,17 +1,28 @@
 """Compares two versions' cases: their rates, their vetoes, and the pairs that flipped."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cache, partial
 
 from ....analytics.deployments import differences
-from ....analytics.profiles import Profile
+from ....analytics.profiles import PENDING, Profile
 from ....policy.precedence import is_veto
+from ....policy.rules import Rules
 from ....reporting.wording import counted
 from ....schemas.errors import UserError
 from ....schemas.records import Reason
-from .pairing import Pair, PairableCase, groups_of, pairs_of
-from .rates import ComparedTurn, PassRates, TurnGroups, has_passed
-from .result import FlippedCase, FlippedSide, NewVeto, UnequalMix, VersionComparison, Winner
+from ...gate.blind_spots import is_missed
+from .pairing import Pair, PairableCase, groups_of, pairs_of, unanswered
+from .rates import ComparedTurn, PassRates, TurnGroups, has_passed, unpaired_change
+from .result import (
+    FlippedCase,
+    FlippedSide,
+    NewVeto,
+    RateChange,
+    UnequalMix,
+    VersionComparison,
+    Winner,
+)
 from .sides import CaseTexts, VersionCases, pairable_cases, texts_of
 
 # Pairing holds every case in memory, and so many decide well enough without it.
@@ -19,6 +30,8 @@ PAIRED_CASES_MAX = 200_000
 _SLICE_VALUES_MAX = 100
 _VETO_IDS_MAX = 100
 _FLIPS_WITH_TEXT_MAX = 500
+
+_VetoesOf = Callable[[Profile], set[Reason]]
 
 
 async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparison:
@@ -29,17 +42,28 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         )
     polled = any(not side.log.is_finished() for side in (old, new))
     names, too_fine = _slice_names(old, new)
-    pairs = await _pairs(old, new, names)
+    olds, news = await _pairable(old, new, names)
+    pairs, every = pairs_of(olds, news), list(_unpaired(old, new, names))
+    lacking = unanswered(olds, news, pairs) if pairs else []
+    one_sided, version_tags = _one_sided(every)
     history = new.model.deployments.history
-    groups = groups_of(pairs, bool(history) and history[-1].file.gate.count_copies)
-    turns = groups.items() if pairs else _unpaired(old, new, names)
-    rates = PassRates(turns, paired=bool(pairs), polled=polled)
+    groups = groups_of(pairs, bool(history) and history[-1].file.gate.count_copies, version_tags)
+    rates = PassRates(groups.items() if pairs else every, paired=bool(pairs), polled=polled)
 
-    overall, slices, vetoes = rates.overall(), rates.slices(), _new_vetoes(old, new, pairs)
+    unseen = [one for one in _unseen(old.lost, new.lost, lacking, bool(pairs)) if one[1]]
+    overall, slices = rates.overall(unseen), rates.slices()
+    vetoes_of = cache(partial(_vetoes, new.model.deployments.policy(new.versions[0]).rules))
+    vetoes = sorted(
+        _paired_vetoes(news, pairs, vetoes_of)
+        if pairs
+        else _unpaired_vetoes(old, new, every, vetoes_of, polled),
+        key=lambda one: (-one.count, one.reason, one.grader or ""),
+    )
     mixes = [] if pairs else list(rates.unequal_mixes())
-    is_open = overall.verdict == "undecided" and not vetoes
-    regressions, improvements = await _flips(old, new, pairs)
+    is_open = overall.verdict == "undecided" and not vetoes and not unseen
+    regressions, improvements = await _flips(old, new, pairs, vetoes_of)
     counts = old.counted([one for one, _ in pairs]), new.counted([one for _, one in pairs])
+    all_cases = unpaired_change(every, has_passed, polled) if counts[1].unpaired else None
     gaps = (
         [*new.gaps("the log")] if old.log is new.log else [*old.gaps(old.name), *new.gaps(new.name)]
     )
@@ -48,16 +72,18 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         for one in counts
         if one.incomplete
     )
+    if lacking:
+        gaps.append(f"{new.name} has no answer to {counted(len(lacking), 'case')} of {old.name}.")
     if not (old.has_rates and new.has_rates):
         gaps.append("There are no rates: a sampling rate is 0, or too low for so few outputs.")
-    rate_verdict = _verdict(overall.verdict, mixes)
+    rate_verdict = _verdict(overall.verdict, mixes, all_cases)
     return VersionComparison(
         verdict="worse" if vetoes else rate_verdict,
         rate_verdict=rate_verdict,
         difference=overall.difference,
         worse_slices=[one.name for one in slices if one.verdict == "worse"],
         new_vetoes=vetoes,
-        more_cases=rates.more_cases() if is_open else None,
+        more_cases=rates.more_cases() if is_open and rate_verdict == "undecided" else None,
         old=counts[0],
         new=counts[1],
         overall=overall,
@@ -69,14 +95,18 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         independent_pairs=groups.total(),
         polled=polled,
         unequal_mixes=mixes,
+        all_cases=all_cases,
+        one_sided_slices=one_sided,
         slices_not_compared=[*too_fine, *rates.small_slices()],
         gaps=gaps,
     )
 
 
-def _verdict(overall: Winner, mixes: Sequence[UnequalMix]) -> Winner:
-    """An easier mix of traffic must neither make a winner nor hide a loss."""
+def _verdict(overall: Winner, mixes: Sequence[UnequalMix], all_cases: RateChange | None) -> Winner:
+    """Neither an easier mix of traffic nor the choice of pairs may make a winner or hide a loss."""
     verdicts = {one.at_equal_mix.verdict for one in mixes}
+    if all_cases and overall != "worse" and (all_cases.estimate or 0) <= 0:
+        verdicts.add(all_cases.verdict)
     return "worse" if "worse" in verdicts else overall if verdicts <= {overall} else "undecided"
 
 
@@ -91,11 +121,13 @@ def _slice_names(*sides: VersionCases) -> tuple[set[str], list[str]]:
     return {name for name, _ in values} - too_fine, sorted(too_fine)
 
 
-async def _pairs(old: VersionCases, new: VersionCases, names: Collection[str]) -> list[Pair]:
+async def _pairable(
+    old: VersionCases, new: VersionCases, names: Collection[str]
+) -> list[list[PairableCase]]:
     # Sampling keeps every veto but not its partner, so pairs would hide vetoes from the rates.
     if old.is_sampled or new.is_sampled or old.cases.size() + new.cases.size() > PAIRED_CASES_MAX:
-        return []
-    return pairs_of(*await pairable_cases([old, new], names))
+        return [[], []]
+    return await pairable_cases([old, new], names)
 
 
 def _unpaired(old: VersionCases, new: VersionCases, names: Collection[str]) -> TurnGroups:
@@ -108,34 +140,74 @@ def _unpaired(old: VersionCases, new: VersionCases, names: Collection[str]) -> T
             )
 
 
-def _vetoes(profile: Profile) -> set[Reason]:
-    return set(filter(is_veto, profile.reasons)) if profile.vetoed else set()
+def _one_sided(every: TurnGroups) -> tuple[list[str], set[tuple[str, str]]]:
+    """The slices that one version lacks: those of some of the other's cases, and those of all."""
+    sides: list[list[set[tuple[str, str]]]] = [[], []]
+    for turns, _ in every:
+        for turn in turns:
+            sides[turn.old is None].append(set(turn.slices))
+    was, now = ({pair for slices in side for pair in slices} for side in sides)
+    tags = {pair for side in sides if side for pair in side[0].intersection(*side)} - (was & now)
+    return [f"{name}={value}" for name, value in sorted((was ^ now) - tags)], tags
 
 
-def _new_vetoes(old: VersionCases, new: VersionCases, pairs: Sequence[Pair]) -> list[NewVeto]:
-    ids, counts = defaultdict[Reason, list[str]](list), Counter[Reason]()
-    for was, now in pairs:
-        for reason in _vetoes(now.profile) - _vetoes(was.profile):
+def _unseen(
+    old_lost: int, new_lost: int, lacking: Sequence[PairableCase], paired: bool
+) -> Iterator[tuple[list[ComparedTurn], int]]:
+    """What should have been compared, with a result that nobody knows."""
+    if not paired:
+        yield [ComparedTurn(PENDING, None, ())], old_lost
+        yield [ComparedTurn(None, PENDING, ())], new_lost
+        return
+    for profile, count in Counter(one.profile for one in lacking).items():
+        yield [ComparedTurn(profile, PENDING, ())], count
+    # A call that the new version lost is most likely one of the answers that it lacks.
+    yield [ComparedTurn(PENDING, PENDING, ())], max(old_lost, new_lost - len(lacking))
+
+
+def _vetoes(rules: Rules, profile: Profile) -> set[Reason]:
+    """With those that people found a grader to have missed."""
+    missed = (name for name in rules.vetoing() if is_missed(profile, name))
+    own = set(filter(is_veto, profile.reasons)) if profile.vetoed else set()
+    return own | {Reason("confirmed_miss", "label", name) for name in missed}
+
+
+def _paired_vetoes(
+    news: Sequence[PairableCase], pairs: Sequence[Pair], vetoes_of: _VetoesOf
+) -> Iterator[NewVeto]:
+    excused = {now.key: vetoes_of(was.profile) for was, now in pairs}
+    ids = defaultdict[Reason, list[str]](list)
+    for now in news:
+        for reason in vetoes_of(now.profile).difference(excused.get(now.key, ())):
             ids[reason].append(now.id)
-            counts[reason] += 1
-    had, has = ({r for one in side.cases.counts for r in _vetoes(one)} for side in (old, new))
-    for reason in has - had:
-        cases = new.cases.having(lambda profile, reason=reason: reason in _vetoes(profile))
-        ids[reason] = [one.decision.case_id for one in cases.first(_VETO_IDS_MAX)]
-        counts[reason] = cases.size()
-    return [
-        NewVeto(reason=one.code, grader=one.grader, count=n, case_ids=ids[one][:_VETO_IDS_MAX])
-        for one, n in sorted(counts.items(), key=lambda one: (-one[1], str(one[0])))
-    ]
+    for one, own in ids.items():
+        shown = own[:_VETO_IDS_MAX]
+        yield NewVeto(reason=one.code, grader=one.grader, count=len(own), case_ids=shown)
+
+
+def _unpaired_vetoes(
+    old: VersionCases, new: VersionCases, every: TurnGroups, vetoes_of: _VetoesOf, polled: bool
+) -> Iterator[NewVeto]:
+    """Those that the old version never has, or is shown to have less often."""
+    had, has = ({r for one in side.cases.counts for r in vetoes_of(one)} for side in (old, new))
+    for one in has:
+
+        def holds(profile: Profile, reason: Reason = one) -> bool:
+            return reason in vetoes_of(profile)
+
+        if one not in had or unpaired_change(every, holds, polled, len(has)).low > 0:
+            cases = new.cases.having(holds)
+            ids = [case.decision.case_id for case in cases.first(_VETO_IDS_MAX)]
+            yield NewVeto(reason=one.code, grader=one.grader, count=cases.size(), case_ids=ids)
 
 
 async def _flips(
-    old: VersionCases, new: VersionCases, pairs: Sequence[Pair]
+    old: VersionCases, new: VersionCases, pairs: Sequence[Pair], vetoes_of: _VetoesOf
 ) -> Iterator[list[FlippedCase]]:
     """The regressions, and the improvements."""
     vetoed, lost, gained = [], [], []
     for was, now in pairs:
-        if _vetoes(now.profile) - _vetoes(was.profile):
+        if vetoes_of(now.profile) - vetoes_of(was.profile):
             vetoed.append((was, now))
         elif {has_passed(was.profile), has_passed(now.profile)} == {True, False}:
             (lost if has_passed(was.profile) else gained).append((was, now))

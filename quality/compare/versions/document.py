@@ -54,13 +54,16 @@ def versions_document(found: VersionComparison) -> Document:
 
 
 def _headline(found: VersionComparison) -> str:
-    old, new, change = found.old.name, found.new.name, _change(found.difference)
+    old, new, change = found.old.name, found.new.name, _overall_change(found)
     slices = listed(found.worse_slices)
     if found.new_vetoes:
         reasons = listed([*dict.fromkeys(one.reason for one in found.new_vetoes)])
-        return f"Worse: {new} has vetoes that {old} has not ({reasons}). Pass rate: {change}."
+        more = f"vetoes that {old} has not" if found.pairs else f"more vetoes than {old}"
+        return f"Worse: {new} has {more} ({reasons}). Pass rate: {change}."
     if found.verdict == "worse":
-        at_mix = "" if found.overall.verdict == "worse" else " on the same mix of traffic"
+        at_mix = " on the same mix of traffic" * (
+            found.overall.verdict != "worse" and not found.pairs
+        )
         return f"{new} is worse than {old}{at_mix}. Pass rate: {change}."
     if found.verdict == "better":
         but = f" overall, but worse in {slices}" if slices else ""
@@ -69,6 +72,13 @@ def _headline(found: VersionComparison) -> str:
         overall = f"undecided overall: {change}.{_forecast(found)}"
         return f"{new} is worse than {old} in {slices}, and {overall}"
     return f"Undecided between {old} and {new}. Pass rate: {change}.{_forecast(found)}"
+
+
+def _overall_change(found: VersionComparison) -> str:
+    change = _change(found.difference)
+    if not found.all_cases:
+        return change
+    return f"{_change(found.all_cases)} on all cases, and {change} on the pairs"
 
 
 def _forecast(found: VersionComparison) -> str:
@@ -83,7 +93,7 @@ def _checks(found: VersionComparison) -> Iterator[Condition]:
     vetoes = "; ".join(f"{v.reason} on {counted(v.count, 'case')}" for v in found.new_vetoes)
     yield Condition("No new veto", "fail" if vetoes else "pass", vetoes)
     is_worse = found.rate_verdict == "worse"
-    detail = _change(found.difference) if is_worse else ""
+    detail = _overall_change(found) if is_worse else ""
     yield Condition("Not shown to be worse overall", "fail" if is_worse else "pass", detail)
     if found.slices:
         worse = listed(found.worse_slices)
@@ -181,6 +191,7 @@ def _design_notes(found: VersionComparison) -> Iterator[str]:
     if any(one.incomplete or one.dispositions["pending"] for one in sides):
         yield "A case with no result has not passed, and each interval allows for either result."
     widened = " Those of slices and graders are widened for their number." * bool(found.slices)
+    widened += " That of all cases is at 99%." * bool(found.all_cases)
     polled = ", and hold however often you look" * found.polled
     yield f"Intervals are at 95%{polled}.{widened}"
 
@@ -189,9 +200,12 @@ def _left_out_notes(found: VersionComparison) -> Iterator[str]:
     for one in (found.old, found.new):
         if one.unpaired:
             yield (
-                f"In no rate: {counted(one.unpaired, 'case')} of {one.name} with no partner, of "
+                f"Not compared in pairs: {counted(one.unpaired, 'case')} of {one.name}, of "
                 f"which {one.unpaired_not_passed:,} did not pass."
             )
+    if found.one_sided_slices:
+        either = " A pair is in the slices of either of its cases." * bool(found.pairs)
+        yield f"Slices that only one version has: {listed(found.one_sided_slices)}.{either}"
     if found.slices_not_compared:
         yield f"Slices too small or too many to compare: {listed(found.slices_not_compared)}."
     left_out = {

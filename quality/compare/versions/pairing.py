@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from ....analytics.profiles import Profile
@@ -79,15 +79,31 @@ def pairs_of(olds: Sequence[PairableCase], news: Sequence[PairableCase]) -> list
     return [(partners[new.key], new) for new in news if new.key in partners]
 
 
-def groups_of(pairs: Sequence[Pair], count_copies: bool) -> Counter[tuple[ComparedTurn, ...]]:
-    """A conversation is one group, as are copies of a pair, and the pairs with one id."""
+def unanswered(
+    olds: Sequence[PairableCase], news: Sequence[PairableCase], pairs: Sequence[Pair]
+) -> list[PairableCase]:
+    """The old cases with no partner, less those that repeat a request which has an answer."""
+    paired = {old.key for old, _ in pairs}
+    # Where the versions share ids, each is an input of its own, such as one more document.
+    has_ids = any(old.id == new.id for old, new in pairs)
+    answered = () if has_ids else {one.request for one in news} - {None}
+    return [one for one in olds if one.key not in paired and one.request not in answered]
+
+
+def groups_of(
+    pairs: Sequence[Pair], count_copies: bool, version_tags: Collection[tuple[str, str]]
+) -> Counter[tuple[ComparedTurn, ...]]:
+    """A conversation is one group, as are copies of a pair, and the pairs with one id.
+
+    A pair is in the slices of both its cases, so that a tag dropped or respelt hides no loss.
+    """
     groups: defaultdict[Hashable, list[ComparedTurn]] = defaultdict(list)
     first_ids: dict[Hashable, str] = {}
     for old, new in pairs:
         case_id = new.id
         if new.request and new.content_key and not count_copies:
             case_id = first_ids.setdefault((old.content_key, new.content_key), case_id)
-        slices = tuple(pair for pair in new.slices if pair in old.slices)
+        slices = tuple(sorted({*old.slices, *new.slices}.difference(version_tags)))
         group = (new.conversation_id,) if new.conversation_id else case_id
         groups[group].append(ComparedTurn(old.profile, new.profile, slices))
     return Counter(map(tuple, groups.values()))

@@ -1,8 +1,8 @@
 """Compares the pass rates of two versions: overall, for each grader and in each slice."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import fsum, hypot
 from typing import Literal, NamedTuple
@@ -18,6 +18,8 @@ from ...statistics.differences import (
 from .result import ComparedRate, RateChange, UnequalMix
 
 _ALPHA = 0.05
+# For a second way to be worse, which must add little to the false alarms of the first.
+_SECOND_ALPHA = 0.01
 # A smaller slice could never be decided, and would only raise the bar for the others.
 _SLICE_CASES_MIN = 6
 _MIX_DIFFERENCE_MIN = 0.05
@@ -127,8 +129,13 @@ class PassRates:
                     self._measures[key] = _RateEvidence(name, paired, polled)
                 self._measures[key].groups[sides[0], sides[1]] += count
 
-    def overall(self) -> ComparedRate:
-        return self._overall.compared(self._overall.difference())
+    def overall(self, unseen: TurnGroups = ()) -> ComparedRate:
+        """The `unseen` widen the interval, but excuse no loss among those that were seen."""
+        found = self._overall.difference()
+        if (more := _counted(unseen, has_passed)) and found.verdict != "worse":
+            wide = replace(self._overall, groups=self._overall.groups + more).difference()
+            found = RateChange(found.estimate, min(found.low, wide.low), max(found.high, wide.high))
+        return self._overall.compared(found)
 
     def graders(self) -> list[ComparedRate]:
         return _with_holm([one for one in self._of_kind("grader") if one.cases_min])
@@ -188,6 +195,27 @@ def has_passed(profile: Profile) -> bool | None:
     if profile.disposition in ("fail", "review"):
         return False
     return True if profile.is_measured_pass else None
+
+
+def unpaired_change(
+    groups: TurnGroups, holds: Callable[[Profile], bool | None], polled: bool, tests: int = 1
+) -> RateChange:
+    """In the share of cases of which something `holds`, as one of so many further `tests`."""
+    evidence = _RateEvidence("", False, polled, _counted(groups, holds))
+    return evidence.difference(_SECOND_ALPHA / tests)
+
+
+def _counted(
+    groups: TurnGroups, holds: Callable[[Profile], bool | None]
+) -> Counter[tuple[_Passes, _Passes]]:
+    found = Counter[tuple[_Passes, _Passes]]()
+    for turns, count in groups:
+        was = now = _Passes()
+        for old, new, _ in turns:
+            was = was.plus(holds(old), old.probability) if old else was
+            now = now.plus(holds(new), new.probability) if new else now
+        found[was, now] += count
+    return +found
 
 
 def _passes_in(turns: Sequence[ComparedTurn]) -> Mapping[_Key, list[_Passes]]:

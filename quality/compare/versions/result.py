@@ -47,7 +47,7 @@ class ComparedVersion(Struct, frozen=True, kw_only=True):
 
 
 class NewVeto(Struct, frozen=True, kw_only=True):
-    """A veto on cases whose old partners lack it, or that the old version never has."""
+    """A veto on cases with no partner that has it; with no pairs, one that is new or commoner."""
 
     reason: str
     grader: str | None
@@ -86,7 +86,7 @@ class UnequalMix(Struct, frozen=True, kw_only=True):
 class VersionComparison(Struct, frozen=True, kw_only=True):
     # A new veto makes it "worse", whatever the rates.
     verdict: Winner
-    # By the overall rate alone, allowing for an unequal mix of slices.
+    # By the overall rate alone, allowing for an unequal mix of slices and for unpaired cases.
     rate_verdict: Winner
     difference: RateChange
     worse_slices: list[str]
@@ -111,6 +111,10 @@ class VersionComparison(Struct, frozen=True, kw_only=True):
     # The log is live, so the intervals hold however often one looks.
     polled: bool
     unequal_mixes: list[UnequalMix]
+    # The change over all cases, where some new ones have no partner and others have.
+    all_cases: RateChange | None
+    # Slices that only one version has, less those that all its cases have.
+    one_sided_slices: list[str]
     # Slices with too few cases on a side, and names of slices with too many values.
     slices_not_compared: list[str]
     # Why the measurement is incomplete. Each is a sentence.
@@ -118,3 +122,7 @@ class VersionComparison(Struct, frozen=True, kw_only=True):
     # Cases under another policy or grader version, and those that lack the slice of `--by`.
     under_other_versions: int = 0
     in_neither: int = 0
+
+    def __bool__(self) -> bool:
+        """Whether the command would exit 0."""
+        return not (self.verdict == "worse" or self.worse_slices or self.gaps)

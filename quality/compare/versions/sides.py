@@ -65,6 +65,13 @@ class VersionCases:
     def is_sampled(self) -> bool:
         return not self.has_rates or any(one.probability < 1 for one in self.cases.counts)
 
+    @property
+    def lost(self) -> int:
+        """The calls and outputs that never became cases. Having no slices, they may be its own."""
+        model, own = self.model, self.candidate
+        skipped = sum(model.skipped_outputs(own).values())
+        return model.failed_calls(own) + model.unreadable_outputs(own) + skipped
+
     def counted(self, paired: Sequence[PairableCase]) -> ComparedVersion:
         counts, dispositions = self.cases.counts, Counter[str]()
         for profile, cases in counts.items():
@@ -91,6 +98,8 @@ class VersionCases:
             yield f"{counted(count, 'record')} of {name} could not be read, such as {example}."
         for reason, count in self.model.skipped_outputs(self.candidate).items():
             yield f"{counted(count, 'output')} of {name} could not be graded ({reason})."
+        if count := self.model.failed_calls(self.candidate):
+            yield f"{counted(count, 'model call')} of {name} failed."
 
 
 async def pairable_cases(

@@ -7,6 +7,7 @@ from support.contracts import CHECKS, JUDGES, write_contract
 from support.gating import TOO_LONG, Release
 from support.grading import PLANTED_KEY
 from support.judge_server import failure
+from vetoline import api
 from vetoline.schemas.errors import UserError
 
 BY = ("--by", "prompt", "--baseline", "v1")
@@ -102,9 +103,80 @@ def test_cases_pair_by_input_where_ids_are_missing_and_by_id_where_inputs_are_re
 
 
 def test_leaving_out_the_hard_cases_wins_nothing(versions):
-    found = versions.files(rows("v1", 100, range(60, 100)), rows("v2", 60))
+    found = versions.files(rows("v1", 100, range(60, 100)), rows("v2", 60), exits=3)
     assert (found["verdict"], found["difference"]["estimate"]) == ("undecided", 0)
     assert (found["old"]["unpaired"], found["old"]["unpaired_not_passed"]) == (40, 40)
+
+
+def test_a_file_that_is_cut_off_wins_nothing_and_hides_no_loss(versions):
+    old = rows("v1", 100, range(20))
+    found = versions.files(old, rows("v2", 30), exits=3)
+    assert found["verdict"] == "undecided" and "no answer to 70 cases" in found["gaps"][0]
+    assert versions.files(old, rows("v2", 30, range(30)), exits=1)["verdict"] == "worse"
+    assert versions.files(old, rows("v2", 99), exits=3)["verdict"] == "better"
+    repeats = [{**row, "id": f"{row['id']}-{copy}"} for row in old for copy in range(2)]
+    assert versions.files(repeats, rows("v2", 100))["verdict"] == "better"
+
+
+@pytest.mark.parametrize(
+    ("failing", "verdict", "exits"), [(100, "worse", 1), (45, "undecided", 0), (9, "better", 0)]
+)
+def test_a_gain_on_the_pairs_must_hold_for_all_cases(versions, failing, verdict, exits):
+    new = rows("v2", 200, range(200 - failing, 200))
+    found = versions.files(rows("v1", 100, range(20)), new, exits=exits)
+    assert (found["overall"]["verdict"], found["verdict"]) == ("better", verdict)
+    assert found["all_cases"]["estimate"] == pytest.approx(0.2 - failing / 200)
+
+
+def test_one_old_veto_does_not_excuse_others(versions):
+    def leaks(numbers):
+        return dict.fromkeys(numbers, PLANTED_KEY)
+
+    old = rows("v1", 100, range(30), texts=leaks([99]))
+    found = versions.files(old, rows("v2", 101, texts=leaks([99, 100])), exits=1)
+    assert found["new_vetoes"][0]["case_ids"] == ["c100"]
+    few, many = (rows("v2", 100, texts=leaks(range(n)), apart=True) for n in (3, 15))
+    assert versions.files(old, few)["new_vetoes"] == []
+    assert versions.files(old, many, exits=1)["new_vetoes"][0]["count"] == 15
+
+
+def test_a_confirmed_miss_of_a_grader_that_can_veto_is_a_new_veto(versions):
+    for prompt in ("v1", "v2"):
+        versions.grade(rows(prompt, 3))
+    why = ("--by", "support-lead", "--rationale", "A live password.")
+    versions.run("label", "c1", "--criterion", "secret_scan", "--as", "fail", *why)
+    [veto] = versions.compare("--runs", 1, 2, exits=1)["new_vetoes"]
+    assert (veto["reason"], veto["case_ids"]) == ("confirmed_miss", ["c1"])
+    versions.override("c1")
+    assert versions.compare("--runs", 1, 2)["new_vetoes"] == []
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_failed_calls_are_shown_and_make_no_winner(versions, apart):
+    failed = {"call_type": "completion", "status": "failure", "error_str": "Too long."}
+    old, new = rows("v1", 100, range(40)), [*rows("v2", 30, apart=apart), *[failed] * 70]
+    found = versions.files(old, new, exits=3)
+    assert (found["verdict"], found["gaps"][0]) == (
+        "undecided",
+        "70 model calls of new.jsonl failed.",
+    )
+    for graded in (old, new):
+        versions.grade(graded)
+    assert versions.compare("--runs", 1, 2, exits=3)["difference"] == found["difference"]
+    assert (
+        api.compare(old, versions.project.folder / "new.jsonl", CHECKS).gaps[0]
+        == "70 model calls of new failed."
+    )
+
+
+def test_a_slice_that_is_respelt_or_dropped_hides_no_loss(versions):
+    old = rows("v1", 60, range(10, 20), language=lambda n: "fi" if n < 10 else "en")
+    respelt = rows("v2", 60, range(10), language=lambda n: "FI" if n < 10 else "en")
+    found = versions.files(old, respelt, exits=1)
+    assert found["worse_slices"] == found["one_sided_slices"] == ["language=FI", "language=fi"]
+    found = versions.files(old, [{**row, "slices": {}} for row in respelt], exits=1)
+    assert found["worse_slices"] == ["language=fi"]
+    assert [one["name"] for one in found["slices"]] == ["language=fi", "language=en"]
 
 
 def test_conversations_and_copies_are_not_more_evidence(versions):
