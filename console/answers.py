@@ -53,6 +53,11 @@ class AnswerCache:
     def is_current(self, answer: TimedAnswer) -> bool:
         return answer.version == self._follower.version and monotonic() < answer.ended + _FRESH_S
 
+    def forget(self, key: Hashable) -> None:
+        """Drop the answer, and any that is being worked out, so that the next is of the present."""
+        self._last.pop(key, None)
+        self._asking.pop(key, None)
+
     async def to(self, key: Hashable, question: Question, patience_s: float) -> TimedAnswer | None:
         """The latest answer, after a wait for a new one if one is due."""
         last = self._kept().get(key)
@@ -75,13 +80,20 @@ class AnswerCache:
         return self._last
 
     async def _ask(self, key: Hashable, question: Question) -> None:
+        def is_forgotten() -> bool:
+            return self._asking.get(key) is not asyncio.current_task()
+
         async with self._one_at_a_time:
+            if is_forgotten():
+                return
             asked, began = (times.now(), self._follower.version, self._generation()), monotonic()
             found: Future[Any] = Future()
             found.set_running_or_notify_cancel()
             # A daemon, so that Ctrl-C does not wait for it.
             Thread(target=lambda: found.set_result(self._answer(question)), daemon=True).start()
             value = await asyncio.wrap_future(found)
+        if is_forgotten():
+            return
         kept = [one for one in self._last.items() if one[0] != key][1 - _KEPT_MAX :]
         answer = TimedAnswer(value, *asked, monotonic(), monotonic() - began)
         self._last = {**dict(kept), key: answer}

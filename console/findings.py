@@ -30,14 +30,21 @@ from .visit import PageError, Visit
 # A page of findings opens without its answer and fills itself in. A list of cases cannot.
 _PATIENCE_S, _LIST_PATIENCE_S = 2, 60
 _OFFERED_MAX = 100
+# An open page sends it as it keeps itself up to date.
+_POLL_HEADER = "X-Poll"
 _NOTHING_TO_COMPARE = "Choose a slice whose values name two versions, such as prompt=v1 and v2."
 
 
 async def gate(visit: Visit) -> web.Response:
-    asked = visit.site.gate_question._replace(candidate=visit.selection.candidate(visit.model))
-    answer = await visit.site.answers.to(
-        _key(visit, "gate"), lambda log, folder: assess(log, folder, asked), _PATIENCE_S
-    )
+    candidate, key = visit.selection.candidate(visit.model), _key(visit, "gate")
+
+    async def question(log: Log, folder: Path) -> Assessment:
+        return await assess(log, folder, visit.site.gate_question()._replace(candidate=candidate))
+
+    # Any file that the graders name may have changed, so whoever loads the page asks anew.
+    if _POLL_HEADER not in visit.request.headers:
+        visit.site.answers.forget(key)
+    answer = await visit.site.answers.to(key, question, _PATIENCE_S)
     return _page(visit, "gate", answer, _shown_gate)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -36,8 +36,8 @@ class ConsoleOptions(NamedTuple):
     where: str
     # The options with which a command names the same log.
     log_options: str
-    # As `vetoline gate` would ask it here.
-    gate_question: GateQuestion
+    # As `vetoline gate` would ask it here and now: a policy file may have come or gone.
+    gate_question: Callable[[], GateQuestion]
     # Whether it stays with the run that it opened, in place of moving on to each new one.
     keeps_run: bool = False
     host: str = "127.0.0.1"

@@ -1,7 +1,7 @@
 """One request to the console, and the frame that every page has around it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -31,7 +31,7 @@ class Site:
     # These three are as in `ConsoleOptions`.
     where: str
     log_options: str
-    gate_question: GateQuestion
+    gate_question: Callable[[], GateQuestion]
     leases: Leases = field(default_factory=Leases)
     # Who is saving a review, by the state of the case that it is about.
     saving: dict[str, str] = field(default_factory=dict)

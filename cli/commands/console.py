@@ -57,8 +57,12 @@ async def serve_console(
     where = f"{common.prefix} on {common.kafka}" if common.kafka else str(common.store)
     place = common.kafka_options() if common.kafka else common.store_option()
     place += f" --run {common.run}" if common.run else ""
-    files = common.graders_path_if_any(), common.policy_path()
-    gate = GateQuestion(EVERYTHING, (), *files, common.judge, common.run is None, not common.policy)
+
+    def gate() -> GateQuestion:
+        files = common.graders_path_if_any(), common.policy_path()
+        is_latest = common.run is None
+        return GateQuestion(EVERYTHING, (), *files, common.judge, is_latest, not common.policy)
+
     options = ConsoleOptions(common.store, where, place, gate, bool(common.run), host, port, header)
     stop = stop_event()
     async with running_console(open_log, options, stop) as address:

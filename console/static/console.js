@@ -157,7 +157,7 @@ async function fetched(url, options) {
 }
 
 async function pageAt(url) {
-  const [response, page] = await fetched(url);
+  const [response, page] = await fetched(url, { headers: { "X-Poll": "1" } });
   if (!response.ok) throw new Error(response.statusText);
   return page;
 }

@@ -7,8 +7,10 @@ from aiokafka import TopicPartition
 from aiokafka.admin import RecordsToDelete
 
 from support.auditing import stored
+from support.commands import wait_until
 from support.console import Console, Graded
 from support.contracts import CHECKS, output, write_contract
+from support.gating import Release
 from support.grading import PLANTED_KEY
 from vetoline.schemas.topics import Topic
 from vetoline.streams.kafka.topics import admin_client
@@ -43,6 +45,25 @@ def test_a_new_run_replaces_the_old_and_labels_carry_over(project, graded):
     console.wait_until("/compare", lambda page: "between run 1 and run 2" in page.text)
     console.wait_until("/gate", lambda page: "The gate is open for 2 cases of run 2" in page.text)
     console.wait_until("/failures", lambda page: "0 of 2 cases failed" in page.text)
+
+
+def test_a_reload_never_shows_a_gate_that_was_open_before_a_change(project, graded):
+    def is_shown_after_reload(text):
+        page = console.get("/gate")
+        assert "The gate is open" not in page.text or "open" in text
+        wait_until(lambda: text in console.get("/gate", headers={"X-Poll": "1"}).text)
+
+    console = Console(project)
+    is_shown_after_reload("The gate is open")
+    for name in ("policy.json", "graders.json"):
+        path = project.folder / name
+        before = path.read_text()
+        path.write_text("{")
+        is_shown_after_reload(name)
+        path.write_text(before)
+        is_shown_after_reload("The gate is open")
+    Release(project).run("freeze", "--owner", "security", "--reason", "Doubtful")
+    is_shown_after_reload("The gate is shut")
 
 
 def test_on_a_store_an_override_expires_while_only_the_console_runs(project, graded):
