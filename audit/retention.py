@@ -63,10 +63,12 @@ class Retention:
                 for one in self.topics
             ]
             note = "The broker removes expired records at its next check, by default in 5 minutes."
+            note += " Labels stay, with rationales that then only erase --case KEY can find."
         else:
             done, headers = f"The store keeps no run that ended before {self.before}.", ["Topic"]
             rows = [[one.topic, f"{one.expired:,}"] for one in self.topics]
             note = "Its policies, freezes, labels, standing overrides and erasures stay."
+            note += " Reasons, rationales and comments go with their cases."
         headline = f"{self.expired}. Nothing changes in a dry run." if self.dry_run else done
         table = TextTable("", [*headers, ">Expired"], rows, whole=True)
         notes = [note] if any(one.expired for one in self.topics) else []

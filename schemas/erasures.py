@@ -63,10 +63,10 @@ def subject_digest(at: Timestamp, kind: SubjectKind, name: str) -> str:
     return digest([at, kind, name])
 
 
-def is_erased(record: Case | Decision) -> bool:
+def is_erased(record: Case | Decision | Review) -> bool:
     """A client can send such a `source`, so a case must also have no text."""
-    has_text = isinstance(record, Case) and (record.item or record.sample != _SAMPLE)
-    return record.source == _SOURCE and not has_text
+    has_sample = isinstance(record, Case) and (record.item or record.sample != _SAMPLE)
+    return record.source == _SOURCE and not has_sample
 
 
 class Erased:
@@ -111,13 +111,16 @@ class Erased:
             return replace(record, message=ERASED, payload=ERASED, encoding="text", cut=True)
         if isinstance(record, Span):
             return replace(record, step=ERASED) if record.key in self.traces else record
-        if isinstance(record, Feedback) and digest(record.ref) in self.refs:
-            value = ERASED if is_free_text(record.value) else record.value
-            return replace(record, value=value, comment=record.comment and ERASED)
-        return _without_text(record) if self.has_case(getattr(record, "case_key", "")) else record
+        if isinstance(record, Feedback):
+            return without_text(record) if digest(record.ref) in self.refs else record
+        return without_text(record) if self.has_case(getattr(record, "case_key", "")) else record
 
 
-def _without_text(record: Any) -> Any:
+def has_text(record: Any) -> bool:
+    return without_text(record) != record
+
+
+def without_text(record: Any) -> Any:
     match record:
         case Case():
             return replace(record, item={}, sample=_SAMPLE, labels={}, source=_SOURCE)
@@ -129,10 +132,13 @@ def _without_text(record: Any) -> Any:
             return replace(record, reason=ERASED, evidence=ERASED, excerpt={})
         case Label():
             return replace(record, rationale=record.rationale and ERASED)
+        case Feedback():
+            value = ERASED if is_free_text(record.value) else record.value
+            return replace(record, value=value, comment=record.comment and ERASED)
         case Plan() | Decision() | Review():
             emptied = {"case" if isinstance(record, Review) else "excerpt": {}}
             if isinstance(record, Decision) and record.override:
-                emptied["override"] = _without_text(record.override)
+                emptied["override"] = without_text(record.override)
             grades = [_outcome(grade) for grade in record.grades]
             return replace(record, grades=grades, source=_SOURCE, **emptied)
         case _:

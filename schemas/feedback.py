@@ -9,11 +9,13 @@ import msgspec
 
 from .errors import Unreadable
 from .jsontext import Json, as_text
-from .records import Record
+from .records import Decision, Record
 from .requests import TEXT_CHARS_MAX, Mask, Name, Text, checked
 from .times import Timestamp
 
 _THUMBS = {"up": False, "true": False, "down": True, "false": True}
+# A larger number is no rating, and may be a phone's or an account's.
+_RATING_MAX = 1000
 _is_trace_id = re.compile("[0-9a-fA-F]{32}").fullmatch
 _is_number = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?").fullmatch
 
@@ -59,12 +61,20 @@ def reference(name: Json) -> str:
     return text.lower() if _is_trace_id(text) else text
 
 
+def refs_of(decision: Decision) -> set[str]:
+    """The ids by which feedback can name this case."""
+    ids = decision.case_id, decision.case_key, decision.source.get("trace_id")
+    return {reference(one) for one in ids if one is not None}
+
+
 def number_in(value: str | None) -> float | None:
     return float(value) if value and _is_number(value) and isfinite(float(value)) else None
 
 
 def is_free_text(value: str | None) -> bool:
-    return value is not None and value not in _THUMBS and number_in(value) is None
+    if (number := number_in(value)) is not None:
+        return abs(number) > _RATING_MAX
+    return value is not None and value not in _THUMBS
 
 
 def is_negative(name: str, value: str | None, negative_at_most: Mapping[str, float]) -> bool:

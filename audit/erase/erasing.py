@@ -27,7 +27,14 @@ from ...streams.embedded.erasing import erase_in_store
 from ...streams.embedded.log import StoreLog
 from ...streams.kafka.log import KafkaLog
 from ...streams.log import Log, records_of
-from .finding import PersonalRecords, Subject, add_dead_letters, add_feedback, find_cases
+from .finding import (
+    PersonalRecords,
+    Subject,
+    add_dead_letters,
+    add_feedback,
+    count_untraced,
+    find_cases,
+)
 from .on_kafka import KeptBytes, add_inbound, add_sent_feedback, kept_bytes, sink_names
 
 
@@ -38,6 +45,10 @@ class EraseResult:
     dry_run: bool
     # Of users' feedback.
     comments: int = 0
+    # Rationales and comments that stay and may be theirs, since no case says whose they are.
+    untraced: int = 0
+    # Whether retention has removed cases, which would have said so.
+    has_expired: bool = False
     # Of an archive: the digest of its amended manifest.
     digest: str | None = None
     # Of Kafka.
@@ -71,6 +82,15 @@ class EraseResult:
             if any(one.retention_ms is None for one in self.topics):
                 cure += ", and let this login describe their settings"
             document.checks.append(Condition("retention", "incomplete", cure))
+        if self.untraced:
+            cure = (
+                "rationales and comments with no case in the log stay, and may be theirs: "
+                f"{self.untraced:,}. Give --case a label's key or a feedback's ref"
+            )
+            if self.has_expired:
+                document.checks.append(Condition("untraced", "incomplete", cure))
+            else:
+                document.warnings.append(f"Some {cure}.")
         if self.not_taken_in:
             cure = (
                 f"{self.not_taken_in:,} of their outputs or traces are not cases yet. Run it again"
@@ -101,6 +121,9 @@ async def erase(
         await add_sent_feedback(log, found)
     await add_dead_letters(log, subject, found)
     done = EraseResult(len(found.case_keys), found.dead_letters, dry_run, found.comments)
+    if subject.kind != "case" or not (found.case_keys or found.comments):
+        done.untraced = await count_untraced(log, found)
+        done.has_expired = any((await log.starts(Topic.DISPOSITIONS)).values())
     if dry_run:
         return done
     on_found(done)

@@ -1,18 +1,19 @@
 """Finds the cases, traces and raw messages of the person who is to be erased."""
 
 import re
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...graders.masking import Masker
 from ...schemas.cases import payload_of
-from ...schemas.erasures import ERASED, Erased, SubjectKind, is_erased
-from ...schemas.feedback import reference
+from ...schemas.erasures import ERASED, TURN_DIGITS, Erased, SubjectKind, has_text, is_erased
+from ...schemas.feedback import reference, refs_of
 from ...schemas.jsontext import as_text, digest, digest_bytes, loads
-from ...schemas.records import Case, Decision
+from ...schemas.records import Case, Decision, Review
 from ...schemas.topics import Topic
-from ...streams.log import Log, masking_key
+from ...streams.log import Log, masking_key, records_of
 
 # The names under which a raw message may give each kind of id.
 _FIELDS: dict[SubjectKind, bytes] = {
@@ -22,6 +23,7 @@ _FIELDS: dict[SubjectKind, bytes] = {
 }
 _COULD_BE_ANYTHING = re.compile(r"\d{1,7}|[^\W\d_]{1,12}")
 _REF = re.compile(rb'"ref"\s*:\s*("(?:[^"\\]|\\.)*"|\d+)')
+_KEY = re.compile("[0-9a-f]{32}")
 _BINARY = re.compile(rb"[\x00-\x08]")
 
 
@@ -30,7 +32,7 @@ class Subject:
     kind: SubjectKind
     name: str
 
-    def names_in(self, record: Case | Decision) -> list[str | None]:
+    def names_in(self, record: Case | Decision | Review) -> list[str | None]:
         if self.kind == "user":
             return [as_text(record.source["user_id"])] if "user_id" in record.source else []
         if self.kind == "conversation":
@@ -92,12 +94,13 @@ class PersonalRecords:
 
 
 async def find_cases(log: Log, subject: Subject, masker: Masker) -> PersonalRecords:
-    """Decisions are searched too, since retention may have removed their cases."""
+    """Decisions and reviews are searched too, since retention may have removed their cases."""
     found, masked = PersonalRecords(), masker.keyed(await masking_key(log)).text(subject.name)
-    searches = [(Topic.CASES, subject.name), (Topic.DISPOSITIONS, subject.name)]
+    later = (Topic.DISPOSITIONS, Topic.REVIEWS)
+    searches = [(topic, subject.name) for topic in (Topic.CASES, *later)]
     # A marker with no HMAC is everyone's.
     if masked != masker.text(subject.name):
-        searches.append((Topic.DISPOSITIONS, masked))
+        searches += [(topic, masked) for topic in later]
     for topic, name in searches:
         # JSON and Avro escape these characters differently.
         plain = max(re.split(r'["\\\x00-\x1f]', name), key=len)
@@ -110,7 +113,30 @@ async def find_cases(log: Log, subject: Subject, masker: Masker) -> PersonalReco
                         found.case_ids.add(record.id)
                     if trace_id := record.source.get("trace_id"):
                         found.trace_ids.add(as_text(trace_id))
+    if subject.kind == "case" and _KEY.fullmatch(subject.name) and not found.case_keys:
+        # A label or an override can outlast its case, and names it by its key alone.
+        for topic in (Topic.LABELS, Topic.GRADES):
+            left = await records_of(log, topic, subject.name)
+            found.case_keys |= {x.case_key for x in left if has_text(x)} & {subject.name}
     return found
+
+
+async def count_untraced(log: Log, found: PersonalRecords) -> int:
+    """The other labels and feedback with text that have no case to say whose they are."""
+    turns, refs = Counter[str](), Counter[str]()
+    async for entries in log.read(Topic.LABELS):
+        turns.update(x.case_key[:TURN_DIGITS] for _, _, x in entries if has_text(x))
+    async for entries in log.read(Topic.MASKED_FEEDBACK):
+        others = (x for _, _, x in entries if digest(x.ref) not in found.ref_digests)
+        refs.update(x.ref for x in others if has_text(x))
+    for key in found.case_keys:
+        del turns[key[:TURN_DIGITS]]
+    async for entries in log.read(Topic.DISPOSITIONS, partitions=None if turns or refs else ()):
+        for _, _, decision in entries:
+            del turns[decision.case_key[:TURN_DIGITS]]
+            for ref in refs_of(decision):
+                del refs[ref]
+    return turns.total() + refs.total()
 
 
 async def add_feedback(log: Log, subject: Subject, found: PersonalRecords, masker: Masker) -> None:

@@ -1,8 +1,16 @@
 """Removes old runs from a store's file, but for what still governs the present."""
 
+from collections.abc import Iterable, Iterator
+from functools import partial
+
 from msgspec.structs import replace
 
 from ...schemas import times
+from ...schemas.erasures import TURN_DIGITS, Erased, has_text
+from ...schemas.feedback import refs_of
+from ...schemas.jsontext import digest
+from ...schemas.labels import Label
+from ...schemas.records import Decision
 from ...schemas.times import Timestamp
 from ...schemas.topics import KEPT_FOR_GOOD, Topic
 from .. import sqlite
@@ -31,6 +39,7 @@ def prune(store: Store, old: OldRecords) -> None:
     now = times.now()
     with store.transaction():
         standing = standing_overrides(store, now)
+        refs = _commented_on(store, [run for run, topic in old if topic == Topic.DISPOSITIONS])
         questions = {
             entry.record.question_key
             for run, topic in old
@@ -48,7 +57,36 @@ def prune(store: Store, old: OldRecords) -> None:
         left = standing_overrides(store, now)
         lost = [replace(x, excerpt={}) for key, x in standing.items() if left.get(key) != x]
         store.append(NO_RUN, Topic.GRADES, lost)
+        _strip_what_has_no_case(store, refs)
     sqlite.purge(store.database, store.folder)
+
+
+def _commented_on(store: Store, runs: Iterable[int]) -> set[str]:
+    """The refs by which feedback with text names the cases of these runs."""
+    given = (entry.record for entry in store.entries(NO_RUN, Topic.MASKED_FEEDBACK))
+    refs = {one.ref for one in given if has_text(one)}
+    return {ref for one in _decisions(store, runs if refs else ()) for ref in refs_of(one) & refs}
+
+
+def _strip_what_has_no_case(store: Store, refs: set[str]) -> None:
+    """Only its case says whose a text is, so `erase` could not find one that outlasted it."""
+    overrides = [entry.record for entry in store.entries(NO_RUN, Topic.GRADES)]
+    kept = [*store.all_of_kind(Topic.LABELS, Label), *overrides]
+    gone = Erased()
+    gone.turns = {one.case_key[:TURN_DIGITS] for one in kept if has_text(one)}
+    for decision in _decisions(store, [run.number for run in store.runs()]):
+        if not (gone.turns or refs):
+            return
+        gone.turns.discard(decision.case_key[:TURN_DIGITS])
+        refs -= refs_of(decision)
+    gone.refs = set(map(digest, refs))
+    store.rewrite(Topic.MASKED_FEEDBACK, bool, gone.applied_to)
+    store.rewrite(Topic.LABELS, bool, gone.applied_to)
+    store.rewrite(Topic.GRADES, partial(gone.has_case_in, is_json=True), gone.applied_to)
+
+
+def _decisions(store: Store, runs: Iterable[int]) -> Iterator[Decision]:
+    return (entry.record for run in runs for entry in store.entries(run, Topic.DISPOSITIONS))
 
 
 def _ended_at(store: Store, run: StoreRun) -> Timestamp:

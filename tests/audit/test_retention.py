@@ -30,6 +30,7 @@ from vetoline.streams.kafka.configs import configs_of, set_configs
 
 ROLES = ("--role=intake", "--role=checks", "--role=resolver")
 SIGNED = ("--owner", "support-lead", "--reason", "Looked at it.")
+ERASE = ("erase", "--by", "privacy-desk", "--reason", "Request 311")
 LEAK = output("leak", PLANTED_KEY)
 DAY_MS = 86_400_000
 
@@ -146,6 +147,62 @@ def test_a_stores_old_runs_go_and_what_governs_the_present_stays(
     assert release.gate()["cases"]["fail"] == 1
     # The answer that a later run used is kept.
     assert len(judge.requests) == 2
+
+
+def test_a_pruned_store_keeps_no_text_that_erase_could_not_trace(release, project, monkeypatch):
+    def holds(word):
+        return word in repr(all_records(store)) or any(
+            word.encode() in path.read_bytes() for path in store.rglob("*") if path.is_file()
+        )
+
+    store, theirs = project.folder / ".vetoline", {"source": {"user_id": "u-1042"}}
+    gone, again = output("gone", **theirs), output("again", **theirs)
+    with monkeypatch.context() as patch:
+        patch.setattr(times, "correction_ms", -40 * DAY_MS)
+        release.grade([gone, again])
+        for case, word in (("gone", "zeugma"), ("again", "litotes")):
+            why = ("--owner", "security", "--reason", word, "--evidence", word)
+            release.run("override", case, "--to", "fail", *why)
+            release.run("label", case, "--as", "fail", "--by", "security", "--rationale", word)
+    release.grade([again])
+    release.run("feedback", "gone", "--name", "why", "--value", "zeugma", "--comment", "zeugma")
+    release.run("feedback", "again", "--name", "phone", "--value", "4155552671")
+    release.run("feedback", "again", "--name", "stars", "--value", "2", "--comment", "litotes")
+
+    release.run("retention", "30d")
+    assert not holds("zeugma") and holds("4155552671")
+    assert [x["rationale"] for x in result(release, "labels")["labels"]] == ["[ERASED]", "litotes"]
+    assert result(release, *ERASE, "--user", "u-1042")["untraced"] == 0
+    assert not holds("litotes")
+    given = [entry.record.value for entry in all_records(store)["masked-feedback"]]
+    assert given == ["[ERASED]", "[ERASED]", "2"]
+
+    release.grade([gone])
+    assert release.gate()["cases"]["fail"] == 1 and not holds("zeugma")
+    release.run("feedback", "no-case", "--name", "why", "--comment", "zeugma")
+    assert "may be theirs: 1" in release.run(*ERASE, "--user", "u-7", exits=(3,)).stdout
+    release.run(*ERASE, "--case", "no-case")
+    assert not holds("zeugma")
+
+
+def test_on_kafka_erase_tells_of_a_label_whose_case_has_expired_and_reaches_it_by_key(
+    release, project, topics
+):
+    def erase(*who):
+        return json.loads(release.run(*ERASE, *who, "--json", exits=(3,)).stdout)
+
+    write_contract(project, CHECKS)
+    project.serve(*ROLES)
+    send(release, output("gone", source={"user_id": "u-1042"}))
+    topics.wait_for_decisions(1)
+    release.run("label", "gone", "--as", "fail", "--by", "security", "--rationale", "zeugma")
+    for topic in ("outputs", "cases", "grades", "dispositions", "reviews"):
+        expire(topics, topic)
+    assert erase("--user", "u-1042")["untraced"] == 1
+    (label,) = result(release, "labels")["labels"]
+    (kept,) = erase("--case", label["case_key"])["topics"]
+    assert (kept["topic"], kept["gone_by"]) == (topics.cluster.name(Topic.LABELS), None)
+    assert [one["rationale"] for one in result(release, "labels")["labels"]] == ["[ERASED]"]
 
 
 def test_outputs_that_expire_unread_shut_the_gate_until_dismissed(release, project, topics):
