@@ -28,7 +28,7 @@ from .revising import renew_objections, standing_overrides
 from .seen import ReusedId, Seen
 from .store import FILE_NAME, Store
 
-_BATCH_CASES = 256
+_BATCH_CASES = 512
 # Small, so that progress shows while slow judges work.
 _JUDGED_BATCH_CASES = 32
 # Batches finish in order. This many may wait behind a slow one before reading pauses.
