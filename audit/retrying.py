@@ -173,7 +173,7 @@ async def retry(
         awaited: dict[str, int] = {}
         work = stack.enter_context(closing(DiskMap(tuple[Decision, Case])))
         await _gather(log, folder, contract, deployments, scope, work, done)
-        for batch, _ in batched(work.values(), _BATCH_CASES):
+        for batch in batched(work.values(), _BATCH_CASES):
             stranded = {one.case_key: case for one, case in batch if _is_stranded(one, deployments)}
             if stranded:
                 await log.append(Topic.CASES, list(stranded.values()))

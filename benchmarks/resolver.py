@@ -67,7 +67,7 @@ class Bench:
             async with Publisher(self._topics.cluster, self._topics.layout) as publisher:
                 await publisher.publish(Topic.POLICIES, release.definitions(now))
                 wanted = [plan for plan in plans if bool(plan.awaited) == bool(release.judges)]
-                for some, _ in batched(copies(wanted), 10_000):
+                for some in batched(copies(wanted), 10_000):
                     await publisher.publish(Topic.GRADES, some)
 
         asyncio.run(write())

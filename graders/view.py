@@ -16,7 +16,6 @@ from .lazy import lazy
 from .masking import CaseMasker, Masker
 
 WITHHELD = "(details withheld: the case holds text that is masked)"
-_NOT_YET = object()
 
 
 class NotJson(NamedTuple):
@@ -124,7 +123,6 @@ class View(Turn):
         # Most cases are one text, and need none of the work on steps and calls.
         self.is_plain = len(sample) == 2 and not sample["output_tools"]
         self.has_decimal_commas = "separator" in case.source and case.source["separator"] == ";"
-        self._parsed: Json = _NOT_YET
         if "first_step" in sample and len(self.tool_calls) > len(sample["output_tools"]):
             self.sample = {**sample, "output_tools": [call.as_chat() for call in self.tool_calls]}
 
@@ -132,12 +130,10 @@ class View(Turn):
     def masker(self) -> CaseMasker:
         return self.shared_masker.for_case(self._case)
 
-    @property
+    @lazy
     def output_json(self) -> Json:
         """The parsed text, or `NotJson`."""
-        if self._parsed is _NOT_YET:
-            self._parsed = parse_json(self.text)
-        return self._parsed
+        return parse_json(self.text)
 
     @lazy
     def arguments(self) -> list[Json]:

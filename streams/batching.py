@@ -24,8 +24,7 @@ def lines_of(records: Sequence[object]) -> bytes:
     return records.lines if isinstance(records, Encoded) else _encoder.encode_lines(records)
 
 
-def batched(records: Iterable[T], count_max: int) -> Iterator[tuple[Encoded[T], int]]:
-    """Each batch, with its size in bytes."""
+def batched(records: Iterable[T], count_max: int) -> Iterator[Encoded[T]]:
     batch: list[T] = []
     lines = bytearray()
     for record in records:
@@ -33,7 +32,7 @@ def batched(records: Iterable[T], count_max: int) -> Iterator[tuple[Encoded[T], 
         _encoder.encode_into(record, lines, -1)
         lines += b"\n"
         if len(batch) == count_max or len(lines) > _BATCH_BYTES:
-            yield Encoded(batch, bytes(lines)), len(lines)
+            yield Encoded(batch, bytes(lines))
             batch, lines = [], bytearray()
     if batch:
-        yield Encoded(batch, bytes(lines)), len(lines)
+        yield Encoded(batch, bytes(lines))

@@ -114,7 +114,7 @@ async def _try(
     trial = Trial(contract)
     try:
         with Progress("Tried") as progress:
-            for batch, _ in batched(read_files(files, mapping, rejects.skipped), 256):
+            for batch in batched(read_files(files, mapping, rejects.skipped), 256):
                 rejects.add([record for record in batch if isinstance(record, DeadLetter)])
                 cases = [record for record in batch if isinstance(record, Case)]
                 understood.add(cases)

@@ -199,9 +199,9 @@ def _has_other_limits(
     deployments: Deployments, contract: ContractSpec, asked: GateQuestion
 ) -> bool:
     """The gate's limits are in no digest, so another policy's could stand in for the right ones."""
-    logged = [one.body for one in deployments.definitions if one.kind == "policy"]
     if not deployments.history:
         return False
+    logged = [one.body for one in deployments.definitions if one.kind == "policy"]
     deployed, origin = deployments.history[-1].file, logged[-1].get("origin")
     is_stray = asked.found_policy and asked.policy and origin not in (None, origin_of(asked.policy))
     has_other_id = deployed.policy_id != contract.file.policy_id

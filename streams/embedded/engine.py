@@ -144,10 +144,12 @@ class Engine:
                 yield record
 
         count_max = _JUDGED_BATCH_CASES if self._contract.judges else _BATCH_CASES
-        for some, size_bytes in batched(with_places_noted(), count_max):
+        for some in batched(with_places_noted(), count_max):
             letters = [record for record in some if isinstance(record, DeadLetter)]
             cases: Any = [one for one in some if isinstance(one, Case)] if letters else some
-            yield Batch(cases, letters, [places.popleft() for _ in cases], size_bytes=size_bytes)
+            yield Batch(
+                cases, letters, [places.popleft() for _ in cases], size_bytes=len(some.lines)
+            )
 
     async def _check(self, batch: Batch) -> Checked:
         fresh, batch.reused_ids = self._seen.sift(batch.cases, batch.places)

@@ -232,7 +232,7 @@ class KafkaLog(Log):
         return []
 
     async def submit(self, cases: Iterable[Case], contract: object) -> Counter[str]:
-        for some, _ in batched(cases, _SUBMITTED_AT_ONCE):
+        for some in batched(cases, _SUBMITTED_AT_ONCE):
             await send_records(self.publisher, some)
         return Counter()
 
