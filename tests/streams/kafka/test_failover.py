@@ -64,7 +64,9 @@ def test_work_goes_on_when_one_of_three_brokers_falls_silent_and_when_a_leader_d
         cluster.kill(leader)
         fleet.wait_for_progress()
         sound_history(topics.log, traffic.end())
-        said = wait_until(lambda: re.findall(" (?:warning|error) (.*)", worker.output[before:]))
+        # The traffic's junk is warned of once a minute, which may fall in this time.
+        trouble = re.compile(" (?:warning|error) (?!A dead letter at )(.*)")
+        said = wait_until(lambda: trouble.findall(worker.output[before:]))
         assert said == [f"Broker {leader} has left the cluster; going on with the others."]
         assert worker.stop() == 0
         assert "Traceback" not in worker.output
