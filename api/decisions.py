@@ -3,7 +3,7 @@
 from collections import Counter
 from html import escape
 from importlib import import_module
-from typing import Any
+from typing import Any, NoReturn
 
 from ..reporting.wording import counted, printable
 from ..schemas.jsontext import as_text
@@ -11,9 +11,20 @@ from ..schemas.records import DISPOSITIONS, Decision
 
 _ROWS_SHOWN_MAX = 20
 _CASES_EXPLAINED_MAX = 10
+_NO_TRUTH = "Decisions are neither true nor false. Use assert_passed(), or test each disposition."
+
+
+class ReturnedDecision(Decision, frozen=True):
+    """A decision with no truth value, since `all(decisions)` would be true of failing ones."""
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(_NO_TRUTH)
 
 
 class Decisions(list[Decision]):
+    def __bool__(self) -> NoReturn:
+        raise TypeError(_NO_TRUTH)
+
     def to_pandas(self) -> Any:
         """A row for each decision, in order. It needs pandas."""
         return import_module("pandas").DataFrame(self._columns())
@@ -25,7 +36,7 @@ class Decisions(list[Decision]):
     def assert_passed(self) -> None:
         """Raises `AssertionError`, with the reasons, unless there are cases and all passed."""
         __tracebackhide__ = True  # pytest then points at the caller's line.
-        if not self:
+        if len(self) == 0:
             raise AssertionError("No case was graded.")
         if others := self._not_passed():
             lines = [self._headline(), *map(_explained, others[:_CASES_EXPLAINED_MAX])]

@@ -6,12 +6,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from msgspec.structs import asdict
+
 from ..schemas.jsontext import JsonObject
 from ..streams.embedded.engine import Engine, note_attempt
 from ..streams.embedded.store import Store
 from .blocking import finished
 from .contracts import FileName, Graders, LoadedContract, contract_of
-from .decisions import Decisions
+from .decisions import Decisions, ReturnedDecision
 from .outputs import cases_of, mapping_of, path_or_records
 
 
@@ -42,7 +44,7 @@ async def grade_async(
         engine = Engine(contract, stack.enter_context(closing(Store(folder, create=True))))
         async with aclosing(engine.grade(cases)) as batches:
             by_key = {one.case_key: one async for batch in batches for one in batch.decisions}
-    return Decisions(by_key[case.case_key] for case in cases)
+    return Decisions(ReturnedDecision(**asdict(by_key[case.case_key])) for case in cases)
 
 
 def grade(

@@ -74,6 +74,12 @@ def test_a_store_spares_the_judge_a_second_call(tmp_path):
         assert len(server.requests) == 1
 
 
+@pytest.mark.parametrize("truth", [bool, all, any])
+def test_failing_decisions_cannot_be_taken_for_true(truth):
+    with pytest.raises(TypeError, match="assert_passed"):
+        truth(grade(["far too long for that grader"], SHORT))
+
+
 def test_a_broken_judge_is_no_verdict():
     with JudgeServer(failure(400)) as server:
         assert dispositions(grade(["Thanks."], polite(server))) == ["incomplete"]
