@@ -17,7 +17,6 @@ from ..quality.failures.reading import read_failures
 from ..quality.failures.result import FailureMode
 from ..quality.gate.document import gate_document
 from ..quality.gate.gating import Assessment, assess
-from ..reporting.page import values_for
 from ..reporting.wording import counted
 from ..schemas.errors import UserError
 from ..schemas.jsontext import digest
@@ -118,7 +117,7 @@ def _has_version(visit: Visit, by: str, value: str, runs: list[int]) -> bool:
 
 def _shown_gate(visit: Visit, found: Assessment) -> dict[str, object]:
     vetoed, failed = _unblinded(visit, found.vetoed_ids), _unblinded(visit, found.failed_ids)
-    return values_for(gate_document(replace(found, vetoed_ids=vetoed, failed_ids=failed)))
+    return {"report": gate_document(replace(found, vetoed_ids=vetoed, failed_ids=failed))}
 
 
 def _shown_comparison(visit: Visit, found: VersionComparison) -> dict[str, object]:
@@ -137,7 +136,7 @@ def _shown_comparison(visit: Visit, found: VersionComparison) -> dict[str, objec
     if hidden := len(flips) - len(worse) - len(better):
         document.notes.append(f"Hidden until their audit: {counted(hidden, 'changed case')}.")
     known = set(keys.values())
-    return {**values_for(document), "worse": [x.new for x in worse if x.new.case_key in known]}
+    return {"report": document, "worse": [x.new for x in worse if x.new.case_key in known]}
 
 
 def _unblinded(visit: Visit, case_ids: Sequence[str]) -> list[str]:

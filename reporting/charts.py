@@ -1,15 +1,19 @@
-"""The geometry of the charts that `templates/charts.html` draws as SVG.
+"""The geometry of the charts that the templates draw as SVG.
 
 Widths are percentages and heights are pixels, so a chart fits any page and its text keeps its size.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-PLOT_HEIGHT = 168
-_LABELS_MAX = 4
+from .document import Plot
+
 SLOTS_MIN = 12
+_PLOT_HEIGHT = 168
+_LABELS_MAX = 4
+# Between ticks, in tenths of a percent. A scale takes the first that needs at most five.
+_STEPS = (1, 2, 5, 10, 20, 50, 100, 200, 500)
 
 
 class Part(NamedTuple):
@@ -20,43 +24,39 @@ class Part(NamedTuple):
     href: str | None = None
 
 
-class Placed(NamedTuple):
-    part: Part
-    start: float
-    size: float
-
-
 class Column(NamedTuple):
     label: str
     parts: Sequence[Part]
 
 
-class PlacedColumn(NamedTuple):
-    # Empty where there is no room for it.
-    label: str
-    x: float
-    width: float
-    parts: list[Placed]
-
-
 class ColumnChart(NamedTuple):
-    columns: list[PlacedColumn]
-    # Each a value and its height from the top.
+    # Each a part, with its x, y, width and height.
+    blocks: list[tuple[Part, float, float, float, float]]
+    # Each a text and its x. Only a few columns have room for theirs.
+    labels: list[tuple[str, float]]
+    # Each a value and its y.
     ticks: list[tuple[int, float]]
 
 
-def stack(parts: Sequence[Part], whole: float, size: float = 100) -> list[Placed]:
-    """Lay the parts end to end, with `whole` as long as `size`. A small part stays visible."""
-    present = [part for part in parts if part.value > 0]
-    if not present or whole <= 0:
-        return []
+class Scale(NamedTuple):
+    """The stretch of rates that a plot shows, so that rates near either end can be told apart."""
+
+    ticks: list[float]
+
+    def x(self, share: float) -> float:
+        return round(100 * (share - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
+
+
+def stack(
+    parts: Sequence[Part], whole: float, size: float = 100
+) -> Iterator[tuple[Part, float, float]]:
+    """Each part's start and size, with `whole` as long as `size`. A small part stays visible."""
+    present = [part for part in parts if part.value > 0 and whole > 0]
     sizes = [max(size * part.value / whole, size / 100) for part in present]
-    scale = min(1, size / sum(sizes))
-    placed, start = [], 0.0
+    scale, start = size / max(size, sum(sizes)), 0.0
     for part, own in zip(present, sizes, strict=True):
-        placed.append(Placed(part, round(start, 2), round(own * scale, 2)))
+        yield part, round(start, 2), round(own * scale, 2)
         start += own * scale
-    return placed
 
 
 def column_chart(columns: Sequence[Column]) -> ColumnChart:
@@ -66,20 +66,28 @@ def column_chart(columns: Sequence[Column]) -> ColumnChart:
     top = step * max(1, math.ceil(tallest / step))
     slots = max(len(columns), SLOTS_MIN)
     slot, every = 100 / slots, math.ceil(slots / _LABELS_MAX)
-    placed = [
-        PlacedColumn(
-            label=column.label if back % every == every // 2 else "",
-            x=round(100 - (back + 0.86) * slot, 2),
-            width=round(slot * 0.72, 2),
-            parts=[
-                one._replace(start=round(PLOT_HEIGHT - one.start - one.size, 2))
-                for one in stack(column.parts, top, PLOT_HEIGHT)
-            ],
-        )
-        for back, column in enumerate(reversed(columns))
-    ]
-    ticks = [(value, PLOT_HEIGHT * (1 - value / top)) for value in range(0, top + 1, step)]
-    return ColumnChart(placed[::-1], ticks)
+    blocks, labels, width = [], [], round(slot * 0.72, 2)
+    for from_right, column in enumerate(reversed(columns)):
+        x = round(100 - (from_right + 0.86) * slot, 2)
+        for part, start, height in stack(column.parts, top, _PLOT_HEIGHT):
+            blocks.append((part, x, round(_PLOT_HEIGHT - start - height, 2), width, height))
+        if from_right % every == every // 2:
+            labels.append((column.label, x + width / 2))
+    ticks = [(value, _PLOT_HEIGHT * (1 - value / top)) for value in range(0, top + 1, step)]
+    return ColumnChart(blocks, labels, ticks)
+
+
+def scale_of(plot: Plot) -> Scale:
+    defined = [rate for _, rate in plot.rates if rate.value is not None]
+    shown = [share for rate in defined for share in (rate.lower, rate.value or 0, rate.upper)]
+    shown += [] if plot.limit is None else [plot.limit]
+    shown += [0] * plot.of_shifts
+    low, high = 1000 * min(shown, default=0), 1000 * max(shown, default=1)
+    if low == high:
+        low, high = 0, 1000
+    step = next(s for s in _STEPS if math.ceil(high / s) - math.floor(low / s) <= 5)
+    first, last = math.floor(low / step), math.ceil(high / step)
+    return Scale([number * step / 1000 for number in range(first, last + 1)])
 
 
 def _round_step(least: float) -> int:

@@ -44,7 +44,7 @@ def emit(result: object, document: Document, to: Destination) -> None:
 def _drawn(name: str, document: Document) -> str:
     if name == "html":
         # Jinja is slow to load.
-        from .page import html_page
+        from .rendering import html_page
 
         return html_page(document)
     return formats.junit(document) if name == "junit" else formats.markdown(document)

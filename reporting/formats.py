@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from html import escape
 from xml.etree import ElementTree
 
 from .document import MARKS, Document, TextTable
@@ -86,7 +87,7 @@ def _blocks(document: Document) -> Iterator[str]:
         yield "\n".join(f"- {_escaped(note)}" for note in document.notes)
     for one in document.tables:
         if one.rows and one.detail:
-            yield f"<details><summary>{_html(one.title)}</summary>\n\n{_grid(one)}\n\n</details>"
+            yield f"<details><summary>{escape(one.title)}</summary>\n\n{_grid(one)}\n\n</details>"
 
 
 def _grid(one: TextTable) -> str:
@@ -101,11 +102,7 @@ def _grid(one: TextTable) -> str:
 
 def _escaped(text: str) -> str:
     unlinked = _LINKING.sub("\\1\u2060", " ".join(text.split()))
-    return _html(_MARKUP.sub(r"\\\g<0>", printable(unlinked)))
-
-
-def _html(text: str) -> str:
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return escape(_MARKUP.sub(r"\\\g<0>", printable(unlinked)), quote=False)
 
 
 def _xml(text: str) -> str:

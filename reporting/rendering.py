@@ -6,8 +6,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from ..schemas.jsontext import as_text
 from . import charts, wording
+from .document import MARKS, Document
 
 STATIC = Path(__file__).parent / "static"
+
+
+def html_page(document: Document) -> str:
+    """One page that needs no other file, no script and no network."""
+    return environment().get_template("report.html").render(report=document)
 
 
 def environment(*folders: Path) -> Environment:
@@ -33,6 +39,7 @@ def environment(*folders: Path) -> Environment:
         number="{:,.0f}".format,
     )
     made.globals.update(Part=charts.Part, stack=charts.stack, column_chart=charts.column_chart)
+    made.globals.update(scale_of=charts.scale_of, marks=MARKS)
     return made
 
 

@@ -3,9 +3,10 @@ from xml.etree import ElementTree
 import pytest
 
 from vetoline.quality.statistics.intervals import rate
+from vetoline.reporting.charts import scale_of
 from vetoline.reporting.document import Bars, Condition, Document, Plot, TextTable
 from vetoline.reporting.formats import junit, markdown
-from vetoline.reporting.page import html_page, scale_of
+from vetoline.reporting.rendering import html_page
 
 ODD = "<script>alert(1)</script> | [a](b) @team \x1b[2J\nnext"
 DOCUMENT = Document(
