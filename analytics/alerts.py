@@ -7,7 +7,6 @@ from ..schemas import times
 from ..schemas.alerts import FREEZE, LOST, Alert, Freeze
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
-from .backlog import unlogged_losses
 
 
 class AlertHistory:
@@ -33,7 +32,8 @@ class AlertHistory:
     @classmethod
     async def with_losses(cls, log: Log) -> Self:
         """Also with a loss that no worker has logged yet, which takes some questions to Kafka."""
-        losses = await unlogged_losses(log)
+        # Asked first, since a worker may log a loss and go past it meanwhile.
+        losses = await log.unlogged_losses()
         history = await cls.of(log)
         history.add(losses)
         return history

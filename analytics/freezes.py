@@ -9,7 +9,6 @@ from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.log import Log
 from .alerts import AlertHistory
-from .backlog import is_live
 
 # A monitor may miss three rounds. The bounds allow for a restart, and for rare rounds.
 _SILENT_ROUNDS = 3
@@ -31,7 +30,7 @@ async def freeze_reasons(
     """Each shuts the gate. With `sentinels`, a live stream must also have a working monitor."""
     reasons = [_frozen(alert) for alert in alerts.in_force()]
     now = now or times.now()
-    if sentinels and is_live(log) and (silence := await _silence(log, sentinels, now)):
+    if sentinels and log.is_live and (silence := await _silence(log, sentinels, now)):
         reasons.append(silence)
     return reasons
 

@@ -5,13 +5,14 @@ It holds no raw text and nothing that the log lacks, so it can be deleted at any
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ..readers.skips import FAILED_CALL
 from ..schemas import times
+from ..schemas.errors import UserError
 from ..schemas.feedback import Feedback
 from ..schemas.jsontext import digest
 from ..schemas.labels import Label
@@ -19,10 +20,9 @@ from ..schemas.records import Attempt, DeadLetter, Skipped
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams import sqlite
-from ..streams.log import Entry, Log, masking_key, records_of
+from ..streams.log import Entry, Log, masking_key, records_of, role_positions
 from . import cases, feedback
 from .alerts import AlertHistory
-from .backlog import finished_cases
 from .cache import FOLDER_NAME, LIST, Expire, Extent, LogCache, OnProgress, as_list, cache_folder
 from .candidate import EVERYTHING, Candidate
 from .case_set import CaseSet, IndexedCase, cases_in
@@ -257,16 +257,24 @@ class ReadModel:
 
     async def _drop_expired_cases(self, log: Log) -> None:
         """A case that the roles have finished with, and that has no decision, is not pending."""
-        if finished := await finished_cases(log, unless_resolved_to=self._resolved_to):
-            # Again, for the decisions that were made meanwhile.
-            await self._follow(log, pending=True)
-            self._has_doubts()
-            held, doubted_to = self.extents[Topic.DISPOSITIONS], self.cache.note("doubted_to")
-            checked_to = {n: end for n, end in finished.checked_to.items() if held[n].start}
-            writer = CaseWriter(self.cache.database, self.timeline, times.now())
-            with sqlite.transaction(self.cache.database):
-                writer.drop_finished(int(doubted_to or -1), checked_to, finished.still_open)
-            self._resolved_to = finished.resolved_to
+        checked_to, resolved_to = await role_positions(log, "checks", "resolver")
+        # Commits are a few seconds ahead. Without them, a case only stays pending for longer.
+        with suppress(UserError):
+            checked_to |= await log.commits("checks")
+            resolved_to |= await log.commits("resolver")
+        if resolved_to == self._resolved_to:
+            return
+        unresolved = log.read(Topic.GRADES, start=resolved_to)
+        still_open = {entry.record.case_key async for entries in unresolved for entry in entries}
+        # Again, for the decisions that were made meanwhile.
+        await self._follow(log, pending=True)
+        self._has_doubts()
+        held, doubted_to = self.extents[Topic.DISPOSITIONS], self.cache.note("doubted_to")
+        checked_to = {n: end for n, end in checked_to.items() if held[n].start}
+        writer = CaseWriter(self.cache.database, self.timeline, times.now())
+        with sqlite.transaction(self.cache.database):
+            writer.drop_finished(int(doubted_to or -1), checked_to, still_open)
+        self._resolved_to = resolved_to
 
     async def _look_at(self, log: Log) -> None:
         """The ends come first, so that the timeline covers every record before them."""

@@ -5,7 +5,7 @@ such a change measure different things, so every rate is of one period.
 """
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from heapq import nlargest
@@ -68,16 +68,15 @@ class Period:
             found.update(dict.fromkeys(profile.marks, cases))
         return found
 
-    def slices(
-        self, rank: Callable[[Counts], int | tuple[int, int]]
-    ) -> dict[str, dict[str, Counts]]:
-        """By name and value. The values that `rank` puts highest are kept apart."""
+    def slices(self) -> dict[str, dict[str, Counts]]:
+        """By name and value. Only the values with most cases are kept apart."""
         found: dict[str, dict[str, Counts]] = {}
         for name, rows in groupby(self.cases.by_slice(), key=lambda row: row[0]):
             rest: Counter[Profile] = Counter()
             # Summed on the way, since a slice such as a user's id has too many values to hold.
             values = (rest.update(counts) or (value, counts) for _, value, counts in rows)
-            kept = dict(sorted(nlargest(_SLICE_VALUES_MAX, values, key=lambda one: rank(one[1]))))
+            largest = nlargest(_SLICE_VALUES_MAX, values, key=lambda one: sum(one[1].values()))
+            kept = dict(sorted(largest))
             for counts in kept.values():
                 rest -= Counter(counts)
             found[name] = {**kept, OTHER_VALUES: rest} if rest else {**kept}

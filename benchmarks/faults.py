@@ -36,8 +36,8 @@ from support.three_brokers import ThreeBrokers
 from support.topics import Topics
 from support.traces import agent_trace, otlp
 from vetoline.schemas import times
+from vetoline.streams.kafka.cluster import once_reachable
 from vetoline.streams.kafka.lag import lag_by_role
-from vetoline.streams.kafka.log import once_reachable
 
 # The brokers, the workers and the judge each have one fault at a time.
 VICTIMS = ("brokers", "workers", "judge")

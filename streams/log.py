@@ -6,10 +6,12 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from ..schemas.alerts import Alert
 from ..schemas.errors import UserError
 from ..schemas.keys import MaskingKey
 from ..schemas.positions import Position
 from ..schemas.records import Case, Decision, GradesRecord, Record
+from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 
 if TYPE_CHECKING:
@@ -43,6 +45,8 @@ class Log(Protocol):
     # Where the records were made. An archive has the host of its source, and is read-only.
     host: Host
     is_archive: bool
+    # Whether workers read it, so that records can be waiting for them. Only Kafka has any.
+    is_live: bool = False
     # Of a store. It is None on Kafka, and across runs.
     run: int | None = None
 
@@ -116,6 +120,25 @@ class Log(Protocol):
         workers do so later under their own, and nothing is counted.
         """
         ...
+
+    async def lag(self) -> dict[str, int]:
+        """By role, how many records it has yet to finish."""
+        return {}
+
+    async def commits(self, role: str) -> dict[int, int]:
+        """By partition, the offset that a role has committed. The role must read just one topic."""
+        return {}
+
+    async def unread_outputs(self, until: Timestamp | None) -> int:
+        """How many outputs were acknowledged and are not yet cases.
+
+        Ask before reading the cases, so that an output taken in meanwhile is never missed.
+        """
+        return 0
+
+    async def unlogged_losses(self) -> list[Alert]:
+        """An alert for records that retention removed unread, if no worker has logged it yet."""
+        return []
 
 
 async def records_of(log: Log, topic: Topic, containing: str | None = None) -> list[Any]:

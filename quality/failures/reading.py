@@ -75,7 +75,7 @@ def _traffic(period: Period) -> Traffic:
     middle = times.from_epoch_ms((times.epoch_ms(period.first) + times.epoch_ms(period.last)) // 2)
     by_slice = {
         (name, value): total_of(counts)
-        for name, values in period.slices(lambda counts: sum(counts.values())).items()
+        for name, values in period.slices().items()
         for value, counts in values.items()
     }
     earlier = total_of(period.cases.received(None, middle).counts)

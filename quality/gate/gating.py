@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...analytics.alerts import AlertHistory
-from ...analytics.backlog import unread_outputs
 from ...analytics.cache import OnProgress
 from ...analytics.candidate import Candidate
 from ...analytics.case_set import CaseSet
@@ -100,7 +99,7 @@ async def assess(
     own = asked.graders and load_contract(asked.graders, asked.policy, asked.judge_model)
     # Asked first: a run that ends during the update has not all been read.
     is_finished = log.is_finished()
-    unread = await unread_outputs(log, asked.candidate.until)
+    unread = await log.unread_outputs(asked.candidate.until)
     async with current_model(log, folder, on_progress) as model:
         contract = own or _logged_contract(model.deployments, asked.policy)
         found = _counted(model, contract, asked, log.run, log.host == "store" and not is_finished)

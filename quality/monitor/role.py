@@ -20,8 +20,8 @@ from ...review.feedback_route import follow_feedback
 from ...schemas.errors import UserError
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, RecordBatch
-from ...streams.kafka.cluster import BrokerAway
-from ...streams.kafka.log import KafkaLog, once_reachable
+from ...streams.kafka.cluster import BrokerAway, once_reachable
+from ...streams.kafka.log import KafkaLog
 from ...streams.kafka.roles.base import Context, Role
 from .counters import DecisionCounters
 from .gauges import monitor_gauges, review_gauges

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...analytics.alerts import AlertHistory
-from ...analytics.backlog import lag_of
 from ...analytics.cache import OnProgress
 from ...analytics.candidate import Candidate
 from ...analytics.freezes import freeze_reasons
@@ -65,13 +64,13 @@ async def read_report(
             ],
             slices={
                 name: {value: _slice(period, name, value, one) for value, one in values.items()}
-                for name, values in period.slices(lambda counts: sum(counts.values())).items()
+                for name, values in period.slices().items()
             },
             combinations=list(_combinations(period)),
             overridden=_overridden(period),
             audit=_audit(period),
             feedback=read_feedback(model, period.cases, candidate),
-            lag=await lag_of(log),
+            lag=await log.lag(),
             open_cases=Waiting.of(cases.having(lambda profile: profile.is_pending)),
             queues=queues_in(cases),
             dead_letters=[

@@ -17,7 +17,7 @@ from ...schemas.jsontext import dumps
 from ...schemas.labels import Label
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, RecordBatch
-from ...streams.kafka.log import once_reachable
+from ...streams.kafka.cluster import once_reachable
 from ...streams.kafka.roles.base import Context, Options, Role
 from ...streams.kafka.starts import set_start_offsets
 from .base import LabelSource, Sent, Sink

@@ -1,11 +1,13 @@
 """Where Kafka is, how to log in, and what the topics are called."""
 
+import asyncio
 import os
 import re
 import ssl
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from ...schemas.errors import UserError, quoted
 from ...schemas.topics import Topic
@@ -14,11 +16,22 @@ MESSAGE_BYTES_MAX = 16 * 1024 * 1024
 
 _REQUEST_BYTES_MIN = 100_000
 _PROTOCOLS = ("PLAINTEXT", "SSL", "SASL_SSL", "SASL_PLAINTEXT")
+T = TypeVar("T")
+
 _MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM")
 
 
 class BrokerAway(UserError):
     """Kafka does not answer. A command reports this; a worker waits and tries again."""
+
+
+async def once_reachable(read: Callable[[], Awaitable[T]]) -> T:
+    """How a worker reads: it waits out an outage, however long."""
+    while True:
+        try:
+            return await read()
+        except BrokerAway:
+            await asyncio.sleep(1)
 
 
 @dataclass(frozen=True)

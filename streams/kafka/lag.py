@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
+from typing import Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
@@ -14,11 +15,11 @@ from ...schemas.errors import UserError
 from ...schemas.spans import Receipt, Span
 from ...schemas.times import Timestamp, epoch_ms
 from ...schemas.topics import Topic
-from ..log import records_of, role_positions
+from ..log import Log, records_of, role_positions
 from .clock import LOG_APPEND_TIME
+from .cluster import Cluster
 from .consumers import consumer_of
-from .log import KafkaLog
-from .topics import admin_client
+from .topics import Layout, admin_client
 
 INPUTS = {
     "intake": Topic.OUTPUTS,
@@ -31,17 +32,24 @@ _COMMIT_WAIT_S = 5
 _READ_WAIT_S = 5
 
 
-async def lag_by_role(log: KafkaLog) -> dict[str, int]:
+class ClusterLog(Log, Protocol):
+    """The part of `KafkaLog` that is needed here. That class imports this module."""
+
+    cluster: Cluster
+    layout: Layout
+
+
+async def lag_by_role(log: ClusterLog) -> dict[str, int]:
     return await _lag(log, INPUTS, None, 0)
 
 
-async def outputs_not_taken_in(log: KafkaLog, until: Timestamp | None) -> int:
+async def outputs_not_taken_in(log: ClusterLog, until: Timestamp | None) -> int:
     """How many outputs and traces are not cases yet. It waits a moment for commits."""
     outputs = sum((await _lag(log, ["intake"], until, _COMMIT_WAIT_S)).values())
     return outputs + await _open_traces(log, until)
 
 
-async def _open_traces(log: KafkaLog, until: Timestamp | None) -> int:
+async def _open_traces(log: ClusterLog, until: Timestamp | None) -> int:
     """Those with a model call or a tool call that came before `until`, and no receipt since."""
     if not any((await log.ends(Topic.SPANS)).values()):
         return 0
@@ -62,7 +70,7 @@ async def _open_traces(log: KafkaLog, until: Timestamp | None) -> int:
 
 
 async def _lag(
-    log: KafkaLog, roles: Collection[str], until: Timestamp | None, wait_s: float
+    log: ClusterLog, roles: Collection[str], until: Timestamp | None, wait_s: float
 ) -> dict[str, int]:
     prefix = f"{log.cluster.prefix}."
     # They outlive the offsets of an idle group.
@@ -91,7 +99,7 @@ async def _lag(
             await asyncio.sleep(0.2)
 
 
-async def commits_of(log: KafkaLog, role: str) -> dict[int, int]:
+async def commits_of(log: ClusterLog, role: str) -> dict[int, int]:
     """By partition, for a role that reads one topic."""
     async with admin_client(log.cluster) as admin:
         committed = await committed_offsets(admin, f"{log.cluster.prefix}.", [role])
@@ -125,7 +133,7 @@ async def committed_offsets(
 
 
 async def held_offsets(
-    log: KafkaLog, partitions: Collection[TopicPartition], until: Timestamp | None
+    log: ClusterLog, partitions: Collection[TopicPartition], until: Timestamp | None
 ) -> dict[TopicPartition, range]:
     """Each partition's range of offsets, up to the first record that the broker stamped after
     `until`. A producer's stamp may be wrong, so it ends no range."""

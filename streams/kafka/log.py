@@ -6,19 +6,18 @@ from collections import Counter
 from collections.abc import (
     AsyncGenerator,
     AsyncIterator,
-    Awaitable,
-    Callable,
     Collection,
     Iterable,
     Mapping,
     Sequence,
 )
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from ...schemas import codec
+from ...schemas.alerts import Alert
 from ...schemas.erasures import Erased
 from ...schemas.errors import Unreadable, UserError
 from ...schemas.records import Case, Decision, GradesRecord, Override, Record
@@ -27,15 +26,16 @@ from ...schemas.topics import WITH_TEXT, Topic
 from ..batching import batched
 from ..log import Entry, Host, LastDecisions, Log
 from .assignments import KafkaRecord, position_of
-from .cluster import BrokerAway, Cluster, from_newer_release
+from .cluster import Cluster, from_newer_release
 from .consumers import consumer_of
 from .fetching import fetch
+from .lag import commits_of, lag_by_role, outputs_not_taken_in
+from .losses import unlogged_losses
 from .offset_reader import OffsetReader
 from .publisher import Publisher
 from .sending import send_records
 from .topics import Layout, admin_client
 
-T = TypeVar("T")
 Assigned = tuple[AIOKafkaConsumer, list[TopicPartition]]
 
 _WAIT_MS = 200
@@ -47,18 +47,10 @@ _ERASURES_S = 1
 _FROM_CLIENTS = (Topic.OUTPUTS, Topic.OVERRIDES)
 
 
-async def once_reachable(read: Callable[[], Awaitable[T]]) -> T:
-    """How a worker reads: it waits out an outage, however long."""
-    while True:
-        try:
-            return await read()
-        except BrokerAway:
-            await asyncio.sleep(1)
-
-
 class KafkaLog(Log):
     host: Host = "kafka"
     is_archive = False
+    is_live = True
 
     def __init__(self, cluster: Cluster, layout: Layout) -> None:
         self.cluster = cluster
@@ -235,6 +227,18 @@ class KafkaLog(Log):
         for some in batched(cases, _SUBMITTED_AT_ONCE):
             await send_records(self.publisher, some)
         return Counter()
+
+    async def lag(self) -> dict[str, int]:
+        return await lag_by_role(self)
+
+    async def commits(self, role: str) -> dict[int, int]:
+        return await commits_of(self, role)
+
+    async def unread_outputs(self, until: Timestamp | None) -> int:
+        return await outputs_not_taken_in(self, until)
+
+    async def unlogged_losses(self) -> list[Alert]:
+        return await unlogged_losses(self)
 
     def _consumer(
         self, topic: Topic, partitions: Collection[int] | None

@@ -17,8 +17,8 @@ from ...schemas.jsontext import digest
 from ...schemas.topics import Topic
 from ..log import records_of
 from .assignments import RecordBatch
-from .lag import INPUTS, attached_roles, committed_offsets, held_offsets
-from .log import KafkaLog, once_reachable
+from .cluster import once_reachable
+from .lag import INPUTS, ClusterLog, attached_roles, committed_offsets, held_offsets
 from .publisher import Publisher
 from .topics import admin_client
 
@@ -32,7 +32,7 @@ _WATCHED = [(role, topic) for role, topic in INPUTS.items() if role != "judges"]
 _WATCHED += [("intake", Topic.OVERRIDES)]
 
 
-async def unlogged_losses(log: KafkaLog) -> list[Alert]:
+async def unlogged_losses(log: ClusterLog) -> list[Alert]:
     """Of all the roles, as one alert or none."""
     prefix = f"{log.cluster.prefix}."
     inputs = [
@@ -45,7 +45,7 @@ async def unlogged_losses(log: KafkaLog) -> list[Alert]:
     return await _unlogged(log, dict.fromkeys(inputs, 0))
 
 
-async def log_losses(log: KafkaLog, publisher: Publisher, read_to: Mapping[Input, int]) -> None:
+async def log_losses(log: ClusterLog, publisher: Publisher, read_to: Mapping[Input, int]) -> None:
     """Of these inputs, each of which is known to have been read at least so far."""
     watched = {(role, log.cluster.name(topic)) for role, topic in _WATCHED}
     own = {
@@ -58,7 +58,7 @@ async def log_losses(log: KafkaLog, publisher: Publisher, read_to: Mapping[Input
         logger.warning("%s", alert.message)
 
 
-async def _unlogged(log: KafkaLog, read_to: Mapping[Input, int]) -> list[Alert]:
+async def _unlogged(log: ClusterLog, read_to: Mapping[Input, int]) -> list[Alert]:
     prefix = f"{log.cluster.prefix}."
     try:
         # The starts first, or a record that was read and then removed could pass for lost.
@@ -88,7 +88,7 @@ async def _unlogged(log: KafkaLog, read_to: Mapping[Input, int]) -> list[Alert]:
 class LossWatch:
     """A worker shows it each fetch before the role has it."""
 
-    def __init__(self, log: KafkaLog, publisher: Publisher) -> None:
+    def __init__(self, log: ClusterLog, publisher: Publisher) -> None:
         self._log, self._publisher = log, publisher
 
     async def see(self, role: str, batches: Sequence[RecordBatch]) -> None:

@@ -9,7 +9,8 @@ from ...schemas.positions import Position
 from ...schemas.topics import Topic
 from ..log import records_of
 from .assignments import Assignment, Commit
-from .log import KafkaLog, once_reachable
+from .cluster import once_reachable
+from .log import KafkaLog
 from .publisher import Publisher
 from .topics import NEW_PREFIX_CURE
 

@@ -22,12 +22,6 @@ from vetoline.schemas.records import PolicyRef, Skipped, Tally
 from vetoline.schemas.topics import Topic
 
 
-@pytest.fixture(autouse=True)
-def no_broker(monkeypatch):
-    """So the roles' offsets come from `positions` alone, as they do in an archive."""
-    monkeypatch.setattr("vetoline.analytics.backlog.is_live", lambda log: False)
-
-
 def traffic(store, step, count=20):
     """Append one step's records, all decided. Returns each topic's end."""
     at, records = times.after(NOW, step), defaultdict(list)

@@ -16,7 +16,7 @@ from ....schemas.topics import Topic
 from ...notices import Notices
 from ...totals import unseen_in
 from ..assignments import Assignment, RecordBatch
-from ..log import once_reachable
+from ..cluster import once_reachable
 from .base import Context, Role
 from .intake import take_in
 from .large import LARGE_BYTES, size_of

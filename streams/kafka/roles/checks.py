@@ -15,8 +15,7 @@ from ....schemas.topics import Topic
 from ...log import masking_key, records_of
 from ...stages.checks import check_cases, replacements_in
 from ..assignments import Assignment, KafkaRecord, RecordBatch
-from ..cluster import BrokerAway
-from ..log import once_reachable
+from ..cluster import BrokerAway, once_reachable
 from .base import Context, Role
 from .large import LargeCases, in_thread
 

@@ -25,7 +25,7 @@ from ...schema_registry import SchemaRegistry
 from ...stages.intake import sample
 from ...totals import tallies_of
 from ..assignments import KafkaRecord, RecordBatch, position_of
-from ..log import once_reachable
+from ..cluster import once_reachable
 from ..reading import TopicReader
 from ..starts import set_start_offsets
 from ..topics import partitions_of

@@ -19,8 +19,7 @@ from ....schemas.topics import Topic
 from ...decided import DecidedIndex, IndexedTo, fingerprint, to_renew
 from ...log import records_of
 from ..assignments import Assignment, KafkaRecord, RecordBatch
-from ..cluster import from_newer_release, partition_of
-from ..log import once_reachable
+from ..cluster import from_newer_release, once_reachable, partition_of
 from ..publisher import ProducerRecord
 from .base import Context, Options, Role
 
