@@ -10,7 +10,7 @@ from ..readers.turn import unread_in
 from ..readers.values import decoded
 from ..schemas import jsontext
 from ..schemas.jsontext import Json, JsonObject, as_text
-from ..schemas.messages import Message, ToolCall
+from ..schemas.messages import ROLES, Message, ToolCall
 from ..schemas.records import Case, Flaw
 from .lazy import lazy
 from .masking import CaseMasker, Masker
@@ -80,12 +80,12 @@ class Turn:
     @lazy
     def earlier_calls(self) -> list[ToolCall]:
         """The history's calls. An agent's log may list the output's own there too."""
-        own: Counter[tuple[str | None, str]] = Counter(
-            (call.id, call.name) for call in self.tool_calls if call.id
-        )
         calls = [call for message in self.history for call in message.calls]
         if "first_step" in self.sample:
             return calls
+        own: Counter[tuple[str | None, str]] = Counter(
+            (call.id, call.name) for call in self.tool_calls if call.id
+        )
         anonymous = [call for call in self.tool_calls if not call.id]
         earlier = []
         for call in reversed(calls):
@@ -106,8 +106,8 @@ class Turn:
         for index, part in enumerate(listed if isinstance(listed, list) else [listed]):
             yield f"sample.unread[{index}]", as_text(part)
         for index, message in self.steps:
-            for part in unread_in(message):
-                yield f"item.messages[{index}]", part
+            if message.unread or message.role not in ROLES:
+                yield from ((f"item.messages[{index}]", part) for part in unread_in(message))
 
 
 class View(Turn):

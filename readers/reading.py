@@ -1,7 +1,7 @@
 """What a shape's reader is handed: the place for its cases, spans, dead letters and skips."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -91,10 +91,10 @@ class Reading:
 
     def add(self, record: JsonObject) -> None:
         """Make a case of a record in our own shape, with the mapped fields."""
-        mapped = self.mapping.fields_in(self.original)
-        if record.get(_IS_NUMBERED):
-            mapped.pop("id", None)
-        record = with_fields(record, mapped)
+        if mapped := self.mapping.fields_in(self.original):
+            if record.get(_IS_NUMBERED):
+                mapped.pop("id", None)
+            record = with_fields(record, mapped)
         self.results.append(make_case(record, self.position, self.received_at))
 
     def add_call(self, fields: JsonObject, prompt: Json, answer: Answer) -> None:
@@ -113,35 +113,36 @@ class Reading:
 
     def add_conversation(self, fields: JsonObject, request: Request, start: int = 0) -> None:
         """Make a case of a transcript, in which every assistant message from `start` is output."""
-        messages = request.messages
-        replies = [n for n in range(start, len(messages)) if messages[n].role == "assistant"]
+        messages, tools = request
         if self.mapping.unit == "turn":
             spoken = (n for n in range(start, len(messages)) if _may_be_output(messages[n]))
             first = next(spoken, len(messages))
-            self.add_turn(fields, request._replace(messages=messages[:first]), messages[first:])
+            self.add_turn(fields, Request(messages[:first], tools), messages[first:])
             return
+        replies = [n for n in range(start, len(messages)) if messages[n].role == "assistant"]
         for number, at in enumerate(replies, 1):
             own = self._numbered(fields, number) if len(replies) > 1 else fields
-            self.add_turn(own, request._replace(messages=messages[:at]), messages[at : at + 1])
+            self.add_turn(own, Request(messages[:at], tools), messages[at : at + 1])
 
-    def add_turn(self, fields: JsonObject, request: Request, output: Sequence[Message]) -> None:
-        is_turn = self.mapping.unit == "turn"
-        item, sample = turn_of(
-            request.messages, with_final_answer([*output]) if is_turn else output
-        )
+    def add_turn(self, fields: JsonObject, request: Request, output: list[Message]) -> None:
+        if self.mapping.unit == "turn":
+            output = with_final_answer(output)
+        item, sample = turn_of(request.messages, output)
         if request.tools:
             item["tools"] = request.tools
         # A column such as "Question" is the user's own word on it.
         own = fields.get("item") or {}
         if not isinstance(own, dict):
             raise Unreadable("bad_field", '"item" must be a JSON object')
-        taken = {name.casefold() for name in own} - {"messages"}
-        item = own | {name: value for name, value in item.items() if name not in taken}
+        if own:
+            taken = {name.casefold() for name in own} - {"messages"}
+            item = own | {name: value for name, value in item.items() if name not in taken}
+        if given := fields.get("sample"):
+            sample = {k: v for k, v in given.items() if k not in _OUTPUT_KEYS} | sample
         source = {key: value for key, value in (fields.get("source") or {}).items() if value}
         if unread := sum(len(message.unread) for message in request.messages):
             source["unread_input"] = unread
-        kept = {k: v for k, v in (fields.get("sample") or {}).items() if k not in _OUTPUT_KEYS}
-        self.add({**fields, "item": item, "sample": kept | sample, "source": source})
+        self.add({**fields, "item": item, "sample": sample, "source": source})
 
     def _numbered(self, fields: JsonObject, number: int) -> JsonObject:
         given = self.mapping.fields_in(self.original).get("id") or fields.get("id")

@@ -24,41 +24,48 @@ def turn_of(
 ) -> tuple[JsonObject, JsonObject]:
     """The item and the sample. The last assistant message of `output` is the final answer."""
     output = _with_lost_calls(history, output)
-    last = max((n for n, one in enumerate(output) if one.role == "assistant"), default=len(output))
-    final = output[last] if last < len(output) else Message("assistant")
-    before = [one for one in history if _says_something(one)]
-    steps = [one for one in output[:last] if _says_something(one)]
-    said = [one for one in output if one.role == "assistant" or one.role not in ROLES]
-    sample: JsonObject = {
-        "output_text": final.text,
-        "output_tools": [call.as_chat() for one in said for call in one.calls],
-    }
-    if reasoning := "\n".join(one.reasoning for one in said if one.reasoning):
-        sample["output_reasoning"] = reasoning
-    unread = [text for one in said for text in unread_in(one)]
-    last_call = max((n for n, one in enumerate(said) if one.calls), default=-1)
-    if any(one.finish in CALLED for one in said[last_call + 1 :]):
-        unread.append("The model stopped to call a tool, and that call is not in the record.")
-    if unread:
-        sample["unread"] = unread
+    last = last_reply(output)
+    final = Message("assistant") if last is None else output[last]
+    sample: JsonObject = {"output_text": final.text, **_done_in(output)}
     if final.finish in CUT_OFF:
         sample["cut_off"] = final.finish
     item: JsonObject = {}
-    results = [one.text for one in (*_since_request(history), *output) if one.role == "tool"]
-    if before or steps:
-        asked = (one.text for one in reversed([*before, *steps]) if one.role == "user")
-        item["question"] = next(asked, None)
-        item["messages"] = [one.as_chat() for one in (*before, *steps)]
-        sample["first_step"] = len(before)
-    if before or steps or documents or results:
-        item["context"] = list(documents) or [text for text in results if text]
-    return {key: value for key, value in item.items() if value is not None}, sample
+    before = _as_chat(history)
+    if messages := before + _as_chat(output[:last]):
+        if asked := [one["content"] for one in messages if one["role"] == "user"]:
+            item["question"] = asked[-1]
+        item["messages"], sample["first_step"] = messages, len(before)
+    since_request = (*history[request_end(history) :], *output)
+    results = [one.text for one in since_request if one.role == "tool"]
+    if messages or documents or results:
+        item["context"] = list(documents or filter(None, results))
+    return item, sample
+
+
+def _done_in(output: Sequence[Message]) -> JsonObject:
+    """The fields of a sample to which every message adds: calls, reasoning and unread parts."""
+    calls, thoughts, unread, lacks_call = [], [], [], False
+    for one in output:
+        if one.role == "assistant" or one.role not in ROLES:
+            calls += map(ToolCall.as_chat, one.calls)
+            unread += unread_in(one)
+            if one.reasoning:
+                thoughts.append(one.reasoning)
+            lacks_call = not one.calls and (lacks_call or one.finish in CALLED)
+    if lacks_call:
+        unread.append("The model stopped to call a tool, and that call is not in the record.")
+    done: JsonObject = {"output_tools": calls}
+    if thoughts:
+        done["output_reasoning"] = "\n".join(thoughts)
+    if unread:
+        done["unread"] = unread
+    return done
 
 
 def with_final_answer(output: list[Message]) -> list[Message]:
     """Where the last reply gives its answer to a tool, that answer follows it as text."""
-    last = next((one for one in reversed(output) if one.role == "assistant"), None)
-    for call in last.calls if last else ():
+    last = last_reply(output)
+    for call in () if last is None else output[last].calls:
         if call.name in _FINAL_ANSWER_TOOLS:
             given = decoded(call.arguments)
             is_wrapped = isinstance(given, dict) and given.keys() in ({"answer"}, {"response"})
@@ -67,15 +74,25 @@ def with_final_answer(output: list[Message]) -> list[Message]:
     return output
 
 
+def last_reply(messages: Sequence[Message]) -> int | None:
+    """The index of the last assistant message."""
+    for number in reversed(range(len(messages))):
+        if messages[number].role == "assistant":
+            return number
+    return None
+
+
 def request_end(messages: Sequence[Message]) -> int:
     """The index after the last user message: what follows was done to answer it."""
-    asking = (n + 1 for n, one in enumerate(messages) if one.role == "user" and not one.call_id)
-    return max(asking, default=0)
+    for number in reversed(range(len(messages))):
+        if messages[number].role == "user" and not messages[number].call_id:
+            return number + 1
+    return 0
 
 
 def _with_lost_calls(history: Sequence[Message], output: Sequence[Message]) -> Sequence[Message]:
     """A result that names its tool shows that the tool was called, even if no message says so."""
-    if not any(one.role == "tool" and one.name for one in output):
+    if not [one for one in output if one.name and one.role == "tool"]:
         return output
     calls = [call for one in (*history, *output) for call in one.calls]
     known = {call.name for call in calls} | {call.id for call in calls if call.id}
@@ -87,12 +104,9 @@ def _with_lost_calls(history: Sequence[Message], output: Sequence[Message]) -> S
     return whole
 
 
-def _since_request(messages: Sequence[Message]) -> Sequence[Message]:
-    return messages[request_end(messages) :]
-
-
-def _says_something(message: Message) -> bool:
-    return bool(message.text or message.calls) or message.role != "assistant"
+def _as_chat(messages: Sequence[Message]) -> list[JsonObject]:
+    """A reply that says and calls nothing is left out."""
+    return [one.as_chat() for one in messages if one.text or one.calls or one.role != "assistant"]
 
 
 def unread_in(message: Message) -> Sequence[str]:

@@ -56,9 +56,14 @@ class Scan(Check[S]):
         is_one_text = view.is_plain and self._input.is_output_text
         if is_one_text and not self.scanner.suspects(utf8(view.text)):
             return _CLEAN
+        texts = list(self._texts(view))
+        # One pass clears all the texts of a turn.
+        together = utf8("\n".join([text for _, text in texts]))
+        if MASKED_FINDINGS not in view.sample and not self.scanner.suspects(together):
+            return _CLEAN
         listed: list[JsonObject] = []
         count = 0
-        for place, text in self._texts(view):
+        for place, text in texts:
             findings = self.scanner(text)
             if MASKED_FINDINGS in view.sample:
                 findings = [*findings, *self._markers(text, view.sample[MASKED_FINDINGS])]

@@ -143,8 +143,7 @@ class ToolCalls(Check[ToolCallsSettings]):
 
     def _by_name(self, view: View) -> Iterator[JsonObject]:
         allowed, forbidden = self._allowed.get(view), self._forbidden.get(view) or ()
-        is_needed = any(call.name in self._after for call in view.tool_calls)
-        called = {call.name for call in view.earlier_calls} if is_needed else set()
+        called: set[str] = set()
         for index, call in enumerate(view.tool_calls):
             if call.name in forbidden:
                 yield _violation("forbidden", call.name, call=index, arguments=call.arguments)
@@ -152,7 +151,9 @@ class ToolCalls(Check[ToolCallsSettings]):
                 yield _violation("allowed", call.name, call=index, allowed=allowed)
             if call.name in self._after:
                 missing = [tool for tool in self._after[call.name].get(view) if tool not in called]
-                if missing:
+                if missing:  # Only then need the history be read.
+                    called.update(earlier.name for earlier in view.earlier_calls)
+                if missing := [tool for tool in missing if tool not in called]:
                     yield _violation("after", call.name, call=index, not_yet_called=missing)
             called.add(call.name)
 

@@ -31,8 +31,7 @@ class Gatherer:
     def take(self, position: str, record: JsonObject) -> bool:
         """False for a record that stands alone."""
         # A row's own fields would be lost in a stream.
-        stream = None if flat.matches(record) else stream_of(record)
-        if stream:
+        if (stream := stream_of(record)) and not flat.matches(record):
             self._add_chunk(stream, position, record)
         elif is_said(record) and (_CONVERSATION in self._open or not _is_reply(record)):
             self._open.setdefault(_CONVERSATION, RecordGroup(position)).records.append(record)

@@ -90,6 +90,7 @@ DIALECT = Dialect(
         "document": _document,
         **dict.fromkeys(("image", "container_upload"), media),
     },
+    marks=("type", "stop_reason"),
     message=_message,
     reply=_reply,
     stream=Stream(

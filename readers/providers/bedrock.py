@@ -74,6 +74,7 @@ DIALECT = Dialect(
         **{kind: lambda _, kind=kind: Media(kind) for kind in ("image", "document", "video")},
         **dict.fromkeys(("cachePoint", "citation"), nothing),
     },
+    marks=("output", "metadata", *_EVENTS),
     reply=_reply,
     tool=_tool,
     stream=Stream(

@@ -59,6 +59,8 @@ class Dialect(NamedTuple):
     parts: Mapping[str, Callable[[JsonObject], Part]] = {}
     # For parts with no type: by the key that holds the content, which the function is given.
     keys: Mapping[str, Callable[[Json], Part]] = {}
+    # Each of its messages, replies and chunks has one of these keys. It is shown no other object.
+    marks: tuple[str, ...] = ()
     # Each gives None for an object that is not of this dialect. A message gets the chat shape.
     message: Callable[[JsonObject], JsonObject | None] | None = None
     reply: Callable[[JsonObject], Reply | None] | None = None

@@ -1,5 +1,8 @@
 """The dialects that are known. A new one is a module and a line here."""
 
+from functools import lru_cache
+
+from ...schemas.jsontext import JsonObject
 from . import (
     anthropic,
     bedrock,
@@ -13,6 +16,7 @@ from . import (
     sharegpt,
     vercel,
 )
+from .dialect import Dialect
 
 # Where two could read an object, the first does.
 DIALECTS = (
@@ -30,7 +34,15 @@ DIALECTS = (
 )
 PARTS = {kind: read for dialect in DIALECTS for kind, read in dialect.parts.items()}
 KEYS = {key: read for dialect in DIALECTS for key, read in dialect.keys.items()}
-MESSAGES = [dialect.message for dialect in DIALECTS if dialect.message]
-REPLIES = [dialect.reply for dialect in DIALECTS if dialect.reply]
 TOOLS = [dialect.tool for dialect in DIALECTS if dialect.tool]
-STREAMS = [dialect.stream for dialect in DIALECTS if dialect.stream]
+_MARKS = frozenset(mark for dialect in DIALECTS for mark in dialect.marks)
+
+
+def dialects_of(value: JsonObject) -> list[Dialect]:
+    """Those in which this object could be a message, a reply or a chunk."""
+    return _marked_by(_MARKS.intersection(value))
+
+
+@lru_cache(256)
+def _marked_by(marks: frozenset[str]) -> list[Dialect]:
+    return [dialect for dialect in DIALECTS if not marks.isdisjoint(dialect.marks)]

@@ -145,6 +145,7 @@ DIALECT = Dialect(
         **dict.fromkeys(("thought", "thoughtSignature", "thought_signature"), nothing),
         **dict.fromkeys(("videoMetadata", "video_metadata", "media_resolution"), nothing),
     },
+    marks=("candidates", "content", "promptFeedback", "prompt_feedback", "responseId"),
     reply=_reply,
     tool=_tool,
     stream=Stream(_is_chunk, _is_last, _join, lambda c: first_of(c, "responseId", "response_id")),

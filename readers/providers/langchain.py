@@ -66,6 +66,7 @@ DIALECT = Dialect(
         "invalid_tool_call": tool_call,
         "server_tool_result": lambda part: Result(part.get("output"), is_built_in=True),
     },
+    marks=("type", "data", "generations"),
     message=_message,
     reply=_reply,
     stream=Stream(

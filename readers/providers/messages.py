@@ -4,8 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import groupby
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,7 +12,7 @@ from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.messages import ROLES, Message, ToolCall
 from ..values import decoded, first_of, is_objects, object_at, text_or_none, without_bytes
 from .dialect import Media, Reasoning, Result
-from .dialects import KEYS, MESSAGES, PARTS
+from .dialects import KEYS, PARTS, dialects_of
 from .openai_chat import exact_call, exact_message, tool_call
 from .vercel import is_ui_tool, ui_tool
 
@@ -30,8 +28,7 @@ CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "
 FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
 
 _REMEMBERED_BYTES_MAX = 4096
-_PLAIN_KEYS = {"role", "content"}
-_CONTENT_ONLY_KEYS = {*_PLAIN_KEYS, "parts", "finish_reason"}
+_CONTENT_ONLY_KEYS = {"role", "content", "parts", "finish_reason"}
 _READ_KEYS = {*CONTENT_KEYS, *CALL_KEYS, "tool_call_chunks", "tools", "functions"}
 # Under such a key, a message may have done something that is new to us.
 _MAY_ACT = re.compile("tool|function|call|action|step", re.IGNORECASE)
@@ -47,17 +44,21 @@ Leaf = str | Reasoning | Media | Result | ToolCall
 def messages_of(value: Json, role: str) -> list[Message]:
     """For text, a message, or a list of messages or parts. `role` is for what names none."""
     entries = value if isinstance(value, list) else [] if value is None else [value]
-    exact: Any = [*map(exact_message, entries)]
-    if all(exact):
-        return exact
     messages: list[Message] = []
-    pairs = ((in_chat_shape(entry), entry) for entry in entries)
-    for is_message, some in groupby(pairs, lambda pair: pair[0] is not None):
-        if is_message:
-            messages += (one for chat, _ in some if chat for one in _read(chat, role))
+    loose: list[Json] = []
+    for entry in entries:
+        if exact := exact_message(entry):
+            read = [exact]
+        elif chat := in_chat_shape(entry):
+            read = _read(chat, role)
         else:
-            messages += _loose([entry for _, entry in some], role)
-    return messages
+            loose.append(entry)
+            continue
+        if loose:
+            messages += _loose(loose, role)
+            loose = []
+        messages += read
+    return messages + _loose(loose, role) if loose else messages
 
 
 def prompt_messages(value: Json) -> list[Message]:
@@ -85,7 +86,9 @@ def in_chat_shape(entry: Json) -> JsonObject | None:
     if isinstance(entry, dict):
         if "role" in entry and "toolInvocations" not in entry:
             return entry
-        return next(filter(None, (translate(entry) for translate in MESSAGES)), None)
+        for dialect in dialects_of(entry):
+            if dialect.message and (message := dialect.message(entry)):
+                return message
     is_pair = isinstance(entry, list) and len(entry) == 2 and as_text(entry[0]) in ROLE_OF
     return {"role": entry[0], "content": entry[1]} if is_pair else None
 
@@ -103,6 +106,11 @@ def calls_of(value: Json) -> list[ToolCall]:
     value = decoded(value)
     listed = value if isinstance(value, list) else [value] if value else []
     return [exact_call(one) or _call(one) for one in listed]
+
+
+def calls_in(fields: JsonObject) -> list[ToolCall]:
+    """The calls that an object lists under any usual key."""
+    return [call for key in CALL_KEYS if key in fields for call in calls_of(fields[key])]
 
 
 def text_of(content: Json) -> str:
@@ -225,8 +233,6 @@ def _as_object(entry: Json) -> JsonObject:
 
 def _read(message: JsonObject, default_role: str) -> list[Message]:
     role, content = role_of(message) or default_role, first_of(message, *CONTENT_KEYS)
-    if message.keys() == _PLAIN_KEYS and isinstance(content, str):
-        return [Message(role, content if role == "assistant" else without_bytes(content))]
     if role == "tool":
         leaves = list(leaves_of(content)) if is_objects(content) else []
         if any(isinstance(leaf, Result) for leaf in leaves):
@@ -264,7 +270,7 @@ def _beside_content(message: JsonObject, leaves: list[Leaf]) -> Iterator[Leaf]:
         yield from leaves_of(fields.get("refusal"))
         if audio := object_at(fields, "audio"):
             yield audio.get("transcript") or Media("audio")
-        calls = [call for key in CALL_KEYS if key in fields for call in calls_of(fields[key])]
+        calls = calls_in(fields)
         if calls and known:
             ids = {(call.id, call.name) for call in known if call.id}
             calls = without_repeats((c for c in calls if (c.id, c.name) not in ids), known)

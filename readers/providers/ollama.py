@@ -30,4 +30,6 @@ def _join(chunks: list[JsonObject]) -> JsonObject:
     return {**chunks[-1], "message": {**message, "tool_calls": calls}}
 
 
-DIALECT = Dialect(reply=_reply, stream=Stream(_is_chunk, lambda chunk: chunk["done"], _join))
+DIALECT = Dialect(
+    marks=("done",), reply=_reply, stream=Stream(_is_chunk, lambda chunk: chunk["done"], _join)
+)

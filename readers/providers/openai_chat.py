@@ -170,6 +170,7 @@ DIALECT = Dialect(
         "custom": tool_call,
         **dict.fromkeys(("image_url", "input_audio", "audio", "file", "video_url"), media),
     },
+    marks=("choices", "message", "object"),
     reply=_reply,
     stream=Stream(_is_chunk, _is_last, _join, lambda chunk: chunk.get("id")),
 )

@@ -107,6 +107,7 @@ DIALECT = Dialect(
             ("mcp_list_tools", "mcp_approval_response", "item_reference", "compaction"), nothing
         ),
     },
+    marks=("output", "type"),
     reply=_reply,
     tool=_tool,
     stream=Stream(

@@ -29,4 +29,4 @@ def _part(part: JsonObject) -> Part:
     return content if kind in ("text", "user-prompt", "system-prompt") else {"type": kind, **part}
 
 
-DIALECT = Dialect(message=_message)
+DIALECT = Dialect(marks=("parts",), message=_message)

@@ -7,13 +7,14 @@ from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.messages import ROLES, Message, ToolCall
 from ..values import decoded, is_objects, text_or_none
 from .dialect import Reasoning, Reply, Stream, assistant
-from .dialects import REPLIES, STREAMS
+from .dialects import KEYS, dialects_of
 from .messages import (
     CALL_KEYS,
     CONTENT_KEYS,
     FINISH_KEYS,
+    Leaf,
     Unknown,
-    calls_of,
+    calls_in,
     in_chat_shape,
     leaves_of,
     messages_of,
@@ -31,6 +32,7 @@ _TEXT_KEYS |= {"cache_control", "providerOptions", "providerMetadata", "state", 
 _USAGE_KEYS = {"usage", "usageMetadata", "usage_metadata", "token_usage", "prompt_eval_count"}
 _USAGE_KEYS |= {"prompt_token_count", "generation_token_count", "inputTextTokenCount"}
 _ONLY_IN_REPLIES = ("text-delta", "tool_use", "tool_call", "tool-call", "ToolCallRequestEvent")
+_PART_KEYS = {"type", "toolCallId", *KEYS}
 _DEPTH_MAX = 6
 
 # Every envelope has a key that ends in one of these.
@@ -132,8 +134,10 @@ def with_structured_answer(messages: list[Message], state: JsonObject) -> list[M
 
 
 def stream_of(chunk: Json) -> Stream | None:
-    is_object = isinstance(chunk, dict)
-    return next((stream for stream in STREAMS if is_object and stream.is_chunk(chunk)), None)
+    for dialect in dialects_of(chunk) if isinstance(chunk, dict) else ():
+        if dialect.stream and dialect.stream.is_chunk(chunk):
+            return dialect.stream
+    return None
 
 
 def _has_known_role(entry: Json) -> bool:
@@ -154,11 +158,13 @@ def _reply_in(value: Json) -> Reply | None:
         return _reply_in_list(value) if value else None
     if not isinstance(value, dict):
         return None
-    if reply := next(filter(None, (read(value) for read in REPLIES)), None):
-        return reply
+    for dialect in dialects_of(value):
+        if dialect.reply and (reply := dialect.reply(value)):
+            return reply
     if _is_lone_message(value):
         return Reply([value], value.get("model"))
-    return Reply([assistant([value])]) if "role" not in value and _are_parts([value], 1) else None
+    is_part = "role" not in value and not _PART_KEYS.isdisjoint(value)
+    return Reply([assistant([value])]) if is_part and any(map(_is_call, leaves_of(value))) else None
 
 
 def _reply_in_list(entries: list[Json]) -> Reply | None:
@@ -176,7 +182,7 @@ def _reply_in_list(entries: list[Json]) -> Reply | None:
         is_reply = all(role_of(chat) in ("assistant", "tool") for chat in chats)
         is_reply = is_reply and any(map(_is_lone_message, entries))
         return Reply([entries]) if is_reply else None
-    if _are_parts(entries, 0):
+    if _are_parts(entries):
         return Reply([assistant(entries)])
     # Choices, or the events of an agent.
     replies = [reply for entry in entries if (reply := _reply_in(entry))]
@@ -189,8 +195,7 @@ def _is_lone_message(value: JsonObject) -> bool:
     chat = in_chat_shape(value)
     if chat is not None and role_of(chat) != "assistant":
         return False
-    fields = chat or value
-    if any(call.name for key in CALL_KEYS for call in calls_of(fields.get(key)) if call.arguments):
+    if _lists_call(chat or value):
         return True
     if chat is None or chat.keys().isdisjoint((*CONTENT_KEYS, *CALL_KEYS, "refusal", "audio")):
         return False
@@ -198,14 +203,21 @@ def _is_lone_message(value: JsonObject) -> bool:
     return not any(others) or any(one.calls for one in messages_of(chat, "assistant"))
 
 
-def _are_parts(parts: list[JsonObject], calls_min: int) -> bool:
+def _lists_call(value: JsonObject) -> bool:
+    has_list = not value.keys().isdisjoint(CALL_KEYS)
+    return has_list and any(call.name and call.arguments for call in calls_in(value))
+
+
+def _is_call(leaf: Leaf) -> bool:
+    return isinstance(leaf, ToolCall) and bool(leaf.name and (leaf.id or leaf.arguments))
+
+
+def _are_parts(parts: list[JsonObject]) -> bool:
     """With a call among them they are. Text alone is, if nothing else is in its part."""
     leaves = list(leaves_of(parts))
-    if any(
-        isinstance(leaf, ToolCall) and leaf.name and (leaf.id or leaf.arguments) for leaf in leaves
-    ):
+    if any(map(_is_call, leaves)):
         return True
-    if calls_min or any(isinstance(leaf, Unknown) for leaf in leaves):
+    if any(isinstance(leaf, Unknown) for leaf in leaves):
         return False
     texts = [part for part in parts if part.get("type") in ("text", "output_text")]
     if any("type" not in part for part in parts) or any(p.keys() - _TEXT_KEYS for p in texts):
@@ -229,6 +241,6 @@ def _holds_reply(value: Json, depth: int) -> bool:
         return True
     if value.get("object") in ("chat.completion", "response") or "toolUse" in value:
         return True
-    if any(call.name and call.arguments for key in CALL_KEYS for call in calls_of(value.get(key))):
+    if _lists_call(value):
         return True
     return depth > 0 and any(_holds_reply(inner, depth - 1) for inner in value.values())

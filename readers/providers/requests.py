@@ -43,7 +43,7 @@ def request_of(prompt: Json, system: Json = None, tools: Json = None) -> Request
         given = [one for one in given if not _is_definition(one)]
         tools = tools or [one["content"] for one in offered]
     messages = prompt_messages(given or None)
-    if opening := _opening(decoded(system)):
+    if opening := system_messages(system):
         messages = messages if messages[:1] == opening else opening + messages
     return Request(messages, tools_of(tools))
 
@@ -86,7 +86,8 @@ def _is_definition(entry: Json) -> bool:
     return is_tools and "parameters" in object_at(object_at(entry, "content"), "function")
 
 
-def _opening(system: Json) -> list[Message]:
+def system_messages(given: Json) -> list[Message]:
+    system = decoded(given)
     if isinstance(system, dict):
         system = system.get("parts", system)
     if is_objects(system) and "role" in system[0]:

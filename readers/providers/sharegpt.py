@@ -23,4 +23,4 @@ def _message(value: JsonObject) -> JsonObject | None:
     return {**rest, "role": speaker, "content": said}
 
 
-DIALECT = Dialect(message=_message)
+DIALECT = Dialect(marks=("from",), message=_message)

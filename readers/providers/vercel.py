@@ -64,6 +64,7 @@ DIALECT = Dialect(
         "tool-invocation": lambda part: ui_tool(object_at(part, "toolInvocation")),
         **dict.fromkeys(_SILENT, nothing),
     },
+    marks=("toolInvocations", "finishReason"),
     message=_message,
     reply=_reply,
 )

@@ -12,6 +12,7 @@ from ...schemas.messages import ROLES, Message, ToolCall
 from ..providers.messages import calls_of, leaves_of, messages_of, without_repeats
 from ..providers.openai_chat import tool_call
 from ..traces.recorded import unflattened
+from ..turn import last_reply
 from ..values import decoded
 
 # By what a field holds, its names in lower case and without underscores.
@@ -39,7 +40,7 @@ class Beside:
         """These messages, the last reply among them with the calls that none of them has."""
         if not (self.calls or self.finish or self.unread):
             return said
-        at = max((n for n, one in enumerate(said) if one.role == "assistant"), default=0)
+        at = last_reply(said) or 0
         more = without_repeats(self.calls, [call for one in said for call in one.calls])
         last = replace(
             said[at],
@@ -60,9 +61,10 @@ def meaning_of(name: str) -> str | None:
 
 def beside_output(fields: JsonObject, calls: list[ToolCall]) -> Beside:
     """`calls` are those that the row gives under our own name for them."""
-    found, columns = Beside(calls), {}
+    found, columns = Beside([*calls]), {}
     for name, value in fields.items():
-        meaning = meaning_of(name) if value else None
+        if not value or not (meaning := meaning_of(name)):
+            continue
         listed: list[ToolCall] = []
         if meaning == "calls" and not isinstance(value, int | float):
             listed = calls_of(value) if isinstance(decoded(value), list | dict) else _named(value)
@@ -78,9 +80,10 @@ def beside_output(fields: JsonObject, calls: list[ToolCall]) -> Beside:
             listed = list(_calls_within(decoded(value), _DEPTH_MAX))
             if not listed and _shows_call(value):
                 found.unread.append(as_text(value))
-        found.calls = [*found.calls, *without_repeats(listed, found.calls)]
-    spread = [call for listed in unflattened(columns).values() for call in calls_of(listed)]
-    found.calls += without_repeats(spread, found.calls)
+        found.calls += without_repeats(listed, found.calls)
+    if columns:
+        spread = [call for listed in unflattened(columns).values() for call in calls_of(listed)]
+        found.calls += without_repeats(spread, found.calls)
     return found
 
 

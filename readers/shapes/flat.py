@@ -33,7 +33,7 @@ def shown_keys(keys: Iterable[str]) -> list[str]:
 
 
 def matches(record: JsonObject) -> bool:
-    return any(folded(key) in OUTPUT_NAMES for key in record)
+    return not {*OUTPUT_NAMES}.isdisjoint(map(folded, record))
 
 
 def is_mapped(record: JsonObject, mapping: Mapping) -> bool:

@@ -15,10 +15,10 @@ _TRACE = "trace"
 
 
 def matches(record: JsonObject) -> bool:
-    observations = _observations_in(record)
-    if _has_ids_only(record):
-        return True
-    return _is_observation(observations[0] if is_objects(observations) else record)
+    if "observations" not in record and "trace" not in record:
+        return _is_observation(record)
+    listed = _observations_in(record)
+    return _has_ids_only(record) or _is_observation(listed[0] if is_objects(listed) else record)
 
 
 def _has_ids_only(record: JsonObject) -> bool:

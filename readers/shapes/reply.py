@@ -12,8 +12,8 @@ _BESIDE = ("id", "slices", "labels", "conversation_id")
 
 def matches(record: JsonObject) -> bool:
     """A row that has an output of its own beside its calls is not a message."""
-    is_row = not in_chat_shape(record) and not record.keys().isdisjoint(("tool_calls", "toolCalls"))
-    if is_row and "finishReason" not in record:
+    has_calls = "tool_calls" in record or "toolCalls" in record
+    if has_calls and "finishReason" not in record and not in_chat_shape(record):
         return False
     return unwrapped(record) is not None
 

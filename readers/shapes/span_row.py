@@ -11,6 +11,8 @@ _PREFIX = "attributes."
 
 
 def matches(record: JsonObject) -> bool:
+    if record.keys().isdisjoint(("context", "context.span_id", "span_id", "spanId")):
+        return False
     has_attributes = "attributes" in record or any(key.startswith(_PREFIX) for key in record)
     return has_attributes and bool(_id_of(record, "trace") and _id_of(record, "span"))
 

@@ -4,8 +4,9 @@ from ...schemas.errors import Unreadable
 from ...schemas.jsontext import JsonObject
 from ..providers.messages import messages_of
 from ..providers.replies import with_structured_answer
-from ..providers.requests import Request, request_of
+from ..providers.requests import Request, system_messages, tools_of
 from ..reading import Reading
+from ..turn import last_reply
 from ..values import decoded, first_of
 from .beside import beside_output
 from .flat import folded, sorted_fields
@@ -21,8 +22,10 @@ def matches(record: JsonObject) -> bool:
 
 
 def _key_in(record: JsonObject) -> str | None:
-    named = (key for key in record if folded(key) in KEYS)
-    return next((key for key in named if isinstance(decoded(record[key]), list)), None)
+    for key, value in record.items():
+        if folded(key) in KEYS and isinstance(decoded(value), list):
+            return key
+    return None
 
 
 def read(record: JsonObject, reading: Reading) -> None:
@@ -37,16 +40,16 @@ def read(record: JsonObject, reading: Reading) -> None:
                 f'its "{key}" do not end with an assistant turn. If "{name}" is the output, '
                 f"give --map output={name}",
             )
-    if not any(message.role == "assistant" for message in messages):
+    if last_reply(messages) is None:
         raise Unreadable(
             "unknown_shape",
             f'its "{key}" have no assistant turn to grade. Name the output with --map output=PATH',
         )
-    opening = request_of(None, first_of(record, *_SYSTEM_KEYS), rest.get("tools"))
-    if opening.tools:
+    if tools := tools_of(rest.get("tools")):
         del rest["tools"]
     fields = sorted_fields(rest)
     fields["source"].setdefault("model", record.get("model"))
-    system = [] if messages[:1] == opening.messages else opening.messages
+    system = system_messages(first_of(record, *_SYSTEM_KEYS))
+    opening = [] if messages[:1] == system else system
     messages = beside_output(rest, []).added_to(messages)
-    reading.add_conversation(fields, Request([*system, *messages], opening.tools))
+    reading.add_conversation(fields, Request(opening + messages, tools))
