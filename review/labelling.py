@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from ..analytics.profiles import profile_of, with_labels
 from ..graders.masking import Masker
 from ..policy.policy import Policy
-from ..policy.routes import AUDIT, review_of
 from ..reporting.document import Document
 from ..schemas import times
 from ..schemas.cases import SHARED_DIGITS
 from ..schemas.errors import Unreadable, UserError
-from ..schemas.jsontext import JsonObject, digest
-from ..schemas.labels import DISPOSITION, Label, by_case, labels_on, make_label
+from ..schemas.jsontext import JsonObject
+from ..schemas.labels import DISPOSITION, Label, by_case, labels_on, make_label, without_repeats
 from ..schemas.records import Decision
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
 from .history import History, decided_case
+from .withdrawals import reviews_after, settled_routes
 
 
 class GivenLabel(NamedTuple):
@@ -47,25 +45,13 @@ async def label_case(log: Log, wanted: str, fields: JsonObject) -> GivenLabel:
 async def give_label(log: Log, history: History, earlier: Sequence[Label], label: Label) -> None:
     """Also withdraws the case from each route that the label settles, or opens it there again."""
     await log.append(Topic.LABELS, [label])
-    decision = history.decision
-    before, after = _settled(decision, earlier), _settled(decision, [*earlier, label])
+    decision, labels = history.decision, without_repeats([*earlier, label])
+    case = profile_of(decision, None)
+    before, after = (settled_routes(with_labels(case, decision.id, x)) for x in (earlier, labels))
     logged = history.definitions.get((decision.policy.id, decision.policy.digest))
-    if before == after or not logged:
-        return
-    policy = Policy.from_definition(logged)
-    reviews = [
-        review_of(policy, decision, route, "withdraw" if route in after else "open")
-        for route in sorted(before ^ after)
-    ]
-    # Receivers drop an id that they have had, and the revision's own opened the review.
-    fresh = [replace(one, id=digest([one.id, label.id, label.at])) for one in reviews]
-    await log.append(Topic.REVIEWS, fresh)
-
-
-def _settled(decision: Decision, labels: Sequence[Label]) -> set[str]:
-    """The routes on which the case no longer waits for a person."""
-    case = with_labels(profile_of(decision, None), decision.id, labels)
-    return {x for x in decision.routes if (not case.is_blinded if x == AUDIT else case.agreed)}
+    if before != after and logged:
+        due = reviews_after(labels, decision, Policy.from_definition(logged), before, after)
+        await log.append(Topic.REVIEWS, due)
 
 
 def label_for(decision: Decision, masker: Masker, fields: JsonObject) -> Label:

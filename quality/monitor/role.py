@@ -1,5 +1,5 @@
 """The `monitor` role: watches `dispositions`, sends sentinels, and writes `alerts`. It also
-writes the route `feedback`, which likewise needs one writer that sees every partition.
+writes the reviews that feedback and labels call for, which likewise need just one writer.
 
 Rates need all partitions at once, so there is one monitor at a time: the worker that its group
 gives partition 0 of `alerts`. The others stand by.
@@ -7,7 +7,7 @@ gives partition 0 of `alerts`. The others stand by.
 
 import asyncio
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import aclosing, closing
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from ...analytics.alerts import AlertHistory
 from ...analytics.cache import cache_folder
 from ...analytics.model import model_of
 from ...review.feedback_route import follow_feedback
+from ...review.withdrawals import follow_labels
 from ...schemas.errors import UserError
 from ...schemas.topics import Topic
 from ...streams.kafka.assignments import Assignment, RecordBatch
@@ -47,7 +48,8 @@ class Monitor(Role):
 
     async def start(self) -> None:
         self.context.spawn(self._keep_review_gauges())
-        self.context.spawn(self._keep_feedback_route())
+        self.context.spawn(self._keep_reviews(follow_feedback))
+        self.context.spawn(self._keep_reviews(follow_labels))
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         """Take in people's freezes and lifts. A monitor that starts later reads them all itself."""
@@ -97,7 +99,7 @@ class Monitor(Role):
                     log.warning("The gauges of queues and appeals are unknown: %s", error)
                 await asyncio.sleep(_GAUGES_INTERVAL_S)
 
-    async def _keep_feedback_route(self) -> None:
+    async def _keep_reviews(self, follow: Callable[..., Awaitable[None]]) -> None:
         # A log of its own, since the worker's is never closed and this one writes.
         kafka = KafkaLog(self.context.log.cluster, self.context.log.layout)
         async with aclosing(kafka):
@@ -106,9 +108,9 @@ class Monitor(Role):
                     while not self._active:
                         await asyncio.sleep(0.5)
                     try:
-                        await follow_feedback(kafka, folder, lambda: self._active)
+                        await follow(kafka, folder, lambda: self._active)
                     except UserError as error:
-                        log.warning("The reviews of users' feedback must wait: %s", error)
+                        log.warning("Reviews for feedback and labels must wait: %s", error)
                         await asyncio.sleep(_GAUGES_INTERVAL_S)
 
     async def _update_review_gauges(self, folder: Path) -> None:

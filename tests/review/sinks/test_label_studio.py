@@ -4,6 +4,7 @@ For that, install `label-studio` in an environment of its own, and put the path 
 VETOLINE_TEST_LABEL_STUDIO. The tests start it on loopback, with a new database.
 """
 
+import json
 import os
 
 import pytest
@@ -142,7 +143,7 @@ def test_an_access_token_that_has_expired_is_renewed(monkeypatch):
         assert (sink.pauses, len(studio.tasks(project))) == ([], 2)
 
 
-def test_a_veto_goes_out_and_its_annotation_reaches_labels_once(studio, project, topics):
+def test_a_veto_goes_out_and_its_annotation_is_a_label_that_settles_it(studio, project, topics):
     number = studio.new_project(CONFIG)
     sink = {"type": "label_studio", "name": "studio", "routes": ["vetoes"], "url": studio.url}
     sink |= {"project": number, "token_env": "STUDIO_TOKEN", "poll_s": 0.1}
@@ -158,3 +159,10 @@ def test_a_veto_goes_out_and_its_annotation_reaches_labels_once(studio, project,
     labels = topics.wait_for("labels", 2)
     key = topics.decisions()["leak"].case_key
     assert [(one.case_key, one.label) for one in labels] == [(key, "pass"), (key, "fail")]
+
+    opened, _ = topics.wait_for("reviews", 2)
+    dissent = {"case_key": key, "decision_id": opened.decision_id, "label": "pass", "by": "legal"}
+    topics.put("overrides", [json.dumps(dissent).encode()])
+    reviews = topics.wait_for("reviews", 3)
+    assert [one.action for one in reviews] == ["open", "withdraw", "open"]
+    assert len({one.id for one in reviews}) == 3
