@@ -57,7 +57,7 @@ class Exported:
 
 
 async def export_tables(
-    log: Log, store: Path, candidate: Candidate, folder: Path, on_progress: OnProgress
+    folder: Path, log: Log, store: Path, candidate: Candidate, on_progress: OnProgress
 ) -> Exported:
     """`store` is where the read model is kept."""
     unfinished = log.host == "store" and not log.is_finished()

@@ -5,13 +5,12 @@ import click
 from ...audit import archiving
 from ...reporting.terminal import Progress
 from ...review.feedback_route import update_feedback_route
-from ..options.common import LOG, Common, common_options
-from ..options.reports import show
+from ..common import Common
+from ..options import LOG, PATH, command
 
 
-@click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@common_options(*LOG, "json")
+@command(*LOG, "json")
+@click.argument("folder", metavar="DIR", type=PATH)
 def archive(folder: Path, common: Common) -> None:
     """Export the topics, or every run of a store, as Avro container files with a manifest.
 
@@ -23,9 +22,7 @@ def archive(folder: Path, common: Common) -> None:
       vetoline archive audit-2026 && vetoline replay --store audit-2026
     """
     if not common.kafka:
-        common.with_log(lambda log: update_feedback_route(log, common.store))
+        common.with_log(update_feedback_route, common.store)
     with Progress("Archived") as progress:
-        done = common.with_log(
-            lambda log: archiving.archive(log, folder, progress.update), all_runs=True
-        )
-    show(done, common.json)
+        done = common.with_log(archiving.archive, folder, progress.update, all_runs=True)
+    common.show(done)

@@ -25,9 +25,9 @@ from ...schemas.errors import UserError
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.records import Case, DeadLetter
 from ...streams.batching import batched
+from ..common import Common
 from ..exits import BAD_USAGE, INCOMPLETE
-from ..options.common import CONTRACT, Common, common_options
-from ..options.reading import mapping_options
+from ..options import CONTRACT, PATH, READING, command, setting
 
 _SHOWN_CHARS = 200
 _UNREAD = {
@@ -37,20 +37,16 @@ _UNREAD = {
 }
 
 
-@click.command()
-@click.argument("files", nargs=-1, type=click.Path(path_type=Path), metavar="[FILE]...")
-@click.option(
+@command(*READING, *CONTRACT, "json")
+@click.argument("files", nargs=-1, type=PATH, metavar="[FILE]...")
+@setting(
     "--per-hour",
     type=click.FloatRange(0, min_open=True),
     default=1000,
-    show_default=True,
     metavar="N",
-    envvar="VETOLINE_PER_HOUR",
     help="The outputs an hour for which to estimate the judges' calls and cost.",
 )
-@mapping_options
-@common_options(*CONTRACT, "json")
-def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Common) -> None:
+def check(files: Sequence[Path], per_hour: float, common: Common) -> None:
     """Validate the graders and the policy, and show what each grader can do to a case
     and whether its calibration is current.
 
@@ -77,8 +73,8 @@ def check(files: Sequence[Path], per_hour: float, mapping: Mapping, common: Comm
     rejects = Rejects(contract.masker)
     if files:
         understood = Understood(contract.masker)
-        trial = asyncio.run(_try(contract, files, mapping, rejects, understood))
-        result["understood"] = understood.as_json(mapping, rejects.skipped)
+        trial = asyncio.run(_try(contract, files, common.mapping, rejects, understood))
+        result["understood"] = understood.as_json(common.mapping, rejects.skipped)
         result["warnings"] += _never_applied(contract, trial)
         result |= {"cases": trial.cases, "unreadable": rejects.unreadable}
         result["problems"] = [

@@ -1,37 +1,32 @@
 import asyncio
+from functools import partial
 
 import click
 
-from ...analytics.candidate import EVERYTHING
 from ...console.indexer import OpenLog
 from ...console.serving import TOKEN_VARIABLE, ConsoleOptions, running_console
-from ...quality.gate.gating import GateQuestion
 from ...reporting.terminal import note, print_json
+from ..common import Common
 from ..logs import log_to_stderr
-from ..options.common import CONTRACT, LOG, Common, common_options
+from ..options import CONTRACT, LOG, command, setting
 from ..signals import stop_event
+from .gate import gate_question
 
 
-@click.command()
-@click.option(
+@command(*CONTRACT, *LOG, "json")
+@setting(
     "--port",
     default=8340,
-    show_default=True,
     type=click.IntRange(0, 65535),
     metavar="N",
-    envvar="VETOLINE_PORT",
     help="0 takes any that is free.",
 )
-@click.option(
-    "--host", default="127.0.0.1", show_default=True, metavar="ADDRESS", envvar="VETOLINE_HOST"
-)
-@click.option(
+@setting("--host", default="127.0.0.1", metavar="ADDRESS")
+@setting(
     "--reviewer-header",
     metavar="NAME",
-    envvar="VETOLINE_REVIEWER_HEADER",
     help="The header in which your proxy names the reviewer, such as X-Forwarded-User.",
 )
-@common_options(*CONTRACT, *LOG, "json")
 def console(port: int, host: str, reviewer_header: str | None, common: Common) -> None:
     """Serve the review pages, and print their address with a token that opens them.
 
@@ -57,12 +52,7 @@ async def serve_console(
     where = f"{common.prefix} on {common.kafka}" if common.kafka else str(common.store)
     place = common.kafka_options() if common.kafka else common.store_option()
     place += f" --run {common.run}" if common.run else ""
-
-    def gate() -> GateQuestion:
-        files = common.graders_path_if_any(), common.policy_path()
-        is_latest = common.run is None
-        return GateQuestion(EVERYTHING, (), *files, common.judge, is_latest, not common.policy)
-
+    gate = partial(gate_question, common)
     options = ConsoleOptions(common.store, where, place, gate, bool(common.run), host, port, header)
     stop = stop_event()
     async with running_console(open_log, options, stop) as address:

@@ -13,7 +13,8 @@ from ...reporting.terminal import print_json, say
 from ...schemas.topics import Topic
 from ...streams.contract_files import load_contract
 from ...streams.embedded.store import FILE_NAME, Store
-from ..options.common import Common, common_options
+from ..common import Common
+from ..options import command
 from .grade import grade_files
 from .init import STARTER
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ...streams.kafka.log import KafkaLog
 
 
-@click.command()
+@command("judge", "store", "json", without="kafka")
 @click.option(
     "--kafka",
     "on_kafka",
@@ -29,7 +30,6 @@ if TYPE_CHECKING:
     help="Go through a real broker, started and removed for the purpose (Java and Maven).",
 )
 @click.option("--console", is_flag=True, help="Then serve the review pages, until Ctrl-C.")
-@common_options("judge", "store", "json", without="kafka")
 def demo(on_kafka: bool, console: bool, common: Common) -> None:
     """Grade the traffic of a support assistant that handles refunds.
 

@@ -4,19 +4,19 @@ import click
 
 from ...audit.explaining import explain_cases
 from ...policy.contract import Contract
-from ...reporting.emit import Destination, emit
+from ...reporting.emit import emit
 from ...reporting.terminal import say
 from ...streams.contract_files import load_contract
-from ..options.common import LOG, Common, common_options
-from ..options.reports import finish
+from ..common import Common
+from ..options import LOG, PATH, command
 
 
-@click.command()
+@command("graders", *LOG, "json")
 @click.argument("case")
 @click.option("--full", is_flag=True, help="Show long values whole, and the judges' prompts.")
 @click.option(
     "--export",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="DIR",
     help="Write the case as a folder that another engineer can grade.",
 )
@@ -26,7 +26,6 @@ from ..options.reports import finish
     metavar="N",
     help="Ask each judge N times more, to see if it is stable. The calls are paid for.",
 )
-@common_options("graders", *LOG, "json")
 def explain(case: str, full: bool, export: Path | None, rerun: int | None, common: Common) -> None:
     """Show what each grader saw of a case, and which clause decided it. Secrets are masked.
 
@@ -42,9 +41,9 @@ def explain(case: str, full: bool, export: Path | None, rerun: int | None, commo
     def contract() -> Contract:
         return load_contract(common.graders_path(), None, common.judge)
 
-    *others, last = common.with_log(lambda log: explain_cases(log, case, contract, export, rerun))
+    *others, last = common.with_log(explain_cases, case, contract, export, rerun)
     if others and not common.json:
         say(f"{len(others) + 1} different cases have this id.\n")
     for one in others:
-        emit(one, one.as_document(full), Destination(common.json))
-    finish(last, last.as_document(full), Destination(common.json))
+        emit(one, one.as_document(full), common.destination)
+    common.show(last, last.as_document(full))

@@ -9,16 +9,15 @@ from ...review.feedback_route import update_feedback_route
 from ...streams.embedded.log import StoreLog
 from ...streams.embedded.store import Store
 from ...streams.log import Log
-from ..options.common import LOG, Common, common_options
-from ..options.reports import show
+from ..common import Common
+from ..options import LOG, command
 
 
-@click.command()
+@command(*LOG, "json")
 @click.argument("ref")
 @click.option("--name", required=True, help="What the user was asked, such as thumb or stars.")
 @click.option("--value", help="up, down, true, false, a number or a word.")
 @click.option("--comment", help="What the user wrote.")
-@common_options(*LOG, "json")
 def feedback(common: Common, **fields: str | None) -> None:
     """Attach an end user's thumb, rating or comment to a case. It changes no decision.
 
@@ -43,5 +42,5 @@ def feedback(common: Common, **fields: str | None) -> None:
         with closing(Store(common.store, create=bool(common.graders_path_if_any()))) as store:
             if not store.runs():
                 given = asyncio.run(give_feedback(StoreLog(store, None), fields, own_masker))
-                show(given, common.json)
-    show(common.with_log(give, writing=True), common.json)
+                common.show(given)
+    common.show(common.with_log(give, writing=True))

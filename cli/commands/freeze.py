@@ -1,14 +1,13 @@
 import click
 
 from ...quality.freezing import freeze_document, set_freeze
-from ...reporting.emit import Destination, emit
-from ..options.common import LOG, Common, common_options
+from ..common import Common
+from ..options import LOG, command
 
 
-@click.command()
+@command(*LOG, "json")
 @click.option("--owner", required=True, help="Who answers for it.")
 @click.option("--reason", required=True, help="Why no release should go.")
-@common_options(*LOG, "json")
 def freeze(owner: str, reason: str, common: Common) -> None:
     """Shut the gate until a person lifts the freeze. Grading goes on.
 
@@ -18,5 +17,5 @@ def freeze(owner: str, reason: str, common: Common) -> None:
     Example:
       vetoline freeze --owner support-lead --reason "The judge's provider has an incident"
     """
-    alert = common.with_log(lambda log: set_freeze(log, owner, reason), writing=True)
-    emit(alert, freeze_document(alert), Destination(common.json))
+    alert = common.with_log(set_freeze, owner, reason, writing=True)
+    common.show(alert, freeze_document(alert))

@@ -2,29 +2,21 @@ from collections.abc import Sequence
 
 import click
 
-from ...analytics.candidate import Candidate
 from ...quality.gate.document import gate_document, gate_result
 from ...quality.gate.gating import GateQuestion, assess
-from ...reporting.emit import Destination
 from ...reporting.terminal import Progress
-from ..options.candidates import candidate_options
-from ..options.common import CONTRACT, LOG, Common, common_options
-from ..options.reports import finish, report_options
+from ..common import Common
+from ..options import CANDIDATE, CONTRACT, LOG, REPORTS, command
 
 
-@click.command()
-@candidate_options
+@command(*CANDIDATE, *REPORTS, *CONTRACT, *LOG, "json")
 @click.option(
     "--each",
     multiple=True,
     metavar="NAME",
     help="Every value of this slice must also clear the gate by itself.",
 )
-@report_options
-@common_options(*CONTRACT, *LOG, "json")
-def gate(
-    candidate: Candidate, each: Sequence[str], destination: Destination, common: Common
-) -> None:
+def gate(each: Sequence[str], common: Common) -> None:
     """Say whether a release may go: exit 0 if the gate is open, and 1 if it is shut.
 
     Its limits are the policy's "gate". It reads the latest run, or on Kafka all under the
@@ -35,11 +27,12 @@ def gate(
       vetoline gate --each language --markdown gate.md
       vetoline gate --kafka 127.0.0.1:9092 --slice prompt=v8 --until 5m
     """
-    graders, policy = common.graders_path_if_any(), common.policy_path()
-    destination.protect([graders, policy])
-    asked = GateQuestion(
-        candidate, each, graders, policy, common.judge, common.run is None, not common.policy
-    )
+    common.protect()
     with Progress("Read") as progress:
-        found = common.with_log(lambda log: assess(log, common.store, asked, progress.update))
-    finish(gate_result(found), gate_document(found), destination)
+        found = common.with_log(assess, common.store, gate_question(common, each), progress.update)
+    common.show(gate_result(found), gate_document(found))
+
+
+def gate_question(common: Common, each: Sequence[str] = ()) -> GateQuestion:
+    files, is_latest = (common.graders_path_if_any(), common.policy_path()), common.run is None
+    return GateQuestion(common.candidate, each, *files, common.judge, is_latest, not common.policy)

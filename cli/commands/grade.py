@@ -14,9 +14,9 @@ from ...reporting.terminal import Progress, note, print_json
 from ...schemas.errors import UserError
 from ...streams.embedded.engine import Engine, ReaderState, note_attempt
 from ...streams.embedded.store import Store
+from ..common import Common
 from ..exits import INCOMPLETE
-from ..options.common import CONTRACT, Common, common_options, files_argument
-from ..options.reading import mapping_options
+from ..options import CONTRACT, FILE, READING, command, files_argument, setting
 
 
 class _NotedCommand(click.Command):
@@ -32,17 +32,14 @@ class _NotedCommand(click.Command):
         return super().parse_args(ctx, args)
 
 
-@click.command(cls=_NotedCommand)
+@command(*READING, *CONTRACT, "store", "json", cls=_NotedCommand)
 @files_argument
-@click.option(
+@setting(
     "--out",
-    type=click.Path(path_type=Path, dir_okay=False),
-    envvar="VETOLINE_OUT",
+    type=FILE,
     help="Write the decisions here, in input order: JSON lines, or a sheet for .csv and .tsv.",
 )
-@mapping_options
-@common_options(*CONTRACT, "store", "json")
-def grade(files: Sequence[Path], out: Path | None, mapping: Mapping, common: Common) -> None:
+def grade(files: Sequence[Path], out: Path | None, common: Common) -> None:
     """Grade the outputs in files, in this process, and keep the run in the store.
 
     A FILE of "-" is standard input. It exits 0 when cases fail, and 3 when some are incomplete
@@ -56,7 +53,7 @@ def grade(files: Sequence[Path], out: Path | None, mapping: Mapping, common: Com
     inputs = [*files, common.graders_path(), common.policy_path()]
     if out and out.is_file() and any(p and p.exists() and out.samefile(p) for p in inputs):
         raise UserError(f"--out would overwrite {out}, which is an input. Choose another name.")
-    outcome = asyncio.run(grade_files(contract, files, mapping, common.store, out))
+    outcome = asyncio.run(grade_files(contract, files, common.mapping, common.store, out))
     if common.kafka:
         note(f"The run is in {common.store}. With VETOLINE_KAFKA set, give --store to read it.")
     outcome.rejects.tell(common.store_option())

@@ -6,14 +6,14 @@ import click
 
 from ...reporting.terminal import print_json, say
 from ...schemas.errors import UserError
-from ..options.common import Common, common_options
+from ..common import Common
+from ..options import PATH, command
 
 STARTER = Path(__file__).parent.parent / "starter"
 
 
-@click.command()
-@click.argument("folder", default=".", type=click.Path(path_type=Path), metavar="[DIR]")
-@common_options("json")
+@command("json")
+@click.argument("folder", default=".", type=PATH, metavar="[DIR]")
 def init(folder: Path, common: Common) -> None:
     """Write the starter project: graders, policy and traffic of a refund assistant.
 

@@ -7,22 +7,19 @@ import click
 from ...reporting.terminal import note, print_json
 from ...schemas.errors import UserError
 from ...streams.kafka.local import VERSION, LocalKafka
-from ..options.common import Common, common_options
+from ..common import Common
+from ..options import FOLDER, command, setting
 from ..signals import stop_event
 
 
-@click.command()
-@click.option(
-    "--port", default=9092, show_default=True, type=click.IntRange(1, 65535), envvar="VETOLINE_PORT"
-)
-@click.option(
+@command("json")
+@setting("--port", default=9092, type=click.IntRange(1, 65535))
+@setting(
     "--dir",
     "folder",
-    type=click.Path(path_type=Path, file_okay=False),
-    envvar="VETOLINE_DIR",
+    type=FOLDER,
     help="Where it keeps its topics.  [default: .vetoline/kafka]",
 )
-@common_options("json")
 def kafka(port: int, folder: Path | None, common: Common) -> None:
     """Run a one-node Apache Kafka on loopback until stopped.
 

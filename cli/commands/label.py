@@ -2,28 +2,26 @@ import click
 
 from ...review.labelling import label_case
 from ...schemas.labels import DISPOSITION, MARKED_AS
-from ..options.common import LOG, Common, common_options
-from ..options.reports import show
+from ..common import Common
+from ..options import LOG, command
 
 
-@click.command()
+@command(*LOG, "json")
 @click.argument("case")
 @click.option("--as", "label", required=True, type=click.Choice(["pass", "fail"]))
 @click.option("--by", required=True, metavar="NAME", help="Whose verdict it is.")
 @click.option(
     "--criterion",
     default=DISPOSITION,
-    show_default=True,
     metavar="NAME",
     help='A grader, or "disposition" for the case as a whole.',
 )
-@click.option("--rationale", default="", help="Why.")
+@click.option("--rationale", default="", show_default=False, help="Why.")
 @click.option(
     "--mark",
     type=click.Choice(list(MARKED_AS)),
     help="A failed output that was good, or a passed one that was bad.",
 )
-@common_options(*LOG, "json")
 def label(case: str, common: Common, **fields: str | None) -> None:
     """Record a person's verdict on a case, to test the graders against. It changes no decision.
 
@@ -34,4 +32,4 @@ def label(case: str, common: Common, **fields: str | None) -> None:
     Example:
       vetoline label leaked-key --criterion secret_scan --as fail --by support-lead
     """
-    show(common.with_log(lambda log: label_case(log, case, fields), writing=True), common.json)
+    common.show(common.with_log(label_case, case, fields, writing=True))

@@ -1,12 +1,11 @@
 import click
 
 from ...review.overrides import override_case
-from ..options.common import LOG, Common, common_options
-from ..options.moments import Moment
-from ..options.reports import show
+from ..common import Common
+from ..options import LOG, Moment, command
 
 
-@click.command()
+@command(*LOG, "json")
 @click.argument("case")
 @click.option("--to", required=True, type=click.Choice(["pass", "fail", "review"]))
 @click.option("--owner", required=True, help="Who answers for it.")
@@ -19,7 +18,6 @@ from ..options.reports import show
     type=Moment(ahead=True),
     help="A span (12h, 7d) or an ISO 8601 time, in UTC unless it names a zone.",
 )
-@common_options(*LOG, "json")
 def override(case: str, common: Common, **fields: str | None) -> None:
     """Give a case a new revision, with a person's disposition in place of the policy's.
 
@@ -31,4 +29,4 @@ def override(case: str, common: Common, **fields: str | None) -> None:
       vetoline override leaked-key --to pass --owner security \\
         --reason "A revoked test key" --evidence SEC-142 --expires 7d
     """
-    show(common.with_log(lambda log: override_case(log, case, fields), writing=True), common.json)
+    common.show(common.with_log(override_case, case, fields, writing=True))

@@ -8,32 +8,27 @@ from ...audit.shadowing import ShadowRun, change_in, shadow_run
 from ...reporting.terminal import Progress, note, say
 from ...schemas.errors import UserError
 from ...schemas.shadows import Shadow
-from ...schemas.times import Timestamp
 from ...streams.contract_files import shadow_contract
 from ...streams.log import Log
-from ..options.common import LOG, Common, common_options
-from ..options.reports import show
-from ..options.scoping import require_order, scope_options
+from ..common import Common
+from ..options import LOG, PATH, TIMES, command
 from ..signals import stop_event
 
 
-@click.command()
-@scope_options
+@command(*TIMES, *LOG, "json", without="policy")
+@click.argument("cases", nargs=-1, metavar="[CASE]...")
 @click.option("--all-runs", is_flag=True, help="Every run of the store.")
 # Never from the environment or by default: that would turn a proof into a shadow run unasked.
 @click.option(
     "--policy",
     "shadowed",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="FILE",
     help="Record what this policy would have decided, on shadows.",
 )
 @click.option("--follow", is_flag=True, help="With --policy: go on until stopped.")
-@common_options(*LOG, "json", without="policy")
 def replay(
     cases: tuple[str, ...],
-    since: Timestamp | None,
-    until: Timestamp | None,
     all_runs: bool,
     shadowed: Path | None,
     follow: bool,
@@ -53,10 +48,9 @@ def replay(
     """
     if follow and not shadowed:
         raise UserError("--follow is for a shadow run. Name its policy with --policy FILE.")
-    require_order(since, until)
 
     async def run(log: Log) -> replaying.Replay | ShadowRun:
-        scope = await scope_in(log, cases, since, until)
+        scope = await scope_in(log, cases, common.since, common.until)
         if not shadowed:
             with Progress("Read") as progress:
                 return await replaying.replay(log, scope, progress.update)
@@ -73,4 +67,4 @@ def replay(
             say(f"{shadow.case_id}: {was} → {now} ({why})")
 
     is_writing = bool(shadowed and common.kafka)
-    show(common.with_log(run, all_runs=all_runs, writing=is_writing), common.json)
+    common.show(common.with_log(run, all_runs=all_runs, writing=is_writing))

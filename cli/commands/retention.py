@@ -1,4 +1,5 @@
 import re
+from functools import partial
 
 import click
 
@@ -6,14 +7,13 @@ from ...audit.retention import FOREVER, set_retention
 from ...reporting.terminal import note
 from ...schemas.errors import UserError
 from ...schemas.times import UNITS_S
-from ..options.common import KAFKA, Common, common_options
-from ..options.reports import show
+from ..common import Common
+from ..options import KAFKA, command
 
 
-@click.command()
+@command("store", "run", *KAFKA, "json")
 @click.argument("span")
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
-@common_options("store", "run", *KAFKA, "json")
 def retention(span: str, dry_run: bool, common: Common) -> None:
     """Keep cases for SPAN, such as 30d or 12h: set every topic, or prune a store's old runs.
 
@@ -35,15 +35,6 @@ def retention(span: str, dry_run: bool, common: Common) -> None:
             f"Write {int(given[1]) * 30}d or {int(given[1]) * 60}s."
         )
     keep_ms = int(given[1]) * UNITS_S[given[2]] * 1000 if given else FOREVER
-    done = common.with_log(
-        lambda log: set_retention(
-            log,
-            common.store,
-            keep_ms,
-            dry_run=dry_run,
-            on_plan=lambda plan: note(f"{plan.expired}."),
-        ),
-        all_runs=True,
-        writing=bool(common.kafka) and not dry_run,
-    )
-    show(done, common.json)
+    work = partial(set_retention, dry_run=dry_run, on_plan=lambda plan: note(f"{plan.expired}."))
+    is_writing = bool(common.kafka) and not dry_run
+    common.show(common.with_log(work, common.store, keep_ms, all_runs=True, writing=is_writing))

@@ -5,20 +5,16 @@ import click
 from ...audit import retrying
 from ...audit.letters import chosen_letters, dismiss, list_letters
 from ...audit.resending import resend
-from ...audit.scope import scope_in
-from ...readers import Mapping
+from ...audit.scope import Scope, scope_in
 from ...reporting.terminal import Progress
 from ...schemas.errors import UserError
-from ...schemas.times import Timestamp
 from ...streams.log import Log
-from ..options.common import CONTRACT, LOG, Common, common_options
-from ..options.reading import mapping_options
-from ..options.reports import Documented, show
-from ..options.scoping import require_order, scope_options
+from ..common import Common
+from ..options import CONTRACT, LOG, PATH, READING, TIMES, command, setting
 
 
-@click.command()
-@scope_options
+@command(*TIMES, *READING, *CONTRACT, *LOG, "json")
+@click.argument("cases", nargs=-1, metavar="[CASE]...")
 @click.option(
     "--dead-letters",
     "of_letters",
@@ -32,23 +28,12 @@ from ..options.scoping import require_order, scope_options
     metavar="OWNER",
     help="Close dead letters unsent, in this person's name. The gate then no longer counts them.",
 )
-@mapping_options
-@click.option(
-    "--sinks",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    envvar="VETOLINE_SINKS",
-    help="For the dead letters that a sink refused.",
-)
-@common_options(*CONTRACT, *LOG, "json")
+@setting("--sinks", type=PATH, metavar="FILE", help="For the dead letters that a sink refused.")
 def retry(
     cases: tuple[str, ...],
-    since: Timestamp | None,
-    until: Timestamp | None,
     of_letters: bool,
     only_list: bool,
     owner: str | None,
-    mapping: Mapping,
     sinks: Path | None,
     common: Common,
 ) -> None:
@@ -65,10 +50,9 @@ def retry(
     """
     if owner is not None and not (of_letters and owner.strip()):
         raise UserError("--dismiss-as goes with --dead-letters, and takes a person's name.")
-    require_order(since, until)
 
-    async def on_cases(log: Log) -> Documented:
-        scope = await scope_in(log, cases, since, until)
+    async def on_cases(log: Log) -> object:
+        scope = await scope_in(log, cases, common.since, common.until)
         if only_list:
             return await retrying.list_incomplete(log, common.store, scope)
         with Progress("Retried") as progress:
@@ -76,13 +60,13 @@ def retry(
                 log, common.store, common.contract(), scope, progress.update
             )
 
-    async def on_letters(log: Log) -> Documented:
-        letters = chosen_letters(log, cases, await scope_in(log, (), since, until))
+    async def on_letters(log: Log) -> object:
+        letters = chosen_letters(log, cases, Scope(since=common.since, until=common.until))
         if only_list:
             return await list_letters(log, letters)
         if owner:
             return await dismiss(log, letters, owner)
-        return await resend(log, letters, mapping, common.contract, sinks)
+        return await resend(log, letters, common.mapping, common.contract, sinks)
 
     run = on_letters if of_letters else on_cases
-    show(common.with_log(run, writing=not only_list), common.json)
+    common.show(common.with_log(run, writing=not only_list))

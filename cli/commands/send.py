@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from ...readers import Mapping, read_files
+from ...readers import read_files
 from ...reporting.outcome import Rejects
 from ...reporting.terminal import Progress, print_json
 from ...reporting.wording import counted
@@ -18,19 +18,17 @@ from ...streams.kafka.publisher import Publisher
 from ...streams.kafka.sending import send_buffers
 from ...streams.kafka.topics import ensure_topics
 from ...streams.totals import unseen_in
+from ..common import Common
 from ..exits import INCOMPLETE
-from ..options.common import KAFKA, Common, common_options, files_argument, partitions_option
-from ..options.reading import mapping_options
+from ..options import KAFKA, READING, command, files_argument, partitions_option
 
 _PATIENCE_S = 30
 
 
-@click.command()
+@command(*READING, *KAFKA, "json")
 @files_argument
 @partitions_option
-@mapping_options
-@common_options(*KAFKA, "json")
-def send(files: Sequence[Path], partitions: int | None, mapping: Mapping, common: Common) -> None:
+def send(files: Sequence[Path], partitions: int | None, common: Common) -> None:
     """Put the outputs in files on Kafka, creating the topics if need be.
 
     It ends once the broker has them all. Sending a file again is safe: a repeat is graded once.
@@ -41,7 +39,7 @@ def send(files: Sequence[Path], partitions: int | None, mapping: Mapping, common
       vetoline send traffic.jsonl --kafka 127.0.0.1:9092
     """
     rejects = Rejects()
-    sent = asyncio.run(_send(files, partitions, mapping, common, rejects))
+    sent = asyncio.run(_send(files, partitions, common, rejects))
     rejects.tell(common.kafka_options())
     if common.json:
         print_json({"sent": sent, "unreadable": rejects.unreadable, "skipped": rejects.skipped})
@@ -52,14 +50,10 @@ def send(files: Sequence[Path], partitions: int | None, mapping: Mapping, common
 
 
 async def _send(
-    files: Sequence[Path],
-    partitions: int | None,
-    mapping: Mapping,
-    common: Common,
-    rejects: Rejects,
+    files: Sequence[Path], partitions: int | None, common: Common, rejects: Rejects
 ) -> int:
     cluster = common.cluster()
-    feed = Feed(partial(read_files, files, mapping, rejects.skipped))
+    feed = Feed(partial(read_files, files, common.mapping, rejects.skipped))
     # A wrong file is reported even when there is no broker.
     buffer = await feed.take()
     # The keys identify the input, so that sending it again does not add to what was unseen.

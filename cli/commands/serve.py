@@ -3,108 +3,86 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
+from typing import Any
 
 import click
 
 from ...api.roles import ROLES
-from ...readers import Mapping
+from ..common import Common
 from ..exits import BUG
 from ..logs import log_to_stderr
-from ..options.common import CONTRACT, KAFKA, Common, common_options, partitions_option
-from ..options.reading import mapping_options
+from ..options import CONTRACT, KAFKA, PATH, READING, command, partitions_option, setting
 from ..signals import stop_event
 
 _STOP_GRACE_S = 8
 
 
-@click.command()
-@click.option(
+@command(*READING, *CONTRACT, *KAFKA, "store", "json")
+@setting(
     "--role",
     "roles",
     multiple=True,
     type=click.Choice(list(ROLES)),
-    envvar="VETOLINE_ROLE",
     help="May be repeated.  [default: all]",
 )
-@click.option(
+@setting(
     "--http",
     "port",
     type=click.IntRange(0, 65535),
     metavar="PORT",
-    envvar="VETOLINE_HTTP",
     help="Take outputs and OTLP on this port, and answer /healthz.",
 )
-@click.option(
+@setting(
     "--host",
     default="127.0.0.1",
-    show_default=True,
     metavar="ADDRESS",
-    envvar="VETOLINE_HOST",
     help="Where --http listens. Any but loopback needs a token in VETOLINE_TOKEN.",
 )
-@click.option(
+@setting(
     "--topic",
     "topics",
     multiple=True,
     metavar="NAME",
-    envvar="VETOLINE_TOPIC",
     help="A topic of your own for intake to read too, from now on. May be repeated.",
 )
-@click.option(
+@setting(
     "--from-start",
     is_flag=True,
-    envvar="VETOLINE_FROM_START",
     help="Also grade what a --topic already holds, when it is first attached.",
 )
-@click.option(
-    "--schema-registry",
-    metavar="URL",
-    envvar="VETOLINE_SCHEMA_REGISTRY",
-    help="For Avro in Confluent's framing.",
-)
-@click.option(
+@setting("--schema-registry", metavar="URL", help="For Avro in Confluent's framing.")
+@setting(
     "--sinks",
     "sinks_path",
-    type=click.Path(path_type=Path),
+    type=PATH,
     metavar="FILE",
-    envvar="VETOLINE_SINKS",
     help="Where the role sinks sends reviews, decisions and alerts.",
 )
-@click.option(
+@setting(
     "--trace-wait",
     type=click.FloatRange(0, 600),
     default=7,
-    show_default=True,
     metavar="SECONDS",
-    envvar="VETOLINE_TRACE_WAIT",
     help="How long a trace stays open for more spans after its root has come.",
 )
-@click.option(
+@setting(
     "--trace-silence",
     type=click.FloatRange(0, 3600),
     default=180,
-    show_default=True,
     metavar="SECONDS",
-    envvar="VETOLINE_TRACE_SILENCE",
     help="How long a trace with no root stays open after its last span.",
 )
 @partitions_option
-@mapping_options
-@common_options(*CONTRACT, *KAFKA, "store", "json")
 def serve(
     roles: Sequence[str],
     port: int | None,
     host: str,
     topics: Sequence[str],
-    from_start: bool,
-    schema_registry: str | None,
-    sinks_path: Path | None,
     trace_wait: float,
     trace_silence: float,
     partitions: int | None,
-    mapping: Mapping,
     common: Common,
+    **others: Any,
 ) -> None:
     """Run the agents on Kafka, creating the topics if need be.
 
@@ -122,12 +100,10 @@ def serve(
     options = Options(
         cache(common.contract),
         common.store,
-        mapping,
+        common.mapping,
         topics=tuple(dict.fromkeys(topics)),
-        from_start=from_start,
-        schema_registry=schema_registry,
-        sinks_path=sinks_path,
         waits=Waits(trace_wait, trace_silence),
+        **others,
     )
 
     async def run() -> None:

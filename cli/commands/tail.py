@@ -9,20 +9,19 @@ from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.topics import Topic
 from ...streams import tailing
 from ...streams.log import Log
-from ..options.common import LOG, Common, common_options
+from ..common import Common
+from ..options import LOG, command, setting
 
 
-@click.command()
+@command(*LOG)
 @click.argument("name", metavar="TOPIC")
-@click.option("--from-start", is_flag=True, envvar="VETOLINE_FROM_START", help="Old records too.")
-@click.option(
+@setting("--from-start", is_flag=True, help="Old records too.")
+@setting(
     "--idle",
     type=click.FloatRange(0),
     metavar="SECONDS",
-    envvar="VETOLINE_IDLE",
     help="End after so long a silence.  [default: follow until Ctrl-C]",
 )
-@common_options(*LOG)
 def tail(name: str, from_start: bool, idle: float | None, common: Common) -> None:
     """Print a topic's records as they are, one JSON line each.
 

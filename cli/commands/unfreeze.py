@@ -1,14 +1,13 @@
 import click
 
 from ...quality.freezing import lift_freezes, lifting_document
-from ...reporting.emit import Destination, emit
-from ..options.common import LOG, Common, common_options
+from ..common import Common
+from ..options import LOG, command
 
 
-@click.command()
+@command(*LOG, "json")
 @click.option("--owner", required=True, help="Who answers for it.")
 @click.option("--reason", required=True, help="What was found, and why releases may go again.")
-@common_options(*LOG, "json")
 def unfreeze(owner: str, reason: str, common: Common) -> None:
     """Lift every freeze that stands. Who did it, and why, is logged on `alerts`.
 
@@ -19,5 +18,5 @@ def unfreeze(owner: str, reason: str, common: Common) -> None:
     Example:
       vetoline unfreeze --owner support-lead --reason "The judge is pinned to its old model"
     """
-    done = common.with_log(lambda log: lift_freezes(log, owner, reason), writing=True)
-    emit(done, lifting_document(done), Destination(common.json))
+    done = common.with_log(lift_freezes, owner, reason, writing=True)
+    common.show(done, lifting_document(done))

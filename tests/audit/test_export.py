@@ -44,7 +44,7 @@ def export_as_reported(project, *options):
 
 def export(stream, folder, candidate=EVERYTHING):
     tables, store = folder / "tables", stream.store.folder
-    return asyncio.run(export_tables(stream.log, store, candidate, tables, lambda _: None))
+    return asyncio.run(export_tables(tables, stream.log, store, candidate, lambda _: None))
 
 
 @pytest.fixture

@@ -3,13 +3,12 @@ from collections import Counter
 from datetime import date
 from decimal import Decimal
 
-import click
 import pytest
 from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vetoline.cli.options.reading import mapping_options
+from vetoline.cli import options
 from vetoline.readers import Mapping, read_body, read_message, read_value
 from vetoline.schemas.errors import Unreadable, UserError
 from vetoline.schemas.jsontext import NESTING_MAX, digest
@@ -197,7 +196,7 @@ def test_a_bad_mapping_is_an_error(pairs):
 
 def test_commands_get_their_mapping_from_options_or_the_environment():
     seen = []
-    command = click.command("c")(mapping_options(lambda mapping: seen.append(mapping.paths)))
+    command = options.command(*options.READING)(lambda common: seen.append(common.mapping.paths))
     CliRunner().invoke(command, ["--output-column", "Model answer", "--map", "id=Row no"])
     CliRunner().invoke(command, env={"VETOLINE_MAP": "output=Model answer, id=Row no"})
     assert seen == [{"output": "Model answer", "id": "Row no"}] * 2

@@ -1,1 +1,0 @@
-"""The options and arguments that commands share."""
