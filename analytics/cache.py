@@ -25,7 +25,7 @@ from collections.abc import (
 from contextlib import aclosing, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -120,7 +120,7 @@ def _stored_schema(path: Path) -> str:
 
 class LogCache:
     def __init__(self, folder: Path, schema: str, memory_mb: int) -> None:
-        self.folder = folder
+        self.folder, self.path = folder, folder / _FILE_NAME
         self._schema = _SCHEMA + schema
         self._memory_mb = memory_mb
         # The topics whose last records this process has compared with the log's.
@@ -159,12 +159,21 @@ class LogCache:
         finally:
             fcntl.flock(self._lock_file, fcntl.LOCK_UN)
 
-    def note(self, name: str) -> str | None:
-        found = self.database.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()
-        return found and found[0]
+    def run(self, query: str, *arguments: object) -> sqlite3.Cursor:
+        return self.database.execute(query, arguments)
 
-    def set_note(self, name: str, value: str) -> None:
-        self.database.execute("REPLACE INTO notes VALUES (?, ?)", (name, value))
+    def column(self, query: str, *arguments: object) -> list[Any]:
+        return [value for (value,) in self.run(query, *arguments)]
+
+    def value(self, query: str, *arguments: object) -> Any:
+        """None if there is no row."""
+        return next(iter(self.column(query, *arguments)), None)
+
+    def note(self, name: str) -> Any:
+        return self.value("SELECT value FROM notes WHERE name = ?", name)
+
+    def set_note(self, name: str, value: str | int) -> None:
+        self.run("REPLACE INTO notes VALUES (?, ?)", name, value)
 
     async def update(self, identity: str, fill: Callable[[], Awaitable[None]]) -> None:
         """`fill` calls `catch_up`. It starts from nothing if the cache is of another log."""
@@ -179,7 +188,7 @@ class LogCache:
         """The note "generation" is new each time, for whatever is derived from this cache."""
         # Virtual tables first, since each takes tables of its own with it.
         query = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY rootpage > 0"
-        drops = "".join(f"DROP TABLE IF EXISTS {name};" for (name,) in self.database.execute(query))
+        drops = "".join(f"DROP TABLE IF EXISTS {name};" for name in self.column(query))
         with self.database:
             self.database.executescript(f"BEGIN IMMEDIATE; {drops} {self._schema}")
             self.set_note("schema", self._schema)
@@ -243,7 +252,7 @@ class LogCache:
             self._on_progress(self._records_read)
 
     def _positions(self, topic: Topic) -> dict[int, _ReadPosition]:
-        rows = self.database.execute("SELECT * FROM positions WHERE topic = ?", (topic,))
+        rows = self.run("SELECT * FROM positions WHERE topic = ?", topic)
         return {partition: _ReadPosition(*rest) for _, partition, *rest in rows}
 
     def _save(self, topic: Topic, positions: Mapping[int, _ReadPosition]) -> None:
@@ -253,20 +262,19 @@ class LogCache:
     def _open(self) -> None:
         """Replace a file that is damaged or of another schema. If it was deleted, its journals go
         too, since a console that still has them open would corrupt the new file."""
-        path = self.folder / _FILE_NAME
         with suppress(sqlite3.DatabaseError):
-            if path.exists():
-                self._connect(path)
+            if self.path.exists():
+                self._connect()
                 if self.note("schema") == self._schema:
                     return
-        for leftover in self.folder.glob(f"{path.name}*"):
+        for leftover in self.folder.glob(f"{_FILE_NAME}*"):
             leftover.unlink()
-        self._connect(path)
+        self._connect()
         self.clear("")
 
-    def _connect(self, path: Path) -> None:
+    def _connect(self) -> None:
         self.database.close()
-        self.database = sqlite.connect(path, page_bytes=8192)
+        self.database = sqlite.connect(self.path, page_bytes=8192)
         # Or the journal of the first, large commits would keep its size.
         self.database.execute("PRAGMA journal_size_limit = 16000000")
         self.database.execute(f"PRAGMA cache_size = -{self._memory_mb * 1024}")

@@ -2,14 +2,13 @@
 
 import json
 import sqlite3
-from collections import Counter, defaultdict
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-from itertools import chain, groupby
-from typing import NamedTuple, Self
-
-import msgspec
+from functools import cached_property
+from itertools import accumulate, chain, groupby
+from typing import Any, NamedTuple, Self
 
 from ..schemas.times import Timestamp, from_epoch_ms
 from .cache import LIST, as_list
@@ -20,6 +19,7 @@ from .cases import (
     TIME_SHIFT,
     LastDecision,
     decode_profile,
+    decode_slices,
     facts_of,
     number_at,
 )
@@ -33,7 +33,6 @@ _NOT_SHADOWED = """number NOT IN (
         SELECT 1 FROM cases INDEXED BY cases_by_key WHERE case_key = repeat.case_key AND {}
         AND (counted = 2) = (repeat.counted = 2)
         AND (counted, number) < (repeat.counted, repeat.number)))"""
-_decode_slices = lru_cache(maxsize=4096)(msgspec.msgpack.Decoder(dict[str, str]).decode)
 
 
 class IndexedCase(NamedTuple):
@@ -60,19 +59,10 @@ class IndexedCase(NamedTuple):
         ).fetchall()
         facts = facts_of(database, [row[1] for row in rows])
         return [
-            cls(
-                number, key, conversation, _decode_slices(slices), decode_profile(profile), decision
-            )
+            cls(number, key, conversation, decode_slices(slices), decode_profile(profile), decision)
             for number, key, conversation, slices, profile in rows
             if key in facts and (decision := facts[key].decision)
         ]
-
-
-class Extremes(NamedTuple):
-    """When the first and the last of some cases were received."""
-
-    first: Timestamp
-    last: Timestamp
 
 
 # A turn's profile, and its slices.
@@ -146,9 +136,10 @@ class CaseSet:
             if replace(self, _profiles={n: profile}).numbers(1)
         ]
 
-    def extremes(self) -> Extremes | None:
+    def extremes(self) -> list[Timestamp]:
+        """When the first and the last were received. It is empty if there are no cases."""
         ends = [*self.numbers(1), *self.numbers(1, ascending=False)]
-        return Extremes(*(from_epoch_ms(end >> TIME_SHIFT) for end in ends)) if ends else None
+        return [from_epoch_ms(end >> TIME_SHIFT) for end in ends]
 
     def numbers(self, count: int, after: int | None = None, ascending: bool = True) -> list[int]:
         """The first few in this order of time, or those just past the number `after`."""
@@ -159,10 +150,8 @@ class CaseSet:
         query = f"SELECT number FROM cases INDEXED BY cases_by_time {{}} {order}"
         return [number for (number,) in rest._select(query)]
 
-    def among(self, numbers: Collection[int]) -> set[int]:
-        return set(self.profiles_among(numbers))
-
-    def profiles_among(self, numbers: Collection[int]) -> dict[int, Profile]:
+    def among(self, numbers: Collection[int]) -> dict[int, Profile]:
+        """Those of the numbers that are in this set, each with its profile."""
         some = self._meeting(f"number IN {LIST}", as_list(numbers))
         rows = some._select("SELECT number, profile FROM cases NOT INDEXED {}")
         return {number: self._profiles[profile] for number, profile in rows}
@@ -221,15 +210,10 @@ class CaseSet:
             "sum(output_tokens), iif(count(cost_usd) = count(*), total(cost_usd), NULL) "
             "FROM calls INDEXED BY calls_by_latency {} GROUP BY profile, grader, latency_step"
         )
-        uses: defaultdict[str, JudgeUse] = defaultdict(JudgeUse)
-        latencies: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        for judge, step, grades, *spent in rows:
-            uses[judge].add_figures(*spent)
-            if step is not None:
-                latencies[judge][int(LATENCY_STEP**step)] += grades
-        for judge, counts in latencies.items():
-            uses[judge].set_latencies(counts)
-        return dict(uses)
+        by_judge = defaultdict(list)
+        for judge, *figures in rows:
+            by_judge[judge].append(figures)
+        return {judge: _judge_use(own) for judge, own in by_judge.items()}
 
     def _slice_kinds(self, names: Collection[str]) -> tuple[list[dict[str, str]], dict[int, int]]:
         """The distinct values of these slices; and for each set of slices, the index of its own."""
@@ -265,6 +249,18 @@ class CaseSet:
         profiles = ",".join(map(str, [0, *self._profiles]))
         where = f"WHERE profile IN ({profiles}) AND {self._where()}"
         return self._database.execute(query.format(where), self._arguments)
+
+
+def _judge_use(rows: list[list[Any]]) -> JudgeUse:
+    """Each row has a latency's step, its number of grades, and the fields of `Spending`."""
+    _, _, requests, reused, tokens_in, tokens_out, costs = zip(*rows, strict=True)
+    cost_usd = None if None in costs else sum(costs)
+    use = JudgeUse(sum(requests), sum(reused), sum(tokens_in), sum(tokens_out), cost_usd)
+    if timed := sorted((step, grades) for step, grades, *_ in rows if step is not None):
+        reached = list(accumulate(grades for _, grades in timed))
+        steps = (timed[bisect_left(reached, share * reached[-1])][0] for share in (0.5, 0.95))
+        use.latency_p50_ms, use.latency_p95_ms = (int(LATENCY_STEP**step) for step in steps)
+    return use
 
 
 def cases_in(database: sqlite3.Connection, candidate: Candidate) -> CaseSet:

@@ -1,7 +1,7 @@
 """Folds cases, decisions, labels and feedback, in any order, into a row for each case."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from math import ceil, log
 
@@ -18,7 +18,7 @@ from ..schemas.records import Case, Decision, Grade
 from ..schemas.times import Timestamp
 from ..streams.log import Entry
 from .cache import LIST, as_list, by_partition
-from .feedback import add_feedback, expire_feedback, feedback_named, has_feedback
+from .feedback import add_feedback, expire_feedback, feedback_named
 from .profiles import PENDING, Counted, Profile, Routing, profile_of, with_labels
 from .summary import Spending
 from .timeline import Timeline
@@ -29,7 +29,7 @@ TIME_SHIFT = 20
 NUMBER_MAX = 2**63 - 1
 # Latencies are counted in steps of 2%.
 LATENCY_STEP = 1.02
-_TRIMMED_AT_ONCE = 2000
+_CASES_AT_ONCE = 2000
 
 SCHEMA = """
 CREATE TABLE profiles (id INTEGER PRIMARY KEY, profile BLOB UNIQUE);
@@ -109,7 +109,7 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_label = msgspec.msgpack.Decoder(Label).decode
 decode_facts = msgspec.msgpack.Decoder(CaseFacts).decode
 decode_profile = lru_cache(maxsize=None)(msgspec.msgpack.Decoder(Profile).decode)
-_decode_slices = msgspec.msgpack.Decoder(dict[str, str]).decode
+decode_slices = lru_cache(maxsize=4096)(msgspec.msgpack.Decoder(dict[str, str]).decode)
 
 
 @lru_cache(maxsize=1024)
@@ -136,7 +136,7 @@ def feedback_of(
     database: sqlite3.Connection, cases: Mapping[str, CaseFacts]
 ) -> dict[str, list[Feedback]]:
     """The latest of each name, for each decided case that has any."""
-    if not has_feedback(database):
+    if not database.execute("SELECT 1 FROM feedback").fetchone():
         return {}
     refs = {key: (key, *one.decision.refs) for key, one in cases.items() if one.decision}
     return feedback_named(database, refs)
@@ -146,6 +146,15 @@ def facts_of(database: sqlite3.Connection, case_keys: Collection[str]) -> dict[s
     query = f"SELECT case_key, facts FROM cases WHERE case_key IN {LIST} AND facts IS NOT NULL"
     rows = database.execute(query, (as_list(case_keys),))
     return {case_key: decode_facts(facts) for case_key, facts in rows}
+
+
+def keys_where(database: sqlite3.Connection, where: str) -> Iterator[set[str]]:
+    """In batches, the keys of the cases that have such a row. Rows may change between batches."""
+    query = f"SELECT number, case_key FROM cases WHERE number > ? AND {where} ORDER BY 1 LIMIT ?"
+    after = -1
+    while keys := dict(database.execute(query, (after, _CASES_AT_ONCE))):
+        after = max(keys)
+        yield set(keys.values())
 
 
 class CaseWriter:
@@ -158,9 +167,8 @@ class CaseWriter:
         self.has_dropped = False
         # By the first number of a millisecond, the next that is free.
         self._free_numbers: dict[int, int] = {}
-        self._profile_id = lru_cache(maxsize=4096)(self._stored_profile)
+        self._profile_id = lru_cache(maxsize=8192)(self._stored_profile)
         self._profile = lru_cache(maxsize=4096)(self._loaded_profile)
-        self._row_profile_id = lru_cache(maxsize=4096)(self._stored_row_profile)
         self._slices_id = lru_cache(maxsize=100_000)(self._stored_slices)
 
     def add_decisions(self, entries: Sequence[Entry]) -> None:
@@ -276,13 +284,8 @@ class CaseWriter:
 
     def _trim(self, where: str, left: Callable[[str, CaseFacts], list[Arrival]]) -> None:
         """Leave each case that has such a row only these arrivals. With none, it goes."""
-        query = (
-            f"SELECT number, case_key FROM cases WHERE number > ? AND {where} "
-            f"ORDER BY number LIMIT {_TRIMMED_AT_ONCE}"
-        )
-        after = -1
-        while keys := dict(self._database.execute(query, (after,))):
-            after, known, changed = max(keys), facts_of(self._database, keys.values()), {}
+        for keys in keys_where(self._database, where):
+            known, changed = facts_of(self._database, keys), {}
             for key, facts in known.items():
                 if arrivals := left(key, facts):
                     facts.arrival, changed[key] = arrivals[0], facts
@@ -337,9 +340,7 @@ class CaseWriter:
                 for grader, *figures in facts.decision.calls if facts.decision else ():
                     calls.append((arrival.number, grader, *ids, *figures))
         self._database.executemany(f"INSERT INTO cases VALUES (?{', ?' * 13})", cases)
-        self._database.executemany(
-            "REPLACE INTO calls VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", calls
-        )
+        self._database.executemany(f"REPLACE INTO calls VALUES (?{', ?' * 9})", calls)
         self._free_numbers.clear()
 
     def _current(
@@ -385,9 +386,14 @@ class CaseWriter:
     ) -> tuple[int, int]:
         """The ids of a row's profile and of its slices."""
         at, conversation, slices = arrival.received_at, arrival.conversation_id, arrival.slices
-        stratum = self._timeline.stratum(conversation or key, at, slices, arrival.probability)
-        start, is_turn = self._timeline.period_start(at), conversation is not None
-        own = self._row_profile_id(profile, counted, arrival.probability, stratum, is_turn, start)
+        own = self._profile_id(
+            profile,
+            counted=counted,
+            probability=arrival.probability,
+            stratum=self._timeline.stratum(conversation or key, at, slices, arrival.probability),
+            in_conversation=conversation is not None,
+            period_start=self._timeline.period_start(at),
+        )
         return own, self._slices_id(_encode(slices))
 
     def _last_decision(
@@ -423,27 +429,8 @@ class CaseWriter:
         about = record.received_at, record.slices, record.conversation_id, record.probability
         return Arrival(number, *about, *place)
 
-    def _stored_row_profile(
-        self,
-        profile: Profile,
-        counted: Counted,
-        probability: float,
-        stratum: float | None,
-        in_conversation: bool,
-        period_start: Timestamp,
-    ) -> int:
-        own = replace(
-            profile,
-            counted=counted,
-            probability=probability,
-            stratum=stratum,
-            in_conversation=in_conversation,
-            period_start=period_start,
-        )
-        return self._profile_id(own)
-
-    def _stored_profile(self, profile: Profile) -> int:
-        return self._interned("profiles", "profile", _encode(profile))
+    def _stored_profile(self, profile: Profile, **changes: object) -> int:
+        return self._interned("profiles", "profile", _encode(replace(profile, **changes)))
 
     def _loaded_profile(self, profile_id: int) -> Profile:
         query = "SELECT profile FROM profiles WHERE id = ?"
@@ -451,7 +438,7 @@ class CaseWriter:
 
     def _stored_slices(self, slices: bytes) -> int:
         slices_id = self._interned("slice_sets", "slices", slices)
-        rows = [(*pair, slices_id) for pair in _decode_slices(slices).items()]
+        rows = [(*pair, slices_id) for pair in decode_slices(slices).items()]
         self._database.executemany("INSERT OR IGNORE INTO slice_values VALUES (?, ?, ?)", rows)
         return slices_id
 

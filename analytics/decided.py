@@ -35,7 +35,7 @@ async def decided_cases(
 
 def _among(entries: Sequence[Entry], model: ReadModel, cases: CaseSet) -> list[DecidedCase]:
     numbered = model.numbers_of({entry.record.case_key for entry in entries})
-    profiles = cases.profiles_among([number for number, _ in numbered])
+    profiles = cases.among([number for number, _ in numbered])
     numbers = {key: number for number, key in numbered if number in profiles}
     facts = facts_of(model.cache.database, numbers)
     labels = labels_of(model.cache.database, facts)

@@ -1,9 +1,11 @@
 """Users' feedback in the read model: the latest of each name, matched to cases by their ids."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from ..schemas.feedback import Feedback
+from ..schemas.jsontext import as_text
 from .cache import LIST, as_list
 from .candidate import Candidate
 
@@ -24,7 +26,7 @@ SET value = coalesce(?3, value), position = ?6,
     comment = iif(?4 = '' AND ?3 IS value, comment, ?4),
     at = iif(coalesce(?3, value) IS value AND ?4 IN ('', comment), at, ?5)
 """
-_COLUMNS = "ref, name, value, comment, at"
+_COLUMNS = "ref, name, feedback.value, comment, at"
 
 
 def add_feedback(database: sqlite3.Connection, given: Mapping[int, Feedback]) -> set[str]:
@@ -38,8 +40,7 @@ def add_feedback(database: sqlite3.Connection, given: Mapping[int, Feedback]) ->
 
 def expire_feedback(database: sqlite3.Connection, start: int) -> set[str]:
     """Returns the keys of the decided cases that have lost some."""
-    gone = database.execute("SELECT ref FROM feedback WHERE position < ?", (start,)).fetchall()
-    database.execute("DELETE FROM feedback WHERE position < ?", (start,))
+    gone = database.execute("DELETE FROM feedback WHERE position < ? RETURNING ref", (start,))
     return _cases_named(database, {ref for (ref,) in gone})
 
 
@@ -53,24 +54,20 @@ def _cases_named(database: sqlite3.Connection, refs: Collection[str]) -> set[str
     }
 
 
-def has_feedback(database: sqlite3.Connection) -> bool:
-    return bool(database.execute("SELECT 1 FROM feedback").fetchone())
-
-
 def feedback_named(
     database: sqlite3.Connection, refs: Mapping[str, Collection[str | None]]
 ) -> dict[str, list[Feedback]]:
     """By case key, for the cases that have any: the latest of each name under one of its refs."""
-    wanted = as_list([ref for own in refs.values() for ref in own if ref])
-    query = f"SELECT position, {_COLUMNS} FROM feedback WHERE ref IN {LIST}"
-    by_ref: dict[str | None, list[tuple[int, Feedback]]] = {}
-    for position, *row in database.execute(query, (wanted,)):
-        by_ref.setdefault(row[0], []).append((position, _record(row)))
-    found = {}
-    for case_key, own in refs.items():
-        if given := [one for ref in set(own) for one in by_ref.get(ref, ())]:
-            found[case_key] = list({one.name: one for _, one in sorted(given)}.values())
-    return found
+    rows = database.execute(
+        f"SELECT own.key, {_COLUMNS} FROM json_each(?) AS own CROSS JOIN json_each(own.value) AS x "
+        "CROSS JOIN feedback ON ref = x.value ORDER BY position",
+        (as_text(refs),),
+    )
+    latest: dict[str, dict[str, Feedback]] = defaultdict(dict)
+    for case_key, *row in rows:
+        given = _record(row)
+        latest[case_key][given.name] = given
+    return {case_key: list(by_name.values()) for case_key, by_name in latest.items()}
 
 
 def feedback_without_case(database: sqlite3.Connection, candidate: Candidate) -> Iterator[Feedback]:

@@ -19,7 +19,6 @@ class FreezeReason(NamedTuple):
     code: Literal["frozen", "lost", "monitor_silent"]
     # Whole sentences, with the cure.
     message: str
-    since: Timestamp | None
     # What set the freeze.
     alert: Alert | None = None
 
@@ -45,14 +44,13 @@ def _frozen(alert: Alert) -> FreezeReason:
     if alert.kind == LOST:
         again = " Send their outputs again if you can." * bool(alert.lost)
         cure = 'Dismiss the loss with "vetoline unfreeze --owner NAME --reason TEXT".'
-        since = alert.at if alert.lost else None
-        return FreezeReason("lost", f"{alert.message}{again} {cure}", since, alert)
+        return FreezeReason("lost", f"{alert.message}{again} {cure}", alert)
     cause = f"by {alert.owner}" if alert.owner else f"by the alert {alert.kind}"
     message = (
         f"Frozen {cause} at {alert.at}: {alert.message.rstrip('.')}. "
         'Lift it with "vetoline unfreeze --owner NAME --reason TEXT".'
     )
-    return FreezeReason("frozen", message, alert.at, alert)
+    return FreezeReason("frozen", message, alert)
 
 
 async def _silence(log: Log, sentinels: Sentinels, now: Timestamp) -> FreezeReason | None:
@@ -66,4 +64,4 @@ async def _silence(log: Log, sentinels: Sentinels, now: Timestamp) -> FreezeReas
         f"The policy has sentinels, but the monitor {what}. "
         'Run "vetoline serve --role monitor", or see why it has stalled.'
     )
-    return FreezeReason("monitor_silent", message, since)
+    return FreezeReason("monitor_silent", message)

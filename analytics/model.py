@@ -26,7 +26,7 @@ from .alerts import AlertHistory
 from .cache import FOLDER_NAME, LIST, Expire, Extent, LogCache, OnProgress, as_list, cache_folder
 from .candidate import EVERYTHING, Candidate
 from .case_set import CaseSet, IndexedCase, cases_in
-from .cases import CaseWriter, labels_of, number_at
+from .cases import CaseWriter, keys_where, labels_of, number_at
 from .deployments import Deployments
 from .timeline import Timeline
 
@@ -54,7 +54,6 @@ _OF_THE_RUN = (
     *(Topic.DEAD_LETTERS, Topic.RESENDS, Topic.TOTALS, Topic.POLICIES),
 )
 _OPEN_LETTERS = "FROM letters WHERE id NOT IN resends AND at >= ? AND at < ?"
-_REFRESHED_AT_ONCE = 2000
 # It holds the indexes on keys and conversations, which are written at random, of a million cases.
 _MEMORY_MB = 100
 
@@ -101,7 +100,8 @@ async def model_of(log: Log, folder: Path, *, keeps_run: bool = False) -> "ReadM
 class ReadModel:
     def __init__(self, folder: Path) -> None:
         self.cache = LogCache(folder, _SCHEMA, _MEMORY_MB)
-        self.timeline = Timeline(Deployments.of([]), AlertHistory())
+        self.deployments, self.alerts = Deployments.of([]), AlertHistory()
+        self.timeline = Timeline(self.deployments, self.alerts)
         # What the log held when the last update began.
         self.extents: Mapping[Topic, Extent] = {}
         self._identity = ""
@@ -109,14 +109,6 @@ class ReadModel:
 
     def close(self) -> None:
         self.cache.close()
-
-    @property
-    def deployments(self) -> Deployments:
-        return self.timeline.deployments
-
-    @property
-    def alerts(self) -> AlertHistory:
-        return self.timeline.alerts
 
     @asynccontextmanager
     async def updated(
@@ -145,15 +137,14 @@ class ReadModel:
     def numbers_of(self, case_keys: Collection[str]) -> list[tuple[int, str]]:
         """These cases' numbers in order, each with its key. A repeat has a number of its own."""
         query = f"SELECT number, case_key FROM cases WHERE case_key IN {LIST} ORDER BY 1"
-        return self.cache.database.execute(query, (as_list(case_keys),)).fetchall()
+        return self.cache.run(query, as_list(case_keys)).fetchall()
 
     def slice_names(self) -> list[str]:
-        rows = self.cache.database.execute("SELECT DISTINCT name FROM slice_values")
-        return [name for (name,) in rows]
+        return self.cache.column("SELECT DISTINCT name FROM slice_values")
 
     def slice_values(self, name: str, count: int) -> list[str]:
         query = "SELECT DISTINCT value FROM slice_values WHERE name = ? LIMIT ?"
-        return [value for (value,) in self.cache.database.execute(query, (name, count))]
+        return self.cache.column(query, name, count)
 
     def labels(self, case_key: str) -> list[Label]:
         facts = cases.facts_of(self.cache.database, [case_key])
@@ -169,12 +160,12 @@ class ReadModel:
     def was_shown(self, case_key: str, viewers: Collection[str]) -> bool:
         """Whether the console has shown this audited case's verdict to one of these."""
         query = f"SELECT count(*) FROM exposures WHERE case_key = ? AND viewer IN {LIST}"
-        return bool(self._number(query, case_key, as_list(viewers)))
+        return bool(self.cache.value(query, case_key, as_list(viewers)))
 
     def letter_counts(self, candidate: Candidate = EVERYTHING) -> Counter[tuple[str, str]]:
         """Open dead letters, by stage and cause. A letter has no slices to narrow it by."""
         query = f"SELECT stage, cause, count(*) {_OPEN_LETTERS} GROUP BY 1, 2"
-        rows = self.cache.database.execute(query, candidate.times)
+        rows = self.cache.run(query, *candidate.times)
         return Counter({(stage, cause): count for stage, cause, count in rows})
 
     def latest_letters(
@@ -193,7 +184,7 @@ class ReadModel:
         """The open dead letters that stand for an output, since the current contract began."""
         since, until = candidate.times
         query = f"SELECT count(*) {_OPEN_LETTERS} AND is_lost_output"
-        return self._number(query, max(since, self.deployments.current_since), until)
+        return self.cache.value(query, max(since, self.deployments.current_since), until)
 
     def skipped_outputs(self, candidate: Candidate) -> dict[str, int]:
         """By reason, the outputs that could not be seen, since the current contract began."""
@@ -215,45 +206,41 @@ class ReadModel:
     @property
     def last_attempt(self) -> Timestamp | None:
         """When `grade` was last started after this run began."""
-        return self.cache.database.execute("SELECT max(at) FROM attempts").fetchone()[0]
+        return self.cache.value("SELECT max(at) FROM attempts")
 
     @property
     def has_screened(self) -> bool:
         query = "SELECT EXISTS (SELECT 1 FROM tallies) OR EXISTS (SELECT 1 FROM screened)"
-        return bool(self._number(query))
+        return bool(self.cache.value(query))
 
     def screened(self, policy_digest: str, candidate: Candidate) -> int:
         """How many outputs sampling left out under this policy."""
         where = "WHERE policy = ? AND at >= ? AND at < ?"
         queries = (
-            f"SELECT total(screened) FROM tallies {where}",
+            f"SELECT coalesce(sum(screened), 0) FROM tallies {where}",
             f"SELECT count(*) FROM (SELECT case_key FROM screened {where} "
             # A late span can give a turn that was left out a case, whose key begins as its did.
             "EXCEPT SELECT substr(case_key, 1, 16) FROM replaced)",
         )
-        return sum(self._number(query, policy_digest, *candidate.times) for query in queries)
+        return sum(self.cache.value(query, policy_digest, *candidate.times) for query in queries)
 
     @property
     def expired_decisions(self) -> int:
         return sum(held.start for held in self.extents.get(Topic.DISPOSITIONS, {}).values())
 
-    def _number(self, query: str, *arguments: object) -> int:
-        return int(self.cache.database.execute(query, arguments).fetchone()[0])
-
     async def _follow(self, log: Log, pending: bool) -> None:
-        await self._look_at(log)
+        await self.look_at(log)
         await self.cache.update(self._identity, lambda: self._catch_up(log, pending))
 
     def _has_doubts(self) -> bool:
         """Whether a case that has no decision may have had one, which retention then removed."""
         cache, undecided = self.cache, "FROM cases WHERE decision_offset IS NULL"
-        if int(cache.note("expired") or 0) != self.expired_decisions:
-            (last,) = cache.database.execute(f"SELECT max(number) {undecided}").fetchone()
-            cache.set_note("doubted_to", str(last or 0))
-            cache.set_note("expired", str(self.expired_decisions))
+        if (cache.note("expired") or 0) != self.expired_decisions:
+            cache.set_note("doubted_to", cache.value(f"SELECT max(number) {undecided}") or 0)
+            cache.set_note("expired", self.expired_decisions)
             self._resolved_to = None
         query = f"SELECT EXISTS (SELECT 1 {undecided} AND number <= ?)"
-        return bool(self._number(query, int(cache.note("doubted_to") or -1)))
+        return bool(cache.value(query, cache.note("doubted_to")))
 
     async def _drop_expired_cases(self, log: Log) -> None:
         """A case that the roles have finished with, and that has no decision, is not pending."""
@@ -273,32 +260,29 @@ class ReadModel:
         checked_to = {n: end for n, end in checked_to.items() if held[n].start}
         writer = CaseWriter(self.cache.database, self.timeline, times.now())
         with sqlite.transaction(self.cache.database):
-            writer.drop_finished(int(doubted_to or -1), checked_to, still_open)
+            writer.drop_finished(doubted_to or -1, checked_to, still_open)
         self._resolved_to = resolved_to
 
-    async def _look_at(self, log: Log) -> None:
-        """The ends come first, so that the timeline covers every record before them."""
+    async def look_at(self, log: Log) -> None:
+        """Take its extents, and then its timeline, so that this covers every record in them."""
         extents = await log.extents(_OF_THE_RUN) | await log.across_runs().extents(_ACROSS_RUNS)
         # An erasure changes records that were read already.
         erasures = sum(held.stop for held in extents[Topic.ERASURES].values())
         identity = f"{FORMAT} {await log.identity()} {log.run} {erasures}"
         topics = (Topic.POLICIES, Topic.ALERTS, Topic.KEYS)
         if identity != self._identity or any(extents[t] != self.extents[t] for t in topics):
-            deployments = Deployments.of(
-                await records_of(log, Topic.POLICIES), await masking_key(log.across_runs())
-            )
-            self.timeline = Timeline(deployments, await AlertHistory.of(log))
+            key = await masking_key(log.across_runs())
+            deployments = Deployments.of(await records_of(log, Topic.POLICIES), key)
+            self.deployments, self.alerts = deployments, await AlertHistory.of(log)
+            self.timeline = Timeline(self.deployments, self.alerts)
         self._identity, self.extents = identity, extents
 
     async def _catch_up(self, log: Log, pending: bool) -> None:
         now = times.now()
         writer = CaseWriter(self.cache.database, self.timeline, now)
-        self._refresh(writer, self._outdated(now))
-        self.cache.set_note("turning_points", "\n".join(self.timeline.turning_points()))
-        if self.cache.note("negative") != (limits := digest(self.deployments.negative_at_most)):
-            rated = self.cases().having(lambda profile: profile.has_feedback).first()
-            self._refresh(writer, iter([[case.case_key for case in rated]]))
-            self.cache.set_note("negative", limits)
+        for case_keys in filter(None, self._outdated(now)):
+            with sqlite.transaction(self.cache.database):
+                writer.refresh(case_keys)
         takers: Mapping[Topic, Callable[[Sequence[Entry]], None]] = {
             # Labels first, so that a case that was settled never shows in a queue.
             Topic.LABELS: writer.add_labels,
@@ -328,31 +312,23 @@ class ReadModel:
     def _expire(self, tables: Sequence[str], starts: Mapping[int, int]) -> None:
         """Their topic has one partition."""
         for table in tables:
-            self.cache.database.execute(
-                f"DELETE FROM {table} WHERE offset < ?", (min(starts.values()),)
-            )
+            self.cache.run(f"DELETE FROM {table} WHERE offset < ?", min(starts.values()))
 
     def _outdated(self, now: Timestamp) -> Iterator[Collection[str]]:
-        """Batches of the cases whose rows time, a deployment or a freeze has changed."""
-        run = self.cache.database.execute
-        yield [key for (key,) in run("SELECT case_key FROM cases WHERE expires_at <= ?", (now,))]
-        known = set((self.cache.note("turning_points") or "").splitlines())
-        if not (changes := known ^ self.timeline.turning_points()):
-            return
-        since = min(changes).partition(" ")[0]
-        query = (
-            "SELECT number, case_key FROM cases WHERE number > ? "
-            f"AND (number >= ? OR counted IN (1, 2)) ORDER BY number LIMIT {_REFRESHED_AT_ONCE}"
-        )
-        last, first_changed = -1, number_at(since) if since else 0
-        while keys := dict(run(query, (last, first_changed))):
-            last = max(keys)
-            yield set(keys.values())
+        """Batches of the cases whose rows time, a deployment or a freeze has changed.
 
-    def _refresh(self, writer: CaseWriter, batches: Iterator[Collection[str]]) -> None:
-        for case_keys in filter(None, batches):
-            with sqlite.transaction(self.cache.database):
-                writer.refresh(case_keys)
+        A change is noted as dealt with only after its last batch has been taken.
+        """
+        cache, points = self.cache, self.timeline.turning_points()
+        yield cache.column("SELECT case_key FROM cases WHERE expires_at <= ?", now)
+        if changes := points ^ set((cache.note("turning_points") or "").splitlines()):
+            since = min(changes).partition(" ")[0]
+            first = number_at(since) if since else 0
+            yield from keys_where(cache.database, f"(number >= {first} OR counted IN (1, 2))")
+            cache.set_note("turning_points", "\n".join(points))
+        if cache.note("negative") != (limits := digest(self.deployments.negative_at_most)):
+            yield self.cases().having(lambda profile: profile.has_feedback).case_keys()
+            cache.set_note("negative", limits)
 
     def _add_resends(self, entries: Sequence[Entry]) -> None:
         rows = [(entry.record.letter_id,) for entry in entries]
@@ -374,21 +350,18 @@ class ReadModel:
     def _add_totals(self, entries: Sequence[Entry]) -> None:
         """On Kafka a tally names its outputs, since one can be delivered twice. An embedded run
         drops repeats before it samples, so its tallies only count."""
-        run = self.cache.database.executemany
+        run = self.cache.run
         for _, offset, one in entries:
             if isinstance(one, Attempt):
-                run("INSERT INTO attempts VALUES (?)", [(one.at,)])
+                run("INSERT INTO attempts VALUES (?)", one.at)
             elif isinstance(one, Skipped):
-                rows = [(one.id, *count, one.at, offset) for count in one.counts.items()]
-                run("INSERT INTO skipped VALUES (?, ?, ?, ?, ?)", rows)
+                for pair in one.counts.items():
+                    run("INSERT INTO skipped VALUES (?, ?, ?, ?, ?)", one.id, *pair, one.at, offset)
             elif one.keys:
                 rows = [(one.policy.digest, key, one.at, offset) for key in one.keys]
-                run("REPLACE INTO screened VALUES (?, ?, ?, ?)", rows)
+                self.cache.database.executemany("REPLACE INTO screened VALUES (?, ?, ?, ?)", rows)
             else:
-                run(
-                    "INSERT INTO tallies VALUES (?, ?, ?)",
-                    [(one.policy.digest, one.at, one.screened)],
-                )
+                run("INSERT INTO tallies VALUES (?, ?, ?)", one.policy.digest, one.at, one.screened)
 
 
 def _is_lost_output(letter: DeadLetter) -> bool:

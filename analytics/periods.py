@@ -97,7 +97,7 @@ class Waiting(Struct, frozen=True):
     @classmethod
     def of(cls, cases: CaseSet) -> "Waiting":
         ends = cases.extremes()
-        age_s = max(0, round(times.seconds_between(ends.first, times.now()))) if ends else None
+        age_s = max(0, round(times.seconds_between(ends[0], times.now()))) if ends else None
         return cls(cases.size(), age_s)
 
 

@@ -1,10 +1,8 @@
 """Counts decisions by disposition, reason and grader, in memory that does not grow with them."""
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import accumulate
 
 from ..policy.rules import NO_OBJECTIONS
 from ..schemas.jsontext import JsonObject
@@ -64,23 +62,6 @@ class JudgeUse(Spending):
     latency_p50_ms: int | None = None
     latency_p95_ms: int | None = None
 
-    def add_figures(
-        self, requests: int, reused: int, tokens_in: int, tokens_out: int, cost_usd: float | None
-    ) -> None:
-        self.requests += requests
-        self.reused += reused
-        self.input_tokens += tokens_in
-        self.output_tokens += tokens_out
-        is_known = cost_usd is not None and self.cost_usd is not None
-        self.cost_usd = (self.cost_usd or 0) + (cost_usd or 0) if is_known else None
-
-    def set_latencies(self, grades_by_ms: Counter[int]) -> None:
-        latencies = sorted(grades_by_ms)
-        reached = list(accumulate(grades_by_ms[ms] for ms in latencies))
-        self.latency_p50_ms, self.latency_p95_ms = (
-            latencies[bisect_left(reached, share * reached[-1])] for share in (0.5, 0.95)
-        )
-
 
 class Summary:
     """Counts of cases. Give `add` one decision for each case."""
@@ -108,8 +89,17 @@ class Summary:
             outcomes = [(grade.grader, grade.status) for grade in decision.grades]
             key = (decision.disposition, decision.probability, *decision.reasons, *outcomes)
             alike[key].append(decision)
+            for grade in decision.grades:
+                if grade.call:
+                    self.spending[grade.grader].add(grade.call, grade.status == "error")
+                if grade.status == "error":
+                    error = grade.grader, grade.evidence.get("code", "error")
+                    self.errors[error] += 1
+                    self.error_messages.setdefault(error, grade.evidence.get("message", ""))
         for group in alike.values():
-            self._add_alike(group)
+            self.count(group[0], len(group))
+            for reason in group[0].reasons:
+                self.examples.setdefault(reason, group[0].case_id)
 
     def count(self, like: Decision | Profile, cases: int) -> None:
         """Count so many cases with the same results. Their calls and errors are not counted."""
@@ -158,19 +148,4 @@ class Summary:
                 grader: {status: count.cases for status, count in statuses.items()}
                 for grader, statuses in self.graders.items()
             },
-            "plumbing": self.plumbing(),
         }
-
-    def _add_alike(self, group: list[Decision]) -> None:
-        first = group[0]
-        self.count(first, len(group))
-        for reason in first.reasons:
-            self.examples.setdefault(reason, first.case_id)
-        for decision in group:
-            for grade in decision.grades:
-                if grade.call:
-                    self.spending[grade.grader].add(grade.call, grade.status == "error")
-                if grade.status == "error":
-                    key = grade.grader, grade.evidence.get("code", "error")
-                    self.errors[key] += 1
-                    self.error_messages.setdefault(key, grade.evidence.get("message", ""))

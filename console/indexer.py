@@ -12,17 +12,13 @@ from contextlib import AbstractAsyncContextManager, closing, suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from ..analytics.alerts import AlertHistory
 from ..analytics.cache import Extent
 from ..analytics.cases import TIME_SHIFT, number_at
-from ..analytics.deployments import Deployments
 from ..analytics.model import ReadModel, ignore_progress
-from ..analytics.timeline import Timeline
 from ..schemas.errors import UserError
-from ..schemas.records import Definition
 from ..schemas.topics import Topic
 from ..streams import sqlite
-from ..streams.log import Entry, Log, masking_key
+from ..streams.log import Entry, Log
 from .text_index import TextIndex
 
 # It is sent to the other process, so it cannot be a lambda.
@@ -36,8 +32,7 @@ class Indexer:
         """The model's update must have begun, since the process reads as far as that does."""
         context = multiprocessing.get_context("spawn")
         theirs, self._pipe = context.Pipe(duplex=False)
-        _, _, file = model.cache.database.execute("PRAGMA database_list").fetchone()
-        known = open_log, Path(file), model.extents, model.deployments.definitions
+        known = open_log, model.cache.folder, model.extents
         self._process = context.Process(target=_index, args=(theirs, *known), daemon=True)
         with theirs:
             self._process.start()
@@ -72,19 +67,14 @@ class _TrailingIndex(TextIndex):
 
 
 def _index(
-    pipe: Connection,
-    open_log: OpenLog,
-    file: Path,
-    extents: Mapping[Topic, Extent],
-    definitions: Sequence[Definition],
+    pipe: Connection, open_log: OpenLog, folder: Path, extents: Mapping[Topic, Extent]
 ) -> None:
     async def index() -> None:
         async with open_log() as log:
+            model = ReadModel(folder)
+            await model.look_at(log)
             # It is read without its lock, which the console holds.
-            model = ReadModel(file.parent)
-            model.cache.database, model.extents = sqlite.connect(file), extents
-            deployments = Deployments.of(definitions, await masking_key(log.across_runs()))
-            model.timeline = Timeline(deployments, AlertHistory())
+            model.cache.database, model.extents = sqlite.connect(model.cache.path), extents
             with closing(_TrailingIndex(model, pipe)) as texts:
                 await texts.update(log, ignore_progress)
 

@@ -68,10 +68,10 @@ class TextIndex:
         search = " ".join(f'"{spaced(word)}"' for word in text.split())
         past, order, start = (">", "ASC", -1) if ascending else ("<", "DESC", NUMBER_MAX)
         query = f"SELECT rowid FROM words_{{}}(?) WHERE rowid {past} ? ORDER BY rowid {order}"
-        run, arguments = self.cache.database.execute, (search, start if after is None else after)
+        run, after = self.cache.run, start if after is None else after
         with ExitStack() as stack:
             found = [
-                stack.enter_context(closing(run(query.format(shard), arguments)))
+                stack.enter_context(closing(run(query.format(shard), search, after)))
                 for shard in self._shards()
             ]
             rows = groupby(heapq.merge(*found, reverse=not ascending))
@@ -84,16 +84,15 @@ class TextIndex:
 
     def previews(self, numbers: Collection[int]) -> dict[int, tuple[str, str]]:
         query = f"SELECT number, asked, answered FROM cases WHERE number IN {LIST}"
-        rows = self.cache.database.execute(query, (as_list(numbers),))
+        rows = self.cache.run(query, as_list(numbers))
         return {number: (asked, answered) for number, asked, answered in rows}
 
     def case_offsets(self, number: int) -> list[int]:
-        rows = self.cache.database.execute("SELECT offset FROM cases WHERE number = ?", (number,))
-        return [offset for (offset,) in rows]
+        return self.cache.column("SELECT offset FROM cases WHERE number = ?", number)
 
     def request_offsets(self, case_key: str) -> list[int]:
         query = "SELECT offset FROM requests WHERE short_key = ?"
-        return [offset for (offset,) in self.cache.database.execute(query, (_short(case_key),))]
+        return self.cache.column(query, _short(case_key))
 
     def _identity(self) -> str:
         model = self._model
@@ -110,10 +109,10 @@ class TextIndex:
             await self.cache.catch_up(log, topic, self._model.extents[topic], take, expire)
 
     def _shards(self) -> list[int]:
-        return [shard for (shard,) in self.cache.database.execute("SELECT * FROM shards")]
+        return self.cache.column("SELECT * FROM shards")
 
     def _new_shard(self) -> int:
-        run = self.cache.database.execute
+        run = self.cache.run
         shard = run("INSERT INTO shards DEFAULT VALUES").lastrowid or 0
         words = f"words_{shard}"
         run(f"CREATE VIRTUAL TABLE {words} USING {_WORDS}")
@@ -121,18 +120,18 @@ class TextIndex:
         return shard
 
     def _expire(self, table: str, starts: Mapping[int, int]) -> None:
-        self.cache.database.execute(f"DELETE FROM {table} WHERE offset < {by_partition(starts)}")
+        self.cache.run(f"DELETE FROM {table} WHERE offset < {by_partition(starts)}")
 
     def _expire_cases(self, starts: Mapping[int, int]) -> None:
         self._expire("cases", starts)
-        run, shards = self.cache.database.execute, self._shards()
+        run, shards = self.cache.run, self._shards()
         sizes = dict(run("SELECT shard, count(*) FROM cases GROUP BY 1"))
         if shards and sizes.get(shards[-1], 0) * _SHARDS > sum(sizes.values()):
             self._new_shard()
         for shard in shards[:-1] if sizes else shards:
             if shard not in sizes:
                 run(f"DROP TABLE words_{shard}")
-                run("DELETE FROM shards WHERE shard = ?", (shard,))
+                run("DELETE FROM shards WHERE shard = ?", shard)
 
     def _add_cases(self, entries: Sequence[Entry]) -> None:
         by_key = {entry.record.case_key: entry for entry in entries}
@@ -142,7 +141,7 @@ class TextIndex:
         shard = max(self._shards(), default=0) or self._new_shard()
         # An output that comes again moves to its latest record, which expires last.
         query = f"SELECT number FROM cases WHERE shard = ? AND number IN {LIST}"
-        known = {number for (number,) in database.execute(query, (shard, as_list(keys)))}
+        known = set(self.cache.column(query, shard, as_list(keys)))
         moved = [(by_key[keys[number]].offset, number) for number in known]
         database.executemany("UPDATE cases SET offset = ? WHERE number = ?", moved)
         new = {number: by_key[key] for number, key in keys.items() if number not in known}
