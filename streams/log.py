@@ -99,6 +99,10 @@ class Log(Protocol):
         entry = await first_from(self, topic, partition, offset)
         return entry.record if entry and entry.offset == offset else None
 
+    async def offset_at(self, topic: Topic, partition: int, time_ms: int) -> int:
+        """Where to start reading for what was written since then. Only Kafka can skip ahead."""
+        return 0
+
     async def append(self, topic: Topic, records: Sequence[Record], run: int | None = None) -> None:
         """Write durably. A store writes to `run`, or else to this log's run, or the latest."""
         ...
@@ -141,11 +145,12 @@ class Log(Protocol):
         return []
 
 
-async def records_of(log: Log, topic: Topic, containing: str | None = None) -> list[Any]:
+async def records_of(
+    log: Log, topic: Topic, containing: str | None = None, partitions: Collection[int] | None = None
+) -> list[Any]:
     """Every record as one list, so use it only for a small topic or a narrow filter."""
-    return [
-        entry.record async for batch in log.read(topic, containing=containing) for entry in batch
-    ]
+    reading = log.read(topic, containing=containing, partitions=partitions)
+    return [entry.record async for batch in reading for entry in batch]
 
 
 async def masking_key(log: Log) -> MaskingKey | None:
