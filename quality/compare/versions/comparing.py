@@ -6,23 +6,16 @@ from functools import cache, partial
 
 from ....analytics.deployments import differences
 from ....analytics.profiles import PENDING, Profile
+from ....policy.file import Gate
 from ....policy.precedence import is_veto
 from ....policy.rules import Rules
-from ....reporting.wording import counted
 from ....schemas.errors import UserError
 from ....schemas.records import Reason
 from ...gate.blind_spots import is_missed
+from .gaps import gaps_of
 from .pairing import Pair, PairableCase, groups_of, pairs_of, unanswered
 from .rates import ComparedTurn, PassRates, TurnGroups, has_passed, unpaired_change
-from .result import (
-    FlippedCase,
-    FlippedSide,
-    NewVeto,
-    RateChange,
-    UnequalMix,
-    VersionComparison,
-    Winner,
-)
+from .result import FlippedCase, FlippedSide, NewVeto, VersionComparison, Winner
 from .sides import CaseTexts, VersionCases, pairable_cases, texts_of
 
 # Pairing holds every case in memory, and so many decide well enough without it.
@@ -47,11 +40,18 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
     lacking = unanswered(olds, news, pairs) if pairs else []
     one_sided, version_tags = _one_sided(every)
     history = new.model.deployments.history
-    groups = groups_of(pairs, bool(history) and history[-1].file.gate.count_copies, version_tags)
-    rates = PassRates(groups.items() if pairs else every, paired=bool(pairs), polled=polled)
-
-    unseen = [one for one in _unseen(old.lost, new.lost, lacking, bool(pairs)) if one[1]]
-    overall, slices = rates.overall(unseen), rates.slices()
+    gate = history[-1].file.gate if history else Gate()
+    groups = groups_of(pairs, gate.count_copies, version_tags)
+    counts = old.counted([one for one, _ in pairs]), new.counted([one for _, one in pairs])
+    rates = PassRates(
+        groups.items() if pairs else every,
+        paired=bool(pairs),
+        polled=polled,
+        lacking=Counter((ComparedTurn(x.profile, PENDING, x.slices),) for x in lacking).items(),
+        lost=_lost(old, new, len(lacking), bool(pairs)),
+        every=every if counts[1].unpaired else (),
+    )
+    overall, slices = rates.overall(), rates.slices()
     vetoes_of = cache(partial(_vetoes, new.model.deployments.policy(new.versions[0]).rules))
     vetoes = sorted(
         _paired_vetoes(news, pairs, vetoes_of)
@@ -60,30 +60,17 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         key=lambda one: (-one.count, one.reason, one.grader or ""),
     )
     mixes = [] if pairs else list(rates.unequal_mixes())
-    is_open = overall.verdict == "undecided" and not vetoes and not unseen
     regressions, improvements = await _flips(old, new, pairs, vetoes_of)
-    counts = old.counted([one for one, _ in pairs]), new.counted([one for _, one in pairs])
-    all_cases = unpaired_change(every, has_passed, polled) if counts[1].unpaired else None
-    gaps = (
-        [*new.gaps("the log")] if old.log is new.log else [*old.gaps(old.name), *new.gaps(new.name)]
-    )
-    gaps += (
-        f"{one.name} has {counted(one.incomplete, 'case')} that a grader could not grade."
-        for one in counts
-        if one.incomplete
-    )
-    if lacking:
-        gaps.append(f"{new.name} has no answer to {counted(len(lacking), 'case')} of {old.name}.")
-    if not (old.has_rates and new.has_rates):
-        gaps.append("There are no rates: a sampling rate is 0, or too low for so few outputs.")
-    rate_verdict = _verdict(overall.verdict, mixes, all_cases)
+    gaps = list(gaps_of(old, new, len(lacking), gate.max_incomplete_rate))
+    rate_verdict = _verdict({overall.verdict, *(one.at_equal_mix.verdict for one in mixes)})
+    is_open = overall.difference.verdict == rate_verdict == "undecided" and not (vetoes or lacking)
     return VersionComparison(
         verdict="worse" if vetoes else rate_verdict,
         rate_verdict=rate_verdict,
         difference=overall.difference,
         worse_slices=[one.name for one in slices if one.verdict == "worse"],
         new_vetoes=vetoes,
-        more_cases=rates.more_cases() if is_open and rate_verdict == "undecided" else None,
+        more_cases=rates.more_cases() if is_open else None,
         old=counts[0],
         new=counts[1],
         overall=overall,
@@ -95,19 +82,17 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         independent_pairs=groups.total(),
         polled=polled,
         unequal_mixes=mixes,
-        all_cases=all_cases,
+        all_cases=overall.all_cases,
         one_sided_slices=one_sided,
         slices_not_compared=[*too_fine, *rates.small_slices()],
-        gaps=gaps,
+        gaps=[one.sentence for one in gaps if not one.is_allowed],
+        allowed_gaps=[one.sentence for one in gaps if one.is_allowed],
     )
 
 
-def _verdict(overall: Winner, mixes: Sequence[UnequalMix], all_cases: RateChange | None) -> Winner:
-    """Neither an easier mix of traffic nor the choice of pairs may make a winner or hide a loss."""
-    verdicts = {one.at_equal_mix.verdict for one in mixes}
-    if all_cases and overall != "worse" and (all_cases.estimate or 0) <= 0:
-        verdicts.add(all_cases.verdict)
-    return "worse" if "worse" in verdicts else overall if verdicts <= {overall} else "undecided"
+def _verdict(verdicts: set[Winner]) -> Winner:
+    """An easier mix of traffic may neither make a winner nor hide a loss."""
+    return "worse" if "worse" in verdicts else "better" if verdicts == {"better"} else "undecided"
 
 
 def _slice_names(*sides: VersionCases) -> tuple[set[str], list[str]]:
@@ -151,18 +136,13 @@ def _one_sided(every: TurnGroups) -> tuple[list[str], set[tuple[str, str]]]:
     return [f"{name}={value}" for name, value in sorted((was ^ now) - tags)], tags
 
 
-def _unseen(
-    old_lost: int, new_lost: int, lacking: Sequence[PairableCase], paired: bool
-) -> Iterator[tuple[list[ComparedTurn], int]]:
-    """What should have been compared, with a result that nobody knows."""
-    if not paired:
-        yield [ComparedTurn(PENDING, None, ())], old_lost
-        yield [ComparedTurn(None, PENDING, ())], new_lost
-        return
-    for profile, count in Counter(one.profile for one in lacking).items():
-        yield [ComparedTurn(profile, PENDING, ())], count
-    # A call that the new version lost is most likely one of the answers that it lacks.
-    yield [ComparedTurn(PENDING, PENDING, ())], max(old_lost, new_lost - len(lacking))
+def _lost(old: VersionCases, new: VersionCases, lacking: int, paired: bool) -> TurnGroups:
+    """The calls and outputs that should have been compared, and never became cases."""
+    was, now = (side.failed_calls + side.ungraded for side in (old, new))
+    if paired:
+        # A call that the new version lost is most likely one of the answers that it lacks.
+        return [([ComparedTurn(PENDING, PENDING, ())], max(was, now - lacking))]
+    return [([ComparedTurn(PENDING, None, ())], was), ([ComparedTurn(None, PENDING, ())], now)]
 
 
 def _vetoes(rules: Rules, profile: Profile) -> set[Reason]:

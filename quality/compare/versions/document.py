@@ -41,7 +41,7 @@ def versions_document(found: VersionComparison) -> Document:
         _flips("More cases that got worse", regressions[_OPEN_MAX:], detail=True),
         _flips(f"Cases that got better: {len(found.improvements):,}", found.improvements, True),
     ]
-    shifts = [(one.name, _shift(one.difference)) for one in every]
+    shifts = [(one.name, _shift(one)) for one in every]
     document.plots = [Plot("Change in pass rate, in points", shifts, of_shifts=True)]
     document.figures = {
         found.old.name: percent(found.overall.old_rate),
@@ -85,7 +85,7 @@ def _forecast(found: VersionComparison) -> str:
     if found.more_cases:
         more = counted(found.more_cases, "more pair" if found.pairs else "more case")
         return f" At these rates, about {more} would decide."
-    is_near = found.overall.verdict == "undecided" and not found.gaps
+    is_near = found.difference.verdict == "undecided" and not found.gaps
     return " At these rates, no likely number of cases would decide." * is_near
 
 
@@ -112,28 +112,28 @@ def _interval(difference: RateChange) -> str:
     return f"{points(difference.low)} to {points(difference.high)}"
 
 
-def _shift(difference: RateChange) -> Shift:
-    return Shift(difference.estimate, difference.low, difference.high, _TONES[difference.verdict])
+def _shift(rate: ComparedRate) -> Shift:
+    change = rate.difference
+    return Shift(change.estimate, change.low, change.high, _TONES[rate.verdict])
 
 
 def _rates(
     title: str, rates: Sequence[ComparedRate], found: VersionComparison, whole: bool = False
 ) -> TextTable:
-    rows = [
-        [
-            one.name,
-            percent(one.old_rate),
-            percent(one.new_rate),
-            points(one.difference.estimate),
-            _interval(one.difference),
-            one.verdict,
-            f"{one.new_cases:,}" if found.pairs else f"{one.old_cases:,} and {one.new_cases:,}",
-        ]
-        for one in rates
-    ]
-    cases = ">Pairs" if found.pairs else ">Cases"
-    headers = ["", ">Old", ">New", ">Points", ">Interval", "Verdict", cases]
-    return TextTable(title, headers, rows, whole=whole)
+    columns = {
+        "": [one.name for one in rates],
+        ">Old": [percent(one.old_rate) for one in rates],
+        ">New": [percent(one.new_rate) for one in rates],
+        ">Points": [points(one.difference.estimate) for one in rates],
+        ">Interval": [_interval(one.difference) for one in rates],
+        ">On all cases": [_change(one.all_cases) if one.all_cases else "" for one in rates],
+        "Verdict": [one.verdict for one in rates],
+    }
+    if found.pairs:
+        columns[">Pairs"] = [f"{one.new_cases:,}" for one in rates]
+    else:
+        columns[">Cases"] = [f"{one.old_cases:,} and {one.new_cases:,}" for one in rates]
+    return replace(filled_table(title, columns), whole=whole)
 
 
 def _flips(title: str, flips: Sequence[FlippedCase], detail: bool = False) -> TextTable:
@@ -188,6 +188,8 @@ def _design_notes(found: VersionComparison) -> Iterator[str]:
             f"The {found.pairs:,} pairs weigh as {found.independent_pairs:,}, since a conversation "
             "or a set of copies counts once."
         )
+    if found.allowed_gaps:
+        yield f"{' '.join(found.allowed_gaps)} That is allowed, and widens the intervals."
     if any(one.incomplete or one.dispositions["pending"] for one in sides):
         yield "A case with no result has not passed, and each interval allows for either result."
     widened = " Those of slices and graders are widened for their number." * bool(found.slices)

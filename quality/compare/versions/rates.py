@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from math import fsum, hypot
 from typing import Literal, NamedTuple
@@ -37,8 +37,18 @@ class ComparedTurn(NamedTuple):
 
 # Turns that are not independent of each other, and how many such groups are alike.
 TurnGroups = Iterable[tuple[Sequence[ComparedTurn], int]]
-_Key = tuple[Literal["overall", "grader", "slice"], str, str]
-_OVERALL: _Key = ("overall", "overall", "")
+
+
+class _Row(NamedTuple):
+    """One of the pass rates that are compared."""
+
+    kind: Literal["overall", "grader", "slice"]
+    name: str
+    # Of a slice.
+    value: str = ""
+
+
+_OVERALL = _Row("overall", "overall")
 
 
 class _Passes(NamedTuple):
@@ -55,6 +65,10 @@ class _Passes(NamedTuple):
         return _Passes(known, unknown, self.weight + own, self.cases + 1)
 
 
+# How many groups of turns have each result in the old version and the new.
+_Results = Counter[tuple[_Passes, _Passes]]
+
+
 @dataclass
 class _RateEvidence:
     """The evidence on one pass rate."""
@@ -62,13 +76,17 @@ class _RateEvidence:
     name: str
     paired: bool
     polled: bool
-    groups: Counter[tuple[_Passes, _Passes]] = field(default_factory=Counter)
+    seen: _Results
+    # The turns that should have been compared, and whose result nobody knows.
+    unseen: _Results = field(default_factory=Counter)
+    # All cases as two samples, where the pairs leave some new ones out.
+    every: _Results | None = None
 
     @cached_property
     def totals(self) -> list[_Passes]:
         """The old version's, and the new one's."""
         sums: list[list[float]] = [[0, 0, 0, 0], [0, 0, 0, 0]]
-        for group, count in self.groups.items():
+        for group, count in self.seen.items():
             for side, own in enumerate(group):
                 sums[side] = [total + x * count for total, x in zip(sums[side], own, strict=True)]
         return [_Passes._make(one) for one in sums]
@@ -78,34 +96,50 @@ class _RateEvidence:
         return min(total.cases for total in self.totals)
 
     def difference(self, alpha: float = _ALPHA, growth: float = 1) -> RateChange:
-        """The interval spans every way of counting the cases that have no result."""
-        old, new = self.totals
+        """The unseen widen the interval, but excuse no loss among those that were seen."""
         if not self.cases_min:
             return RateChange(None, -1, 1)
-        low, high = interval_of(self._with_unknowns_passed(0, growth), alpha, self.polled)
-        if old.unknown or new.unknown:
-            high = interval_of(self._with_unknowns_passed(1, growth), alpha, self.polled)[1]
-        estimate = new.passed / new.weight - old.passed / old.weight
-        return RateChange(estimate, min(low, estimate), max(high, estimate))
-
-    def compared(self, difference: RateChange) -> ComparedRate:
         old, new = self.totals
+        estimate = new.passed / new.weight - old.passed / old.weight
+        limits = [estimate, *self._limits(self.seen, alpha, growth)]
+        if self.unseen and max(limits) >= 0:
+            limits += self._limits(self.seen + self.unseen, alpha, growth)
+        return RateChange(estimate, min(limits), max(limits))
+
+    def compared(self, difference: RateChange, tests: int = 1) -> ComparedRate:
+        """The choice of pairs may neither make a winner nor hide a loss among all cases."""
+        old, new = self.totals
+        verdict, all_cases = difference.verdict, None
+        if self.every:
+            all_cases = _second_test(self.every, self.polled, tests)
+            if verdict != "worse" and (all_cases.estimate or 0) <= 0:
+                verdict = all_cases.verdict
         has_rates = difference.estimate is not None
         return ComparedRate(
             name=self.name,
-            verdict=difference.verdict,
+            verdict=verdict,
             difference=difference,
+            all_cases=all_cases,
             old_rate=old.passed / old.weight if has_rates else None,
             new_rate=new.passed / new.weight if has_rates else None,
             old_cases=old.cases,
             new_cases=new.cases,
         )
 
+    def _limits(self, results: _Results, alpha: float, growth: float) -> tuple[float, float]:
+        """The interval spans every way of counting the cases that have no result."""
+        low, high = interval_of(self._with_unknowns_passed(results, 0, growth), alpha, self.polled)
+        if any(old.unknown or new.unknown for old, new in results):
+            _, high = interval_of(
+                self._with_unknowns_passed(results, 1, growth), alpha, self.polled
+            )
+        return low, high
+
     def _with_unknowns_passed(
-        self, side: int, growth: float
+        self, results: _Results, side: int, growth: float
     ) -> PairedDifference | UnpairedDifference:
         olds, news, pairs = (defaultdict[CaseCluster, float](float) for _ in range(3))
-        for (old, new), count in self.groups.items():
+        for (old, new), count in results.items():
             was, now = old.passed + old.unknown * (1 - side), new.passed + new.unknown * side
             for clusters, score, own in (
                 [(pairs, now - was, new)] if self.paired else [(olds, was, old), (news, now, new)]
@@ -118,31 +152,37 @@ class _RateEvidence:
 
 
 class PassRates:
-    def __init__(self, groups: TurnGroups, *, paired: bool, polled: bool) -> None:
-        self._polled = polled
-        self._overall = _RateEvidence("overall", paired, polled)
-        self._measures = {_OVERALL: self._overall}
-        for turns, count in groups:
-            for key, sides in _passes_in(turns).items():
-                if key not in self._measures:
-                    name = f"{key[1]}={key[2]}" if key[0] == "slice" else key[1]
-                    self._measures[key] = _RateEvidence(name, paired, polled)
-                self._measures[key].groups[sides[0], sides[1]] += count
+    """`lacking` are old cases with no new answer, `lost` are calls and outputs that never became
+    cases, and `every` is all cases, if the pairs in `groups` leave some new ones out."""
 
-    def overall(self, unseen: TurnGroups = ()) -> ComparedRate:
-        """The `unseen` widen the interval, but excuse no loss among those that were seen."""
-        found = self._overall.difference()
-        if (more := _counted(unseen, has_passed)) and found.verdict != "worse":
-            wide = replace(self._overall, groups=self._overall.groups + more).difference()
-            found = RateChange(found.estimate, min(found.low, wide.low), max(found.high, wide.high))
-        return self._overall.compared(found)
+    def __init__(
+        self,
+        groups: TurnGroups,
+        *,
+        paired: bool,
+        polled: bool,
+        lacking: TurnGroups = (),
+        lost: TurnGroups = (),
+        every: TurnGroups = (),
+    ) -> None:
+        seen, unseen, whole = _by_row(groups), _by_row(lacking), _by_row(every)
+        all_cases, unsliced = _cases_in(seen[_OVERALL]), _by_row(lost)[_OVERALL]
+        self._rows: dict[_Row, _RateEvidence] = {}
+        for row, results in sorted(seen.items()):
+            name = f"{row.name}={row.value}" if row.kind == "slice" else row.name
+            # What was lost has no slices, but belongs to any row that has every case.
+            own = unseen[row] + unsliced if _cases_in(results) == all_cases else unseen[row]
+            self._rows[row] = _RateEvidence(name, paired, polled, results, own, whole[row])
+        self._overall = self._rows[_OVERALL]
+
+    def overall(self) -> ComparedRate:
+        return self._overall.compared(self._overall.difference())
 
     def graders(self) -> list[ComparedRate]:
-        return _with_holm([one for one in self._of_kind("grader") if one.cases_min])
+        return self._with_holm("grader", 1)
 
     def slices(self) -> list[ComparedRate]:
-        large = (one for one in self._of_kind("slice") if one.cases_min >= _SLICE_CASES_MIN)
-        return _with_holm(list(large))
+        return self._with_holm("slice", _SLICE_CASES_MIN)
 
     def small_slices(self) -> list[str]:
         """Less those, such as a prompt's name, of which no value is on both sides."""
@@ -164,7 +204,7 @@ class PassRates:
         return None
 
     def unequal_mixes(self) -> Iterator[UnequalMix]:
-        old, new = self._overall.totals
+        (old, new), polled = self._overall.totals, self._overall.polled
         for values in self._by_slice_name().values():
             if not (shared := [one for one in values if one.cases_min]):
                 continue
@@ -174,19 +214,28 @@ class PassRates:
             }
             name, (was, now) = max(shares.items(), key=lambda one: abs(one[1][1] - one[1][0]))
             sides = EffectiveRate(min(was, 1), old.cases), EffectiveRate(min(now, 1), new.cases)
-            low, high = interval_of(UnpairedDifference(*sides), _ALPHA / len(values), self._polled)
+            low, high = interval_of(UnpairedDifference(*sides), _ALPHA / len(values), polled)
             if abs(now - was) >= _MIX_DIFFERENCE_MIN and (low > 0 or high < 0):
                 pooled = _pooled(shared)
                 yield UnequalMix(slice=name, old_share=was, new_share=now, at_equal_mix=pooled)
 
-    def _of_kind(self, kind: str) -> list[_RateEvidence]:
-        return [self._measures[key] for key in sorted(self._measures) if key[0] == kind]
+    def _with_holm(self, kind: str, cases_min: int) -> list[ComparedRate]:
+        """The worst first. Holm's (1979) steps keep the chance of any wrong verdict at alpha."""
+        left = [x for row, x in self._rows.items() if row.kind == kind and x.cases_min >= cases_min]
+        found, tests = {}, len(left)
+        while left:
+            found |= {
+                one.name: one.compared(one.difference(_ALPHA / len(left)), tests) for one in left
+            }
+            undecided = [one for one in left if found[one.name].difference.verdict == "undecided"]
+            left = undecided if len(undecided) < len(left) else []
+        return sorted(found.values(), key=lambda x: (x.verdict != "worse", x.difference.estimate))
 
     def _by_slice_name(self) -> dict[str, list[_RateEvidence]]:
         found = defaultdict(list)
-        for key in sorted(self._measures):
-            if key[0] == "slice":
-                found[key[1]].append(self._measures[key])
+        for row, evidence in self._rows.items():
+            if row.kind == "slice":
+                found[row.name].append(evidence)
         return found
 
 
@@ -198,53 +247,46 @@ def has_passed(profile: Profile) -> bool | None:
 
 
 def unpaired_change(
-    groups: TurnGroups, holds: Callable[[Profile], bool | None], polled: bool, tests: int = 1
+    groups: TurnGroups, holds: Callable[[Profile], bool], polled: bool, tests: int
 ) -> RateChange:
     """In the share of cases of which something `holds`, as one of so many further `tests`."""
-    evidence = _RateEvidence("", False, polled, _counted(groups, holds))
-    return evidence.difference(_SECOND_ALPHA / tests)
+    return _second_test(_by_row(groups, holds)[_OVERALL], polled, tests)
 
 
-def _counted(
-    groups: TurnGroups, holds: Callable[[Profile], bool | None]
-) -> Counter[tuple[_Passes, _Passes]]:
-    found = Counter[tuple[_Passes, _Passes]]()
+def _second_test(results: _Results, polled: bool, tests: int) -> RateChange:
+    return _RateEvidence("", False, polled, results).difference(_SECOND_ALPHA / tests)
+
+
+def _by_row(
+    groups: TurnGroups, holds: Callable[[Profile], bool | None] = has_passed
+) -> defaultdict[_Row, _Results]:
+    found: defaultdict[_Row, _Results] = defaultdict(Counter)
     for turns, count in groups:
-        was = now = _Passes()
-        for old, new, _ in turns:
-            was = was.plus(holds(old), old.probability) if old else was
-            now = now.plus(holds(new), new.probability) if new else now
-        found[was, now] += count
-    return +found
-
-
-def _passes_in(turns: Sequence[ComparedTurn]) -> Mapping[_Key, list[_Passes]]:
-    found: defaultdict[_Key, list[_Passes]] = defaultdict(lambda: [_Passes(), _Passes()])
-    for turn in turns:
-        sides = [(side, one) for side, one in enumerate((turn.old, turn.new)) if one]
-        skipped = {g.grader for _, one in sides for g in one.grades if g.status == "skipped"}
-        for side, profile in sides:
-            keys: list[_Key] = [_OVERALL, *(("slice", *pair) for pair in turn.slices)]
-            results = dict.fromkeys(keys, has_passed(profile))
-            for name, status, _ in profile.grades:
-                if name not in skipped:
-                    results["grader", name, ""] = None if status == "error" else status == "pass"
-            for key, passed in results.items():
-                found[key][side] = found[key][side].plus(passed, profile.probability)
+        for row, (old, new) in _passes_in(turns, holds).items() if count else ():
+            found[row][old, new] += count
     return found
 
 
-def _with_holm(measures: Sequence[_RateEvidence]) -> list[ComparedRate]:
-    """The worst first. Holm's (1979) steps keep the chance of any wrong verdict at alpha."""
-    found, left = [], list(measures)
-    while left:
-        rates = [one.compared(one.difference(_ALPHA / len(left))) for one in left]
-        if not (decided := [one for one in rates if one.verdict != "undecided"]):
-            found += rates
-            break
-        found += decided
-        left = [one for one, rate in zip(left, rates, strict=True) if rate.verdict == "undecided"]
-    return sorted(found, key=lambda one: (one.verdict != "worse", one.difference.estimate))
+def _passes_in(
+    turns: Sequence[ComparedTurn], holds: Callable[[Profile], bool | None]
+) -> Mapping[_Row, list[_Passes]]:
+    found: defaultdict[_Row, list[_Passes]] = defaultdict(lambda: [_Passes(), _Passes()])
+    for turn in turns:
+        sides = [(side, one) for side, one in enumerate((turn.old, turn.new)) if one]
+        grades = [grade for _, one in sides for grade in one.grades]
+        graders = {g.grader for g in grades} - {g.grader for g in grades if g.status == "skipped"}
+        rows = [_OVERALL, *(_Row("slice", *pair) for pair in turn.slices)]
+        for side, profile in sides:
+            graded = {g.grader: g.status == "pass" for g in profile.grades if g.status != "error"}
+            results = dict.fromkeys(rows, holds(profile))
+            results |= {_Row("grader", name): graded.get(name) for name in graders}
+            for row, passed in results.items():
+                found[row][side] = found[row][side].plus(passed, profile.probability)
+    return found
+
+
+def _cases_in(results: _Results) -> int:
+    return sum((old.cases + new.cases) * count for (old, new), count in results.items())
 
 
 def _pooled(parts: Sequence[_RateEvidence]) -> RateChange:

@@ -24,6 +24,8 @@ class ComparedRate(Struct, frozen=True, kw_only=True):
     name: str
     verdict: Winner
     difference: RateChange
+    # The change over all cases, where some new ones have no partner. The verdict allows for it.
+    all_cases: RateChange | None
     # Weighted. A case with no result has not passed.
     old_rate: float | None
     new_rate: float | None
@@ -111,7 +113,7 @@ class VersionComparison(Struct, frozen=True, kw_only=True):
     # The log is live, so the intervals hold however often one looks.
     polled: bool
     unequal_mixes: list[UnequalMix]
-    # The change over all cases, where some new ones have no partner and others have.
+    # As in `overall`.
     all_cases: RateChange | None
     # Slices that only one version has, less those that all its cases have.
     one_sided_slices: list[str]
@@ -119,6 +121,8 @@ class VersionComparison(Struct, frozen=True, kw_only=True):
     slices_not_compared: list[str]
     # Why the measurement is incomplete. Each is a sentence.
     gaps: list[str]
+    # The gaps that the gate would allow too. They only widen the intervals.
+    allowed_gaps: list[str]
     # Cases under another policy or grader version, and those that lack the slice of `--by`.
     under_other_versions: int = 0
     in_neither: int = 0

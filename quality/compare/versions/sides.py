@@ -1,7 +1,7 @@
 """One version's cases in a read model, and what a comparison needs to know of them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -13,7 +13,6 @@ from ....analytics.model import ReadModel
 from ....analytics.periods import periods_of
 from ....analytics.summary import total_of
 from ....graders.masking import Masker
-from ....reporting.wording import counted
 from ....schemas.errors import UserError
 from ....schemas.jsontext import Json, as_text
 from ....schemas.records import DISPOSITIONS, Case
@@ -66,11 +65,18 @@ class VersionCases:
         return not self.has_rates or any(one.probability < 1 for one in self.cases.counts)
 
     @property
-    def lost(self) -> int:
-        """The calls and outputs that never became cases. Having no slices, they may be its own."""
-        model, own = self.model, self.candidate
-        skipped = sum(model.skipped_outputs(own).values())
-        return model.failed_calls(own) + model.unreadable_outputs(own) + skipped
+    def ungraded(self) -> int:
+        """The outputs that never became cases. Having no slices, they may be its own."""
+        skipped = sum(self.model.skipped_outputs(self.candidate).values())
+        return self.model.unreadable_outputs(self.candidate) + skipped
+
+    @property
+    def failed_calls(self) -> int:
+        return self.model.failed_calls(self.candidate)
+
+    @property
+    def incomplete(self) -> CaseSet:
+        return self.cases.decided().having(lambda one: has_passed(one) is None)
 
     def counted(self, paired: Sequence[PairableCase]) -> ComparedVersion:
         counts, dispositions = self.cases.counts, Counter[str]()
@@ -82,24 +88,11 @@ class VersionCases:
             cases=self.cases.size(),
             dispositions={name: dispositions[name] for name in (*DISPOSITIONS, "pending")},
             vetoed=sum(n for one, n in counts.items() if one.vetoed),
-            incomplete=self.cases.decided().having(lambda one: has_passed(one) is None).size(),
+            incomplete=self.incomplete.size(),
             outputs=total_of(counts).weight,
             unpaired=unpaired.total(),
             unpaired_not_passed=sum(n for one, n in unpaired.items() if not has_passed(one)),
         )
-
-    def gaps(self, name: str) -> Iterator[str]:
-        """The outputs of this log that never became cases. They have no slices."""
-        if self.log.host == "store" and not self.log.is_finished():
-            yield f"The run of {name} has not read all its input."
-        if count := self.model.unreadable_outputs(self.candidate):
-            (last,) = self.model.latest_letters(None, 1)
-            example = f"{last.position}: {last.message}"
-            yield f"{counted(count, 'record')} of {name} could not be read, such as {example}."
-        for reason, count in self.model.skipped_outputs(self.candidate).items():
-            yield f"{counted(count, 'output')} of {name} could not be graded ({reason})."
-        if count := self.model.failed_calls(self.candidate):
-            yield f"{counted(count, 'model call')} of {name} failed."
 
 
 async def pairable_cases(

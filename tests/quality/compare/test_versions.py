@@ -11,6 +11,7 @@ from vetoline import api
 from vetoline.schemas.errors import UserError
 
 BY = ("--by", "prompt", "--baseline", "v1")
+FAILED_CALL = {"call_type": "completion", "status": "failure", "error_str": "Too long."}
 
 
 def rows(prompt, count, failing=(), *, apart=False, language=lambda n: "en", texts=None, **fields):
@@ -124,8 +125,21 @@ def test_a_file_that_is_cut_off_wins_nothing_and_hides_no_loss(versions):
 def test_a_gain_on_the_pairs_must_hold_for_all_cases(versions, failing, verdict, exits):
     new = rows("v2", 200, range(200 - failing, 200))
     found = versions.files(rows("v1", 100, range(20)), new, exits=exits)
-    assert (found["overall"]["verdict"], found["verdict"]) == ("better", verdict)
+    assert found["difference"]["low"] > 0 and found["verdict"] == verdict
+    # Each of these rows has the very numbers of the headline.
+    [brevity] = [one for one in found["graders"] if one["name"] == "brevity"]
+    assert {one["verdict"] for one in (found["overall"], brevity, *found["slices"])} == {verdict}
     assert found["all_cases"]["estimate"] == pytest.approx(0.2 - failing / 200)
+
+
+def test_a_gain_on_a_slices_pairs_hides_no_loss_on_its_other_cases(versions):
+    def language(n):
+        return "en" if 40 <= n < 240 else "fi"
+
+    old = rows("v1", 240, [*range(8), *range(40, 140)], language=language)
+    found = versions.files(old, rows("v2", 300, range(240, 300), language=language), exits=1)
+    assert (found["verdict"], found["worse_slices"]) == ("better", ["language=fi"])
+    assert found["slices"][0]["difference"]["low"] > 0 > found["slices"][0]["all_cases"]["high"]
 
 
 def test_one_old_veto_does_not_excuse_others(versions):
@@ -153,13 +167,13 @@ def test_a_confirmed_miss_of_a_grader_that_can_veto_is_a_new_veto(versions):
 
 @pytest.mark.parametrize("apart", [False, True])
 def test_failed_calls_are_shown_and_make_no_winner(versions, apart):
-    failed = {"call_type": "completion", "status": "failure", "error_str": "Too long."}
-    old, new = rows("v1", 100, range(40)), [*rows("v2", 30, apart=apart), *[failed] * 70]
+    old, new = rows("v1", 100, range(40)), [*rows("v2", 30, apart=apart), *[FAILED_CALL] * 70]
     found = versions.files(old, new, exits=3)
     assert (found["verdict"], found["gaps"][0]) == (
         "undecided",
         "70 model calls of new.jsonl failed.",
     )
+    assert {one["verdict"] for one in (*found["graders"], *found["slices"])} == {"undecided"}
     for graded in (old, new):
         versions.grade(graded)
     assert versions.compare("--runs", 1, 2, exits=3)["difference"] == found["difference"]
@@ -167,6 +181,21 @@ def test_failed_calls_are_shown_and_make_no_winner(versions, apart):
         api.compare(old, versions.project.folder / "new.jsonl", CHECKS).gaps[0]
         == "70 model calls of new failed."
     )
+
+
+def test_it_allows_the_failed_calls_and_missing_outputs_that_the_gate_allows(versions):
+    old, new = rows("v1", 50, range(20)), rows("v2", 50)
+    whole, retried = versions.files(old, new), versions.files(old, [FAILED_CALL, *new])
+    assert retried["verdict"] == "better"
+    assert retried["allowed_gaps"] == ["1 model call of new.jsonl failed."]
+    assert retried["difference"]["low"] < whole["difference"]["low"]
+
+    # The answer that is missing may be the one that would have been vetoed.
+    found = versions.files(old, [FAILED_CALL, *new[1:]], exits=3)
+    assert "no answer to 1 case" in found["gaps"][0] and "maxIncompleteRate" in found["gaps"][1]
+    write_contract(versions.project, CHECKS, gate={"maxIncompleteRate": 0.02})
+    assert len(versions.files(old, [FAILED_CALL, *new[1:]])["allowed_gaps"]) == 2
+    versions.files(old, new[2:], exits=3)
 
 
 def test_a_slice_that_is_respelt_or_dropped_hides_no_loss(versions):
