@@ -1,6 +1,7 @@
 """Puts statistics into words, for the documents of this folder."""
 
 from collections.abc import Mapping
+from math import floor
 
 from ..analytics.summary import Spending
 from ..reporting.wording import counted, dollars, percent
@@ -24,6 +25,15 @@ def explained_rate(rate: Rate | None) -> str:
 
 def shown_figure(figure: Figure) -> str:
     return f"undefined: {figure.why}" if figure.value is None else f"{figure.value:.3f}"
+
+
+def shown_limit(share: float | None) -> str:
+    return f"{100 * (share or 0):g}%"
+
+
+def shown_bound(share: float | None) -> str:
+    """Rounding a lower bound up could show it clearing a target that it misses."""
+    return "undefined" if share is None else f"{floor(share * 10_000) / 100:.2f}%"
 
 
 def shown_p(p: float) -> str:

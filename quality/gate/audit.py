@@ -8,6 +8,7 @@ from math import fsum
 from typing import Literal, NamedTuple, get_args
 
 from ...analytics.profiles import Profile
+from ...policy.contract import ContractSpec
 from ...policy.precedence import is_veto
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import Flaw
@@ -25,6 +26,12 @@ class Counting(NamedTuple):
 
     checks: Collection[str]
     judges: Collection[str]
+
+    @classmethod
+    def of(cls, contract: ContractSpec) -> "Counting":
+        required = contract.policy.rules.required
+        specs = [one for one in contract.specs if one.severity != "info" or one.name in required]
+        return cls([x.name for x in specs if not x.is_judge], [x.name for x in specs if x.is_judge])
 
 
 def is_up_to_people(case: Profile, checks: Collection[str]) -> bool:

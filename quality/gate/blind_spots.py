@@ -1,124 +1,145 @@
 """Finds what a candidate's counts do not show. Each of these shuts the gate."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator
 
 from ...analytics.case_set import CaseSet
+from ...analytics.deployments import differences, versions_for
 from ...analytics.profiles import Profile
-from ...policy.contract import ContractSpec
 from ...policy.precedence import is_veto
 from ...policy.rules import Rules
 from ...policy.sampling import lowest_rate
-from ...reporting.document import listed
 from ...reporting.wording import counted
 from ...schemas.labels import DISPOSITION
-from .findings import GateEvidence
+from ...streams.contract_files import origin_of
+from ..wording import shown_limit
+from .findings import GateEvidence, GateFinding
+from .selection import GateCases
 
-BlindSpotCode = Literal[
-    "never_applied", "only_info", "confirmed_miss", "sampled_veto", "unsliced_veto", "failed_calls"
-]
-_EXAMPLES_MAX = 10
+_EVERY_GRADER = "every grader"
 _CURE_FOR_A_MISS = "Mend the output, correct the label, or override the case to pass."
 
 
-class BlindSpot(NamedTuple):
-    code: BlindSpotCode
-    grader: str
-    # Whole sentences, with the cure.
-    message: str
+def blind_spots(cases: GateCases, evidence: GateEvidence, run: int | None) -> Iterator[GateFinding]:
+    if changed := _changed(cases):
+        message = (
+            f"Not graded as these files now say: {', '.join(changed)}. Grade or deploy "
+            "again, or give the --graders, --policy and --judge that were used."
+        )
+        yield GateFinding("policy_changed", message)
+    if cases.asked.wants_latest and (at := cases.model.last_attempt):
+        message = (
+            f'The "vetoline grade" of {at} has made no run, so this one is from before it. '
+            f"Grade again, or name this one with --run {run}."
+        )
+        yield GateFinding("failed_grade", message)
+    # Graders that did not grade these cases are reported as changed.
+    if not changed:
+        yield from _never_applied(cases)
+    yield from _only_info(cases.contract.policy.rules)
+    yield from _confirmed_misses(cases)
+    yield from _sampled_vetoes(cases, evidence)
+    yield from _unsliced_vetoes(cases)
+    yield from _mostly_failed(cases, evidence)
 
 
-def never_applied(rules: Rules, decided: Sequence[Profile]) -> Iterator[BlindSpot]:
-    """`decided` is all the traffic, since a grader need not apply within one slice or hour."""
+def unapplied(rules: Rules, cases: CaseSet) -> list[str]:
+    """The required graders that applied to none of these cases."""
+    decided = cases.decided().profiles()
     applied = {one.grader for case in decided for one in case.grades if one.status != "skipped"}
-    for name in rules.required:
-        if decided and name not in applied:
-            message = (
-                f'{name} is required, but applied to no case. Mend its "applies", or add outputs '
-                "that reach it."
-            )
-            yield BlindSpot("never_applied", name, message)
-
-
-def only_info(rules: Rules) -> Iterator[BlindSpot]:
-    has_clause = rules.vetoes or rules.review_rules or (rules.aggregate and rules.aggregate.table)
-    if not has_clause and set(rules.severities.values()) <= {"info"}:
-        message = "Every grader is info, so no case could fail. Give one a higher severity."
-        yield BlindSpot("only_info", "every grader", message)
-
-
-def confirmed_misses(rules: Rules, cases: CaseSet) -> Iterator[BlindSpot]:
-    for name in rules.vetoing():
-        missed = cases.having(lambda case, name=name: is_missed(case, name))
-        if count := missed.size():
-            message = (
-                f"People found that {name}, which can veto, missed {counted(count, 'case')}: "
-                f"{_ids(missed)}. {_CURE_FOR_A_MISS}"
-            )
-            yield BlindSpot("confirmed_miss", name, message)
-
-
-def missed_failures(contract: ContractSpec, cases: CaseSet) -> Iterator[BlindSpot]:
-    """With no `minPassRate` no case may fail, so neither may one that a person found bad."""
-    if contract.file.gate.min_pass_rate is not None:
-        return
-    passes = cases.having(lambda case: case.disposition == "pass" and not case.before_override)
-    missed = passes.having(lambda case: (DISPOSITION, "confirmed_miss") in case.marks)
-    if count := missed.size():
-        message = (
-            f"People found {counted(count, 'case')} wrongly passed: {_ids(missed)}. "
-            f"{_CURE_FOR_A_MISS}"
-        )
-        yield BlindSpot("confirmed_miss", "every grader", message)
-
-
-def unsliced_vetoes(slices: Mapping[str, Sequence[str]], cases: CaseSet) -> Iterator[BlindSpot]:
-    """A case that lacks a slice may be the candidate's, sent with a tag missing or misspelt."""
-    if not slices:
-        return
-    vetoed = cases.having(lambda case: case.vetoed).undetermined_by(slices)
-    if count := vetoed.size():
-        message = (
-            f"{counted(count, 'vetoed case')} with no {' or '.join(slices)} slice may be the "
-            f"candidate's: {_ids(vetoed)}. Give each its slice, override it to pass, or leave "
-            "older cases out with --since."
-        )
-        yield BlindSpot("unsliced_veto", "every grader", message)
-
-
-def sampled_vetoes(contract: ContractSpec, evidence: GateEvidence) -> Iterator[BlindSpot]:
-    """The checks that can veto screen every output, but a judge sees only the sample."""
-    rate = min((lowest_rate(one, evidence.slices) for one in evidence.samplings), default=1)
-    if rate == 1 or contract.file.gate.max_veto_rate is not None:
-        return
-    for spec in contract.specs:
-        if spec.is_judge and spec.name in contract.policy.rules.vetoing():
-            message = (
-                f"{spec.name} can veto, but sampling shows it as little as {100 * rate:g}% of the "
-                "outputs. Grade them all, or set gate.maxVetoRate."
-            )
-            yield BlindSpot("sampled_veto", spec.name, message)
-
-
-def mostly_failed(failed_calls: int, answered: int) -> Iterator[BlindSpot]:
-    """A failed call has no output to be bad. But a minority of answers cannot speak for all."""
-    if failed_calls > answered:
-        message = (
-            f"{counted(failed_calls, 'model call')} failed and only {answered:,} answered, so the "
-            "cases do not stand for the traffic. Mend the cause, and grade again."
-        )
-        yield BlindSpot("failed_calls", "every grader", message)
-
-
-def example_ids(cases: CaseSet) -> list[str]:
-    return [case.decision.case_id for case in cases.first(_EXAMPLES_MAX)]
-
-
-def _ids(cases: CaseSet) -> str:
-    return listed(example_ids(cases))
+    return [name for name in rules.required if decided and name not in applied]
 
 
 def is_missed(case: Profile, grader: str) -> bool:
     is_excused = case.before_override and case.disposition == "pass"
     is_caught = any(is_veto(reason) and reason.grader == grader for reason in case.reasons)
     return grader in case.failed_by_people and not is_caught and not is_excused
+
+
+def _changed(cases: GateCases) -> list[str]:
+    """What differs between the contract asked about and the one that graded last."""
+    deployments, file, asked = cases.model.deployments, cases.contract.file, cases.asked
+    changed = differences(cases.versions, versions_for(cases.contract))
+    if changed or not deployments.history:
+        return changed
+    # The gate's limits are in no digest, so another policy's could stand in for the right ones.
+    logged = [one.body for one in deployments.definitions if one.kind == "policy"]
+    deployed, origin = deployments.history[-1].file, logged[-1].get("origin")
+    is_stray = asked.found_policy and asked.policy and origin not in (None, origin_of(asked.policy))
+    is_another = deployed.policy_id != file.policy_id or (is_stray and deployed.gate != file.gate)
+    return ["the policy"] if is_another else []
+
+
+def _never_applied(cases: GateCases) -> Iterator[GateFinding]:
+    """Over all the traffic, since a grader need not apply within one slice or hour."""
+    traffic = cases.model.cases().having(lambda case: case.versions == cases.versions)
+    for name in unapplied(cases.contract.policy.rules, traffic):
+        message = (
+            f'{name} is required, but applied to no case. Mend its "applies", or add outputs '
+            "that reach it."
+        )
+        yield GateFinding("never_applied", message, name)
+
+
+def _only_info(rules: Rules) -> Iterator[GateFinding]:
+    has_clause = rules.vetoes or rules.review_rules or (rules.aggregate and rules.aggregate.table)
+    if not has_clause and set(rules.severities.values()) <= {"info"}:
+        message = "Every grader is info, so no case could fail. Give one a higher severity."
+        yield GateFinding("only_info", message, _EVERY_GRADER)
+
+
+def _confirmed_misses(cases: GateCases) -> Iterator[GateFinding]:
+    for name in cases.contract.policy.rules.vetoing():
+        missed = cases.live.having(lambda case, name=name: is_missed(case, name))
+        if count := missed.size():
+            message = (
+                f"People found that {name}, which can veto, missed {counted(count, 'case')}"
+                f"{cases.examples(missed)}. {_CURE_FOR_A_MISS}"
+            )
+            yield GateFinding("confirmed_miss", message, name)
+    # With no `minPassRate` no case may fail, so neither may one that a person found bad.
+    passes = cases.current.having(lambda x: x.disposition == "pass" and not x.before_override)
+    missed = passes.having(lambda case: (DISPOSITION, "confirmed_miss") in case.marks)
+    if cases.contract.file.gate.min_pass_rate is None and (count := missed.size()):
+        message = (
+            f"People found {counted(count, 'case')} wrongly passed{cases.examples(missed)}. "
+            f"{_CURE_FOR_A_MISS}"
+        )
+        yield GateFinding("confirmed_miss", message, _EVERY_GRADER)
+
+
+def _sampled_vetoes(cases: GateCases, evidence: GateEvidence) -> Iterator[GateFinding]:
+    """The checks that can veto screen every output, but a judge sees only the sample."""
+    rate = min((lowest_rate(one, evidence.slices) for one in evidence.samplings), default=1)
+    if rate == 1 or cases.contract.file.gate.max_veto_rate is not None:
+        return
+    for spec in cases.contract.specs:
+        if spec.is_judge and spec.name in cases.contract.policy.rules.vetoing():
+            message = (
+                f"{spec.name} can veto, but sampling shows it as little as {shown_limit(rate)} of "
+                "the outputs. Grade them all, or set gate.maxVetoRate."
+            )
+            yield GateFinding("sampled_veto", message, spec.name)
+
+
+def _unsliced_vetoes(cases: GateCases) -> Iterator[GateFinding]:
+    """A case that lacks a slice may be the candidate's, sent with a tag missing or misspelt."""
+    slices = cases.asked.candidate.slices
+    vetoed = cases.live_in_any_slice.having(lambda case: case.vetoed).undetermined_by(slices)
+    if slices and (count := vetoed.size()):
+        message = (
+            f"{counted(count, 'vetoed case')} with no {' or '.join(slices)} slice may be the "
+            f"candidate's{cases.examples(vetoed)}. Give each its slice, override it to pass, or "
+            "leave older cases out with --since."
+        )
+        yield GateFinding("unsliced_veto", message, _EVERY_GRADER)
+
+
+def _mostly_failed(cases: GateCases, evidence: GateEvidence) -> Iterator[GateFinding]:
+    """A failed call has no output to be bad. But a minority of answers cannot speak for all."""
+    failed = cases.model.failed_calls(cases.asked.candidate)
+    if failed and failed > (answered := cases.live_in_any_slice.size() + evidence.screened):
+        message = (
+            f"{counted(failed, 'model call')} failed and only {answered:,} answered, so the "
+            "cases do not stand for the traffic. Mend the cause, and grade again."
+        )
+        yield GateFinding("failed_calls", message, _EVERY_GRADER)

@@ -6,32 +6,56 @@ itself, which needs no correction for their number.
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from math import inf
+from itertools import accumulate
+from math import ceil, inf
 from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from ...analytics.profiles import State
 from ...analytics.summary import Count
+from ...graders.masking import Masker
 from ...policy.file import Gate, Sampling
+from ...readers import SKIP_REASONS
+from ...reporting.wording import counted, percent
+from ..wording import shown_bound, shown_limit
 from .pass_bound import Bound, Correction, Stratum, bound_of, hidden_by_sampling, veto_rate_upper
 
 STATES: tuple[State, ...] = ("pass", "fail", "review", "incomplete", "pending")
 Code = Literal[
-    "no_data",
     "vetoes",
     "veto_rate",
     "failures",
+    "review_rate",
+    "pass_rate",
     "incomplete_rate",
     "unreadable",
     "pending",
-    "review_rate",
-    "pass_rate",
+    "no_data",
     "needs_labels",
+    # These shut the gate whatever its limits.
+    "frozen",
+    "lost",
+    "monitor_silent",
+    "unfinished_run",
+    "failed_grade",
+    "policy_changed",
+    "never_applied",
+    "only_info",
+    "confirmed_miss",
+    "failed_calls",
+    "sampled_veto",
+    "unsliced_veto",
 ]
 # A name and a value.
 Slice = tuple[str, str]
 
 # Sums of weights are not exact, and a rate that equals its limit is within it.
 _ROUNDING = 1e-12
+_CURES = {
+    "incomplete_rate": ' Mend the cause, and run "vetoline retry".',
+    "pending": " Wait, or on live traffic leave the last minutes out with --until 5m.",
+}
 
 
 @dataclass
@@ -42,6 +66,10 @@ class GatePart:
     counts: dict[State, Count] = field(default_factory=lambda: {s: Count() for s in STATES})
     # By sampling rate.
     strata: dict[float, Stratum] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str | None:
+        return self.slice and Masker().text("=".join(self.slice))
 
     @property
     def cases(self) -> int:
@@ -59,19 +87,19 @@ class GatePart:
 class GateEvidence:
     # The whole comes first.
     parts: list[GatePart]
-    slices: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    slices: Mapping[str, Sequence[str]]
     # Each that was in force at some time.
-    samplings: Sequence[Sampling] = ()
-    vetoes: int = 0
+    samplings: Sequence[Sampling]
+    vetoes: int
+    veto_examples: str
     # The failing cases that are not vetoed.
-    failures: int = 0
-    # Whether a case that the audit drew has a blind label, or a confirmed miss.
-    has_labels: bool = False
+    failures: int
+    failure_examples: str
     # Outputs whose slices nobody knows, so that they count against every part.
-    unreadable: int = 0
-    skipped: Mapping[str, int] = field(default_factory=dict)
-    not_taken_in: int = 0
-    screened: int = 0
+    unreadable: int
+    skipped: Mapping[str, int]
+    not_taken_in: int
+    screened: int
 
     @property
     def lost(self) -> int:
@@ -79,49 +107,71 @@ class GateEvidence:
         return self.unreadable + sum(self.skipped.values())
 
 
+class Corrected(NamedTuple):
+    """How the bound allows for the judges' errors."""
+
+    by: Correction
+    # For a calibration, by each part's slice.
+    odds_missed: Mapping[Slice | None, float] = {}
+    why_no_calibration: str = ""
+
+
 class GateFinding(NamedTuple):
     # The reason that it gives if it does not hold.
     code: Code
-    holds: bool
-    part: GatePart
-    value: float | None = None
+    # Whole sentences, with the cure if it does not hold.
+    message: str
+    # The grader or the sampling rate that it is about.
+    about: str = ""
+    holds: bool = False
+    slice: str | None = None
     bound: Bound | None = None
-    # The outputs that the strata do not stand for.
-    unseen: float = 0
+
+    @property
+    def where(self) -> str:
+        return ", ".join(filter(None, [self.slice, self.about]))
 
 
-def findings_of(
-    gate: Gate,
-    evidence: GateEvidence,
-    correction: Correction = "none",
-    odds_missed: Mapping[Slice | None, float] | None = None,
-) -> Iterator[GateFinding]:
-    """`odds_missed` is for a calibration that stands in, by each part's slice."""
+def findings_of(gate: Gate, evidence: GateEvidence, corrected: Corrected) -> Iterator[GateFinding]:
     for part in evidence.parts:
-        has_data = part.cases > part.counts["pending"].cases
-        if not has_data:
-            yield GateFinding("no_data", False, part)
-        if not part.slice and has_data:
-            yield GateFinding("vetoes", evidence.vetoes <= gate.max_vetoes, part, evidence.vetoes)
         incomplete = _incomplete(gate, evidence, part)
-        if has_data or not incomplete.holds:
-            yield incomplete
-        if has_data:
-            yield from _rates(gate, evidence, part)
-            yield from _bounds(
-                gate, evidence, part, correction, (odds_missed or {}).get(part.slice, inf)
-            )
+        if part.cases > part.counts["pending"].cases:
+            found = [
+                *([] if part.slice else [_vetoes(gate, evidence)]),
+                incomplete,
+                *_rates(gate, evidence, part),
+                *_bounds(gate, evidence, part, corrected),
+            ]
+        else:
+            found = [_no_data(evidence, part), *([] if incomplete.holds else [incomplete])]
+        yield from (one._replace(slice=part.name) for one in found)
+
+
+def _no_data(evidence: GateEvidence, part: GatePart) -> GateFinding:
+    if part.slice or evidence.slices:
+        message = 'No case in this slice has been decided. "vetoline report" shows the slices.'
+        return GateFinding("no_data", message)
+    return GateFinding("no_data", "No case has been decided.")
+
+
+def _vetoes(gate: Gate, evidence: GateEvidence) -> GateFinding:
+    message = f"{evidence.vetoes:,}, with {gate.max_vetoes:,} allowed{evidence.veto_examples}."
+    return GateFinding("vetoes", message, holds=evidence.vetoes <= gate.max_vetoes)
 
 
 def _rates(gate: Gate, evidence: GateEvidence, part: GatePart) -> Iterator[GateFinding]:
     """With no pass rate to meet, only a limit can allow a case that does not pass."""
     is_strict = gate.min_pass_rate is None and not part.slice
     if is_strict:
-        yield GateFinding("failures", not evidence.failures, part, evidence.failures)
+        message = f"{evidence.failures:,}, with 0 allowed{evidence.failure_examples}."
+        cure = " To allow some, set gate.minPassRate." if evidence.failures else ""
+        yield GateFinding("failures", message + cure, holds=not evidence.failures)
     if is_strict or gate.max_review_rate is not None:
-        share = part.counts["review"].weight / part.weight
-        holds = share <= (gate.max_review_rate or 0) + _ROUNDING
-        yield GateFinding("review_rate", holds, part, share)
+        review, limit = part.counts["review"], gate.max_review_rate or 0
+        holds = (share := review.weight / part.weight) <= limit + _ROUNDING
+        message = _against_limit(f"{review.cases:,}", part.cases, share, limit)
+        cure = "" if holds else " Override them, or set gate.maxReviewRate."
+        yield GateFinding("review_rate", message + cure, holds=holds)
 
 
 def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFinding:
@@ -129,28 +179,46 @@ def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFindi
 
     The code names the cause that takes the running total past the limit.
     """
-    causes: dict[Code, float] = {
-        "incomplete_rate": part.counts["incomplete"].weight,
-        "unreadable": evidence.lost,
-        "pending": part.counts["pending"].weight + evidence.not_taken_in,
+    incomplete, pending = part.counts["incomplete"], part.counts["pending"]
+    counts = {
+        "incomplete": incomplete.cases,
+        "unreadable": evidence.unreadable,
+        **evidence.skipped,
+        "pending": pending.cases,
+        "not yet taken in": evidence.not_taken_in,
     }
-    total = part.weight + evidence.lost + evidence.not_taken_in or 1
-    share, so_far = sum(causes.values()) / total, 0.0
-    for code, weight in causes.items():
-        so_far += weight
-        if so_far / total > gate.max_incomplete_rate + _ROUNDING:
-            return GateFinding(code, False, part, share)
-    return GateFinding("incomplete_rate", True, part, share)
+    causes: dict[Code, float] = {
+        "incomplete_rate": incomplete.weight,
+        "unreadable": evidence.lost,
+        "pending": pending.weight + evidence.not_taken_in,
+    }
+    caseless, limit = evidence.lost + evidence.not_taken_in, gate.max_incomplete_rate
+    shares = [so_far / (part.weight + caseless or 1) for so_far in accumulate(causes.values())]
+    kinds = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n) or "0"
+    message = _against_limit(kinds, part.cases + caseless, shares[-1], limit)
+    for code, share in zip(causes, shares, strict=True):
+        if share > limit + _ROUNDING:
+            message += _CURES.get(code, "")
+            if evidence.unreadable:
+                message += ' "vetoline retry --dead-letters --list" shows what could not be read.'
+            message += "".join(f" Not graded: {SKIP_REASONS[why]}." for why in evidence.skipped)
+            return GateFinding(code, message)
+    return GateFinding("incomplete_rate", message, holds=True)
+
+
+def _against_limit(some: str, total: int, share: float, limit: float) -> str:
+    return f"{some} of {total:,} ({percent(share)}), with {shown_limit(limit)} allowed."
 
 
 def _bounds(
-    gate: Gate, evidence: GateEvidence, part: GatePart, correction: Correction, odds: float
+    gate: Gate, evidence: GateEvidence, part: GatePart, corrected: Corrected
 ) -> Iterator[GateFinding]:
     target, veto_limit = gate.min_pass_rate, gate.max_veto_rate
     if target is None and veto_limit is None:
         return
     if not part.strata:
-        yield GateFinding("no_data", False, part)
+        message = "No case is in the random sample, or none since the last change."
+        yield GateFinding("no_data", message)
         return
     alpha = 1 - gate.confidence
     slices = part.narrows(evidence.slices)
@@ -160,18 +228,62 @@ def _bounds(
     seen_share = seen / (seen + unseen)
     if veto_limit is not None:
         upper = max(veto_rate_upper(one, alpha, seen_share) for one in part.strata.values())
-        yield GateFinding("veto_rate", upper <= veto_limit, part, upper)
+        message = (
+            f"At most {ceil(upper * 10_000) / 100:.2f}%, with {shown_limit(veto_limit)} allowed."
+        )
+        yield GateFinding("veto_rate", message, holds=upper <= veto_limit)
     if target is None:
         return
-    for _, stratum in sorted(part.strata.items(), reverse=True):
-        bound = bound_of(stratum, target, alpha, correction, seen_share, odds)
+    odds = corrected.odds_missed.get(part.slice, inf)
+    for rate, stratum in sorted(part.strata.items(), reverse=True):
+        bound = bound_of(stratum, target, alpha, corrected.by, seen_share, odds)
         holds = bound.lower is not None and bound.lower >= target
-        may_clear = correction == "audit" and _may_clear(stratum, bound, target)
+        may_clear = corrected.by == "audit" and _may_clear(stratum, bound, target)
+        said = [f"At least {shown_bound(bound.lower)}, with {shown_limit(target)} needed."]
+        if bound.lower is None:
+            said = ["Judges take part in it, and no audited case has a blind label."]
+        if unseen >= 1:
+            said.append(f"Up to {counted(round(unseen), 'output')} unseen count as failing.")
+        if not holds and corrected.by == "audit":
+            said += _audit_lacks(bound, target, may_clear, corrected.why_no_calibration)
+        elif not holds:
+            said += _cases_lack(bound, target)
+        sampled = "" if part.strata.keys() == {1} else f"sampled at {shown_limit(rate)}"
         code = "needs_labels" if may_clear else "pass_rate"
-        yield GateFinding(code, holds, part, bound.lower, bound, unseen)
+        yield GateFinding(
+            code, " ".join(said), sampled, holds, bound=replace(bound, slice=part.name)
+        )
 
 
 def _may_clear(stratum: Stratum, bound: Bound, target: float) -> bool:
     """Whether more labels could open the gate, without better outputs."""
     labelled = stratum.audit.answered - stratum.barred_audits
     return bound.ceiling * (stratum.audit.confirmed / labelled if labelled else 1) > target
+
+
+def _cases_lack(bound: Bound, target: float) -> Iterator[str]:
+    if (passing := min(bound.pass_rate, bound.passes / bound.cases)) <= target:
+        yield f"Only {percent(passing)} pass as graded."
+    elif bound.conversations_needed:
+        noun = "case" if bound.cases - bound.copies == bound.conversations else "conversation"
+        yield f"It needs at least {counted(bound.conversations_needed, f'more passing {noun}')}."
+
+
+def _audit_lacks(
+    bound: Bound, target: float, may_clear: bool, why_no_calibration: str
+) -> Iterator[str]:
+    if bound.ceiling <= target:
+        yield f"Only {percent(bound.ceiling)} could pass, whatever the labels."
+        return
+    if bound.refuted:
+        yield f"People or checks refuted {bound.refuted:,} of {bound.audited:,} audited cases."
+    if may_clear and bound.labels_needed is not None:
+        needed = max(bound.labels_needed, 1)
+        yield f"It needs at least {counted(needed, 'more label')}."
+        if waiting := bound.audited - bound.confirmed - bound.refuted:
+            queue = 'The audit queue in "vetoline console"'
+            yield f"{queue} has {waiting:,}, each refuted until answered."
+        if waiting < needed:
+            yield "Raise sampling.auditRate, or grade more."
+    if why_no_calibration:
+        yield f"No calibration can stand in ({why_no_calibration})."

@@ -1,54 +1,65 @@
 """Whether a saved calibration can replace the audit's labels, and the correction it gives."""
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
+from ...policy.contract import Contract
 from ...schemas.labels import DISPOSITION
-from ..calibration.saved import Calibrated, CalibrationStatus
+from ..calibration.saved import (
+    Calibrated,
+    CalibrationStatus,
+    calibration_path,
+    calibration_statuses,
+)
 from ..statistics.confusion import Confusion
-from .findings import GateEvidence, GatePart, Slice
+from .audit import Counting
+from .findings import Corrected, GateEvidence, GatePart, Slice
 from .pass_bound import missed_per_caught
-
-
-class StandIn(NamedTuple):
-    # By each part's slice. Empty if it cannot stand in, and then `why_not` says why.
-    odds_missed: dict[Slice | None, float]
-    why_not: str = ""
+from .selection import GateCases
 
 
 class _Unfit(Exception):
-    pass
+    def __init__(self, name: str, why: str) -> None:
+        super().__init__(f"{'the policy' if name == DISPOSITION else name}: {why}")
 
 
-def stand_in(
-    statuses: Mapping[str, CalibrationStatus],
-    judges: Collection[str],
-    has_table: bool,
-    evidence: GateEvidence,
-    alpha: float,
-) -> StandIn:
-    """Use the policy's calibration, or else those of all its judges.
+def corrected_for(cases: GateCases, evidence: GateEvidence, is_finished: bool) -> Corrected:
+    """A calibration that stands in is the policy's, or else those of all its judges.
 
     A fitted table can pass a case that a judge failed, so with one only the policy's will do.
     """
+    contract, graders_path = cases.contract, cases.asked.graders
+    judges, gate = Counting.of(contract).judges, contract.file.gate
+    if not judges or gate.min_pass_rate is None:
+        return Corrected("none")
+    # Labels on this very traffic are never passed over for a kinder calibration.
+    if cases.current.having(lambda x: x.is_audited and (x.blind_verdicts or x.marks)).numbers(1):
+        return Corrected("audit")
+    if not (is_finished and graders_path and isinstance(contract, Contract)):
+        why = "it needs a finished run, and the graders file that it lies beside"
+        return Corrected("audit", why_no_calibration=why)
+    statuses = calibration_statuses(contract, calibration_path(graders_path))
     for name in (DISPOSITION, *judges):
         if statuses[name].state == "failed":
-            return StandIn({}, _about(name, statuses[name].why))
-    why_not = []
-    for names in [[DISPOSITION]] if has_table else [[DISPOSITION], list(judges)]:
+            return Corrected("audit", why_no_calibration=str(_Unfit(name, statuses[name].why)))
+    aggregate, why_not = contract.policy.rules.aggregate, []
+    for names in [[DISPOSITION]] if aggregate and aggregate.table else [[DISPOSITION], judges]:
         try:
             chosen = {name: _current(name, statuses[name]) for name in names}
-            return StandIn({p.slice: _odds(chosen, evidence, p, alpha) for p in evidence.parts})
+            odds = {
+                x.slice: _odds(chosen, evidence, x, 1 - gate.confidence) for x in evidence.parts
+            }
+            return Corrected("calibration", odds)
         except _Unfit as unfit:
             why_not.append(str(unfit))
-    return StandIn({}, why_not[0 if statuses[DISPOSITION].calibrated else -1])
+    why = why_not[0 if statuses[DISPOSITION].calibrated else -1]
+    return Corrected("audit", why_no_calibration=why)
 
 
 def _current(name: str, status: CalibrationStatus) -> Calibrated:
     if status.state != "current" or status.calibrated is None:
-        raise _Unfit(_about(name, status.why))
+        raise _Unfit(name, status.why)
     if status.calibrated.model_labelled:
-        raise _Unfit(_about(name, "its calibration is model-labelled, and needs people's labels"))
+        raise _Unfit(name, "its calibration is model-labelled, and needs people's labels")
     return status.calibrated
 
 
@@ -74,15 +85,11 @@ def _odds(
 
 def _confusion(name: str, calibrated: Calibrated, within: Slice | None) -> Confusion:
     if (reaching := calibrated.reaching) is None:
-        raise _Unfit(_about(name, "its calibration is from an older release, so calibrate again"))
+        raise _Unfit(name, "its calibration is from an older release, so calibrate again")
     confusion, where = reaching.confusion, ""
     if within:
         confusion = reaching.slices.get(within[0], {}).get(within[1], Confusion())
         where = f" in {'='.join(within)}"
     if not confusion.human_fail.get("fail"):
-        raise _Unfit(_about(name, f"its calibration shows no bad output caught by a judge{where}"))
+        raise _Unfit(name, f"its calibration shows no bad output caught by a judge{where}")
     return confusion
-
-
-def _about(name: str, why: str) -> str:
-    return f"{'the policy' if name == DISPOSITION else name}: {why}"

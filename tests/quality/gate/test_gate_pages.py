@@ -8,7 +8,6 @@ from typing import get_args
 
 from support.contracts import CHECKS, output, write_contract
 from support.gating import TOO_LONG, Release, outputs
-from vetoline.quality.gate.blind_spots import BlindSpotCode
 from vetoline.quality.gate.findings import Code
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -37,7 +36,7 @@ def test_the_pages_commands(project):
 
     printed = [line.rstrip() for line in run(GATE)[-1].splitlines()]
     assert [line for line in block(GATE, "text").splitlines() if line not in printed] == []
-    assert all(f"`{code}`" in GATE for code in (*get_args(Code), *get_args(BlindSpotCode)))
+    assert all(f"`{code}`" in GATE for code in get_args(Code))
 
     whole, finnish, as_json = run(REPORT)
     assert whole.startswith("2,000 cases") and finnish.startswith("100 cases")
