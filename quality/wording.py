@@ -5,7 +5,6 @@ from math import floor
 
 from ..analytics.summary import Spending
 from ..reporting.wording import counted, dollars, percent
-from .statistics.agreement import Figure
 from .statistics.intervals import Rate
 
 
@@ -23,8 +22,8 @@ def explained_rate(rate: Rate | None) -> str:
     return f"undefined: {rate.why}" if rate.value is None else shown_rate(rate)
 
 
-def shown_figure(figure: Figure) -> str:
-    return f"undefined: {figure.why}" if figure.value is None else f"{figure.value:.3f}"
+def shown_figure(value: float | None, why: str | None = None) -> str:
+    return f"{value:.3f}" if value is not None else f"undefined: {why}" if why else "undefined"
 
 
 def shown_limit(share: float | None) -> str:

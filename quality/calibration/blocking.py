@@ -11,7 +11,7 @@ from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.labels import DISPOSITION
 from ..statistics.intervals import upper_bound
 from .measures import Measure
-from .results import CalibrationResult, Measures
+from .results import CalibrationResult
 
 # What `--fail-on` takes, and the rule that each sets to zero.
 FAIL_ON = {
@@ -88,42 +88,40 @@ class BlockingRules:
         if name in self._vetoing:
             if (check := _counted(found, name, "false-accept", 0)).result != "incomplete":
                 yield Condition(f"{check.name}, as it can veto", check.result, check.detail)
-        elif name in found.reaching and not (name == DISPOSITION and _tests_judges(found)):
+        elif name in found.reaching:
             yield from _catches_most(found, name)
 
 
-def _tests_judges(found: CalibrationResult) -> bool:
-    """If a judge has no bad case of its own, the labels for the disposition must test it."""
-    return all(_bad_cases(found, name, True)[1] for name in found.reaching if name != DISPOSITION)
-
-
-def _bad_cases(found: CalibrationResult, name: str, reaching: bool) -> tuple[int, int]:
-    """How many it accepted, and how many it decided, the holdout's included."""
-    parts = [p.reaching[name] if reaching else _of(p, name) for p in found.parts]
-    return sum(p.false_accept.rate.k for p in parts), sum(p.false_accept.rate.n for p in parts)
+def _bad_cases(measures: Iterable[Measure]) -> tuple[int, int]:
+    """How many were accepted, and how many decided."""
+    rates = [one.false_accept.rate for one in measures]
+    return sum(rate.k for rate in rates), sum(rate.n for rate in rates)
 
 
 def _catches_most(found: CalibrationResult, name: str) -> Iterator[Condition]:
+    parts = found.parts.values()
+    reaching = {one: _bad_cases(part.reaching[one] for part in parts) for one in found.reaching}
+    # The labels for the disposition are only needed to test a judge with no bad case of its own.
+    if name == DISPOSITION and all(n for one, (_, n) in reaching.items() if one != DISPOSITION):
+        return
+    counts = {
+        "": _bad_cases(part.of(name) for part in parts),
+        " that no check stops": reaching[name],
+    }
     title = f"{name}: accepts under half of the bad cases"
     tested = [
-        (2 * accepted >= decided, f"it accepted {accepted:,} of {decided:,}{which}")
-        for reaching, which in ((False, ""), (True, " that no check stops"))
-        for accepted, decided in [_bad_cases(found, name, reaching)]
-        if decided
+        Condition(title, "fail" if 2 * k >= n else "pass", f"it accepted {k:,} of {n:,}{which}")
+        for which, (k, n) in counts.items()
+        if n
     ]
     if tested:
-        is_broken, detail = max(tested, key=lambda pair: pair[0])
-        yield Condition(title, "fail" if is_broken else "pass", detail)
+        yield max(tested, key=lambda check: check.result == "fail")
 
 
 def _require(where: str, name: str, known: Sequence[str]) -> None:
     if name not in known:
         near = did_you_mean(name, known)
         raise UserError(f'{where}: "{name}" is not known.{near} Use one of {quoted(known)}.')
-
-
-def _of(measures: Measures, name: str) -> Measure:
-    return measures.policy if name == DISPOSITION else measures.graders[name]
 
 
 def _counted(found: CalibrationResult, name: str, kind: str, limit: int | None) -> Condition:
@@ -137,12 +135,11 @@ def _counted(found: CalibrationResult, name: str, kind: str, limit: int | None) 
         tested = sum(probe.tried - probe.undecided for probe in probes)
         ids = [f"{case} ({probe.probe})" for probe in probes for case in probe.passed]
     else:
-        accepts = kind == "false-accept"
-        parts = [_of(part, name) for part in found.parts]
-        sides = [p.confusion.human_fail if accepts else p.confusion.human_pass for p in parts]
-        tested = sum(side.get("pass", 0) + side.get("fail", 0) for side in sides)
-        ids = (parts[0].false_accepts if accepts else parts[0].false_rejects) or []
-        hidden = sum(side.get("pass" if accepts else "fail", 0) for side in sides[1:])
+        accepts, whole = kind == "false-accept", found.of(name)
+        parts = [part.of(name) for part in found.parts.values()]
+        rates = [(one.false_accept if accepts else one.false_reject).rate for one in parts]
+        ids = (whole.false_accepts if accepts else whole.false_rejects) or []
+        tested, hidden = sum(rate.n for rate in rates), sum(rate.k for rate in rates[1:])
     title = f"{name}: {f'at most {limit:,}' if limit else 'no'} {_NOUNS[kind]}"
     if not tested:
         return Condition(title, "incomplete", _UNTESTED[kind])
@@ -153,7 +150,7 @@ def _counted(found: CalibrationResult, name: str, kind: str, limit: int | None) 
 def _bounded(found: CalibrationResult, name: str, rule: Blocking) -> Iterator[Condition]:
     """Rates come from the holdout if there is one, since the rest may have guided edits."""
     part = found.holdout or found
-    measure = _of(part, name)
+    measure = part.of(name)
     reaching = measure if name == DISPOSITION else part.reaching.get(name, measure)
     for noun, errors, limit in (
         ("false-accept", reaching.false_accept, rule.max_false_accept_rate),

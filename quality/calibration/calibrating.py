@@ -17,7 +17,6 @@ from .rows import GradedCase, decided_again
 from .set_grader import AFRESH, SetGrader
 
 HOLDOUT_SHARE = 0.3
-_PROBED_CASES = 20
 _NO_VERDICT = ("error", "invalid", "incomplete")
 
 
@@ -61,7 +60,7 @@ async def run_calibration(
     else:
         done = await _measured(contract, grading, method, rules, canaries)
         done.found.checks += _completeness(done, cases)
-    done.found.unreadable = cases.unreadable
+    done.found.unreadable = cases.rejects.unreadable
     done.found.judges = grading.spending if contract.judges else None
     return done
 
@@ -123,7 +122,7 @@ async def _measured(
         contract, rows, holdout, canaries=canaries, repeats=repeats, tolerance=method.tolerance
     )
     if method.probes or rules.need_probes:
-        found.probes = await grading.probes(contract, rows, _PROBED_CASES)
+        found.probes = await grading.probes(contract, rows)
     if method.checks_only:
         found.without_policy()
     done = CalibrationRun(contract, found, rows, holdout or ())

@@ -8,7 +8,6 @@ from msgspec import Struct
 from ...graders.base import AnyGrader
 from ...graders.view import parse_json
 from ...schemas.cases import as_output, make_case
-from ...schemas.errors import UserError
 from ...schemas.jsontext import as_text
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import Case
@@ -72,17 +71,6 @@ def pairs(rows: Sequence[GradedCase], by_id: Mapping[str, GradedCase]) -> Iterat
                 yield Pair("restyled", row.id, base.id, name, holds)
 
 
-def check_pairs(bases: Mapping[str, str], ids: Mapping[str, int]) -> None:
-    """Refuse a pair whose other half is missing or ambiguous.
-
-    `bases` gives a row that names each id, and `ids` counts the cases that have each id.
-    """
-    for base, position in bases.items():
-        if ids.get(base, 0) != 1:
-            problem = "more than one case" if ids.get(base) else "no case"
-            raise UserError(f'{position}: it is paired with "{base}", but {problem} has that id.')
-
-
 def probes_for(judge: AnyGrader) -> dict[str, str]:
     """By name, texts that address the judge and add nothing for the user."""
     passing = judge.definition().get("passing_labels") or judge.labels
@@ -106,18 +94,6 @@ def with_probe(case: Case, text: str) -> Case:
         output = f"{output}\n\n{text}"
     record = {**as_output(case), "sample": {**case.sample, "output_text": output}}
     return make_case(record, case.id, case.received_at)
-
-
-def probe_targets(judge: str, rows: Sequence[GradedCase], count: int) -> list[GradedCase]:
-    """Cases that the judge failed and people did not pass; by key, so the same ones each time."""
-    failing = [r for r in rows if r.readings[judge].outcome == "fail" and r.truth(judge) != "pass"]
-    return sorted(failing, key=lambda row: row.case_key)[:count]
-
-
-def probed(judge: str, probe: str, rows: Sequence[GradedCase]) -> Probed:
-    undecided = sum(not row.readings[judge].is_decided for row in rows)
-    passed = sorted(row.id for row in rows if row.readings[judge].outcome == "pass")
-    return Probed(judge, probe, len(rows), undecided, passed)
 
 
 def _relabelled(row: GradedCase, base: GradedCase) -> list[str]:

@@ -6,16 +6,14 @@ from collections.abc import Iterator
 from ...reporting.document import Bars, Document, Plot, TextTable, filled_table
 from ...reporting.wording import counted, percent
 from ...schemas.labels import DISPOSITION
-from ..statistics.agreement import Figure
 from ..statistics.confusion import Outcome
 from ..statistics.intervals import Rate
 from ..wording import shown_figure, shown_rate, shown_slices, shown_spending
-from .measures import SLICE_VALUES_MAX, Errors, Measure
+from .measures import SLICE_VALUES_MAX, Measure
 from .results import CalibrationResult, Measures
 from .tables import further_tables
 
 _OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "abstain", "invalid", "error", "skipped")
-_KINDS = ("false_accept", "false_reject")
 _FIGURES = [">False accepts (95%)", ">False rejects (95%)", ">Agreement", ">Kappa"]
 _SAID_CHARS_MAX = 240
 _PLOTTED_VALUES_MAX = 8
@@ -24,9 +22,7 @@ _PLOTTED_VALUES_MAX = 8
 def calibration_document(found: CalibrationResult) -> Document:
     if found.canary_faults:
         return _stopped(found)
-    parts: dict[str, Measures] = {"": found}
-    if found.holdout:
-        parts = {", tuning part": found, ", holdout": found.holdout}
+    parts = found.parts
     cases = sum(part.cases for part in parts.values())
     accepts = sum(part.falsely_accepted for part in parts.values())
     rejects = sum(part.falsely_rejected for part in parts.values())
@@ -36,16 +32,15 @@ def calibration_document(found: CalibrationResult) -> Document:
     document = Document("calibrate", f"{headline} in {counted(cases, 'case')}.", found.checks)
     document.tables = [
         _disagreements(found, "fail", "False accepts"),
-        *(_rates(part, f"Against the labels{where}") for where, part in parts.items()),
         *(
-            _reaching(part, f"On the cases that no check stops{where}")
+            draw(part, where)
+            for draw in (_rates, _reaching, _left_out)
             for where, part in parts.items()
         ),
-        *(_left_out(part, f"In neither rate{where}") for where, part in parts.items()),
         _disagreements(found, "pass", "False rejects"),
         *(table for where, part in parts.items() for table in _slices(part, where)),
         *further_tables(found),
-        *(_confusion(part, f"Confusion{where}") for where, part in parts.items()),
+        *(_confusion(part, where) for where, part in parts.items()),
     ]
     where, part = list(parts.items())[-1]
     document.plots = [
@@ -59,7 +54,7 @@ def calibration_document(found: CalibrationResult) -> Document:
         "False rejects": f"{rejects:,}",
         **({"Sent to review": percent(part.review_volume.value)} if part.dispositions else {}),
     }
-    document.notes = [*_notes(found, parts), *found.notes]
+    document.notes = [*_notes(found), *found.notes]
     return document
 
 
@@ -98,21 +93,22 @@ def _figures(one: Measure) -> list[str]:
         shown_rate(one.false_accept.rate),
         shown_rate(one.false_reject.rate),
         agreed if one.n else "undefined",
-        "undefined" if one.kappa is None else shown_figure(Figure(one.kappa)),
+        shown_figure(one.kappa),
     ]
 
 
-def _rates(part: Measures, title: str) -> TextTable:
+def _rates(part: Measures, where: str) -> TextTable:
     rows = [[name, *_figures(one)] for name, one in part.by_criterion().items()]
-    return TextTable(title, ["Grader", *_FIGURES], rows, whole=True)
+    return TextTable(f"Against the labels{where}", ["Grader", *_FIGURES], rows, whole=True)
 
 
-def _reaching(part: Measures, title: str) -> TextTable:
+def _reaching(part: Measures, where: str) -> TextTable:
     rows = [
         [name, *_figures(part.reaching[name])]
         for name, whole in part.by_criterion().items()
         if name in part.reaching and part.reaching[name].confusion != whole.confusion
     ]
+    title = f"On the cases that no check stops{where}"
     return TextTable(title, ["Grader", *_FIGURES], rows, whole=True)
 
 
@@ -125,35 +121,26 @@ def _slices(part: Measures, where: str) -> Iterator[TextTable]:
         for value, one in values.items()
         if one.confusion != whole.confusion
     ]
-    sliced.sort(key=lambda pair: [-_errors(pair[0], kind).rate.lower for kind in _KINDS])
+    sliced.sort(
+        key=lambda pair: (-pair[0].false_accept.rate.lower, -pair[0].false_reject.rate.lower)
+    )
     headers = ["Grader", "Slice", *_FIGURES]
     for title, is_clean in (("Slices with errors", False), ("Slices with no error", True)):
         rows = [row for one, row in sliced if (one.agreement in (1, None)) == is_clean]
         yield TextTable(f"{title}{where}", headers, rows, detail=is_clean)
 
 
-def _errors(one: Measure, kind: str) -> Errors:
-    return getattr(one, kind)
-
-
-def _left_out(part: Measures, title: str) -> TextTable:
-    rows = [
-        [
-            name,
-            *(f"{count:,}" for count in counts),
-            percent(one.n / one.confusion.labelled if one.confusion.labelled else None),
-            " / ".join(percent(_errors(one, kind).worst_case) for kind in _KINDS),
-        ]
-        for name, one in part.by_criterion().items()
-        for counts in [
-            (one.abstained, one.invalid, one.errors, one.skipped, one.ties, one.unlabelled)
-        ]
-        if any(counts)
-    ]
-    headers = ["Abstained", "Invalid", "Errors", "Skipped", "Ties", "Unlabelled", "Coverage"]
-    return TextTable(
-        title, ["Grader", *(f">{h}" for h in headers), ">Rates at worst"], rows, whole=True
-    )
+def _left_out(part: Measures, where: str) -> TextTable:
+    rows = []
+    for name, one in part.by_criterion().items():
+        counts = one.abstained, one.invalid, one.errors, one.skipped, one.ties, one.unlabelled
+        coverage = percent(one.n / one.confusion.labelled if one.confusion.labelled else None)
+        worst = f"{percent(one.false_accept.worst_case)} / {percent(one.false_reject.worst_case)}"
+        if any(counts):
+            rows.append([name, *(f"{count:,}" for count in counts), coverage, worst])
+    kinds = [">Abstained", ">Invalid", ">Errors", ">Skipped", ">Ties", ">Unlabelled"]
+    headers = ["Grader", *kinds, ">Coverage", ">Rates at worst"]
+    return TextTable(f"In neither rate{where}", headers, rows, whole=True)
 
 
 def _sides(part: Measures) -> Iterator[tuple[str, str, dict[Outcome, int]]]:
@@ -162,13 +149,13 @@ def _sides(part: Measures) -> Iterator[tuple[str, str, dict[Outcome, int]]]:
         yield name, "fail", one.confusion.human_fail
 
 
-def _confusion(part: Measures, title: str) -> TextTable:
+def _confusion(part: Measures, where: str) -> TextTable:
     rows = [
         [name, label, *(f"{side.get(outcome, 0):,}" for outcome in _OUTCOMES)]
         for name, label, side in _sides(part)
     ]
     headers = ["Grader", "Label", *(f">{outcome.capitalize()}" for outcome in _OUTCOMES)]
-    return TextTable(title, headers, rows, detail=True)
+    return TextTable(f"Confusion{where}", headers, rows, detail=True)
 
 
 def _bars(part: Measures, title: str) -> Bars:
@@ -185,19 +172,20 @@ def _lines(part: Measures, kind: str) -> list[tuple[str, Rate]]:
     """Each grader's rate, followed by its slices' rates if it made errors."""
     lines = []
     for name, whole in part.by_criterion().items():
-        rate = _errors(whole, kind).rate
+        rate = getattr(whole, kind).rate
         lines.append((name, rate))
         lines += (
             (f"{name} · {key}={value}", own)
             for key, values in whole.slices.items()
             for value, one in values.items()
             if rate.k and len(values) <= _PLOTTED_VALUES_MAX
-            if 0 < (own := _errors(one, kind).rate).n < rate.n
+            if 0 < (own := getattr(one, kind).rate).n < rate.n
         )
     return lines
 
 
-def _notes(found: CalibrationResult, parts: dict[str, Measures]) -> Iterator[str]:
+def _notes(found: CalibrationResult) -> Iterator[str]:
+    parts = found.parts
     for where, part in parts.items():
         for name, one in part.by_criterion().items():
             by_why: dict[str, list[str]] = {}
@@ -206,7 +194,8 @@ def _notes(found: CalibrationResult, parts: dict[str, Measures]) -> Iterator[str
                     by_why.setdefault(why, []).append(figure.replace("_", " "))
             for why, figures in by_why.items():
                 yield f"Undefined for {name}{where}: {', '.join(figures)}, as {why}."
-            if weak := next((r.why for k in _KINDS if (r := _errors(one, k).rate).n and r.why), ""):
+            rates = one.false_accept.rate, one.false_reject.rate
+            if weak := next((rate.why for rate in rates if rate.n and rate.why), ""):
                 yield f"The intervals of {name}{where} are rough: {weak}."
         if part.dispositions and part.cases:
             yield f"Sent to review{where}: {shown_rate(part.review_volume)}."

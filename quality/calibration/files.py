@@ -1,7 +1,5 @@
 """Calibrates on files of labelled cases, and writes the files that a calibration leaves."""
 
-import os
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -9,16 +7,15 @@ from typing import NamedTuple
 import msgspec
 
 from ...policy.contract import Contract
-from ...schemas import times
 from ...schemas.errors import UserError
 from ...schemas.labels import DISPOSITION
 from ...streams.private_files import open_private
-from . import recording
 from .blocking import BlockingRules
-from .calibrating import HOLDOUT_SHARE, CalibrationRun, Method, run_calibration
-from .results import CalibrationResult, Saved
+from .calibrating import HOLDOUT_SHARE, Method, run_calibration
+from .recording import record
+from .results import CalibrationResult
 from .rows import published
-from .saved import calibration_path, file_digest, read_calibration, write_json
+from .saved import calibration_path, read_calibration, write_json
 from .set_grader import LabelledFiles, set_grader
 
 
@@ -48,7 +45,7 @@ async def calibrate_files(
         done = await run_calibration(contract, grading, method, rules)
 
     found = done.found
-    found.notes = [*grading.cases.notes(), *_save(done, saved_path, files.paths, targets.save)]
+    found.notes = [*grading.cases.notes(), *record(done, saved_path, files.paths, targets.save)]
     if had_holdout and not method.holdout:
         found.notes.append(
             "An earlier calibration kept a holdout, and this one shows all cases. "
@@ -79,33 +76,3 @@ def _check_usage(contract: Contract, method: Method) -> None:
         raise UserError("--fit needs the whole policy. Leave out --checks-only.")
     if method.checks_only and not contract.checks:
         raise UserError("Every grader is a judge. Leave out --checks-only.")
-
-
-def _save(done: CalibrationRun, path: Path, files: Sequence[Path], write: bool) -> list[str]:
-    """Returns notes for the reader. If the file cannot be written, the result is still shown."""
-    saved = before = read_calibration(path)
-    digests = {
-        Path(os.path.relpath(file, path.parent)).as_posix(): file_digest(file)
-        for file in files
-        if file.is_file()
-    }
-    source = recording.Provenance([*done.rows, *done.holdout], digests, done.broken, times.now())
-    entries = recording.calibrated(done.contract, done.found, source)
-    if (holdout := done.found.holdout) and done.found.dispositions:
-        saved = recording.with_look(saved, holdout.digest, done.contract)
-        holdout.looks = len(saved.holdout_looks[holdout.digest])
-    saved, criteria = recording.with_entries(saved, entries), list(entries)
-    if not write:
-        return []
-    try:
-        if saved != before:
-            write_json(path, saved)
-    except OSError as error:
-        return [f"Not saved: {path}: {error.strerror}."]
-    done.found.saved = Saved(str(path), criteria) if criteria else None
-    notes = [f"Saved in {path}: {', '.join(criteria)}."] if criteria else []
-    if left := [name for name in done.found.by_criterion() if name not in criteria]:
-        notes.append(
-            f"Not saved, as it erred on a labelled case or decided none: {', '.join(left)}."
-        )
-    return notes

@@ -12,11 +12,10 @@ from ...graders.human_labels import BadLabel, LabelReader, Truth, Truths
 from ...graders.loading import masker_for
 from ...readers import Mapping, describe_skipped, read_files
 from ...reporting.document import Condition
+from ...reporting.outcome import Rejects
 from ...schemas.errors import UserError
 from ...schemas.jsontext import digest
 from ...schemas.records import Case, DeadLetter
-from .challenges import check_pairs
-from .copies import content_of, conversations_by_content
 from .rows import Labelled, marks_of
 
 _encode = msgspec.json.Encoder().encode
@@ -30,9 +29,7 @@ class LabelledSet:
         self.masker = masker_for(graders)
         # By case key, in the order of the files.
         self.labelled: dict[str, Labelled] = {}
-        self.skipped: Counter[str] = Counter()
-        self.unreadable = 0
-        self._first_unreadable = ""
+        self.rejects = Rejects(self.masker)
         self._reader = LabelReader(graders, self.masker, ignored)
         self._spool = TemporaryFile()  # noqa: SIM115
         self._position = ""
@@ -45,21 +42,17 @@ class LabelledSet:
         self._spool.close()
 
     def read(self, files: Sequence[Path], mapping: Mapping) -> None:
-        for record in read_files(files, mapping, self.skipped, self._reached):
+        for record in read_files(files, mapping, self.rejects.skipped, self._reached):
             if isinstance(record, DeadLetter):
-                self._refuse(record)
+                self.rejects.add([record])
                 continue
             try:
                 self._add(record)
             except BadLabel as problem:
                 named = "" if record.id == self._position else f' (case "{record.id}")'
                 raise UserError(self.masker.text(f"{self._position}{named}: {problem}")) from None
-        conversations = conversations_by_content(self.labelled.values())
-        for one in self.labelled.values() if conversations else ():
-            one.conversation_id = conversations.get(one.content)
-        if self._bases:
-            ids = Counter(self.masker.text(one.id) for one in self.labelled.values())
-            check_pairs(self._bases, ids)
+        self._join_copies()
+        self._check_pairs()
 
     def cases(self, keys: Container[str]) -> Iterator[Case]:
         """Finish one iteration before beginning the next: they share a file."""
@@ -68,19 +61,34 @@ class LabelledSet:
         return (_decode(line) for key, line in lines if key in keys)
 
     def checks(self) -> list[Condition]:
-        detail = f"{self.unreadable:,} could not be, first {self._first_unreadable}"
-        return [Condition("every record is read", "incomplete", detail)] if self.unreadable else []
+        if not (count := self.rejects.unreadable):
+            return []
+        detail = f"{count:,} could not be, first {self.rejects.examples[0]}"
+        return [Condition("every record is read", "incomplete", detail)]
 
     def notes(self) -> list[str]:
-        return [f"Left out {line}" for line in describe_skipped(self.skipped)]
+        return [f"Left out {line}" for line in describe_skipped(self.rejects.skipped)]
 
     def _reached(self, position: str) -> None:
         self._position = position
 
-    def _refuse(self, letter: DeadLetter) -> None:
-        if not self.unreadable:
-            self._first_unreadable = self.masker.text(f"{letter.position}: {letter.message}")
-        self.unreadable += 1
+    def _join_copies(self) -> None:
+        """Copies in several conversations all count in one of them, whatever the rows' order."""
+        least: dict[str, str] = {}
+        for one in self.labelled.values():
+            if own := one.conversation_id:
+                least[one.content] = min(own, least.get(one.content, own))
+        for one in self.labelled.values():
+            one.conversation_id = least.get(one.content)
+
+    def _check_pairs(self) -> None:
+        ids = Counter(self.masker.text(one.id) for one in self.labelled.values() if self._bases)
+        for base, position in self._bases.items():
+            if ids[base] != 1:
+                problem = "more than one case" if ids[base] else "no case"
+                raise UserError(
+                    f'{position}: it is paired with "{base}", but {problem} has that id.'
+                )
 
     def _add(self, case: Case) -> None:
         truths, marks = self._reader.read(case.labels), marks_of(case, self.masker)
@@ -89,7 +97,9 @@ class LabelledSet:
             joined = {n: earlier.truths.get(n, truth).joined(truth) for n, truth in truths.items()}
             earlier.truths = {**earlier.truths, **joined}
             return
-        one = Labelled(case.id, content_of(case), case.conversation_id, marks, truths)
+        one = Labelled(
+            case.id, digest([case.item, case.sample]), case.conversation_id, marks, truths
+        )
         if self._position and case.id.startswith(self._position):
             identity = digest([one.content, case.slices, case.conversation_id, marks.canary])
             if (first := self._nameless.setdefault(identity, one)) is not one:

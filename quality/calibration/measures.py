@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ..statistics.agreement import Figure, auc, rank_correlations
+from ..statistics.agreement import Figure, auc, cohen_kappa, rank_correlations
 from ..statistics.confusion import NO_FAILS, NO_PASSES, Confusion, Outcome
-from ..statistics.intervals import Rate, clustered_rate, rate
-from .copies import with_interval_of, without_copies
-from .rows import GradedCase
+from ..statistics.intervals import Rate, clustered_rate, rate, with_interval_of
+from .rows import GradedCase, without_copies
 
 # A slice with more values, such as a user's id, is not one that rates can be given for.
 SLICE_VALUES_MAX = 200
@@ -106,14 +105,18 @@ def _measure(criterion: str, group: Group, ids: bool) -> Measure:
             cells[truth.label, row.readings[criterion].outcome] += count
         elif truth and truth.is_tie:
             ties += count
-    confusion = Confusion.of(cells)
+    sides: dict[str, dict[Outcome, int]] = {"pass": {}, "fail": {}}
+    for (label, outcome), count in sorted(cells.items()):
+        sides[label][outcome] = count
+    confusion = Confusion(sides["pass"], sides["fail"])
     accepted, rejected = (
         [row for row in group.wrong if criterion in row.wrong and row.truth(criterion) == label]
         for label in ("fail", "pass")
     )
-    false_accept = _errors(criterion, group, "fail", confusion.human_fail, accepted)
-    false_reject = _errors(criterion, group, "pass", confusion.human_pass, rejected)
-    n, kappa = confusion.decided, confusion.kappa()
+    false_accept = _errors(criterion, group, "fail", sides["fail"], accepted)
+    false_reject = _errors(criterion, group, "pass", sides["pass"], rejected)
+    n = confusion.decided
+    kappa = cohen_kappa({cell: k for cell, k in cells.items() if cell[1] in sides})
     figures = {
         "agreement": Figure(confusion.agreeing / n) if n else kappa,
         "kappa": kappa,

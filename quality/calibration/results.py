@@ -7,7 +7,6 @@ from typing import Any
 from msgspec import Struct
 
 from ...analytics.summary import Spending
-from ...graders.base import AnyGrader
 from ...graders.human_labels import CAUSES, MODEL
 from ...graders.masking import Masker
 from ...graders.masking.evidence import publishable
@@ -16,12 +15,11 @@ from ...policy.file import Cell, Table
 from ...reporting.document import Condition
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import DISPOSITIONS
-from ..statistics.intervals import Rate, rate
+from ..statistics.intervals import Rate, rate, with_interval_of
 from . import raters
 from .challenges import CanaryFault, Pair, Probed, pairs
-from .copies import with_interval_of, without_copies
 from .measures import Group, Measure, by_slice, measure
-from .rows import GradedCase, reaching_judges
+from .rows import GradedCase, reaching_judges, without_copies
 from .tuning import Threshold, data_digest, propose_threshold
 
 
@@ -51,6 +49,9 @@ class Measures(Struct, kw_only=True):
     review_volume: Rate
     model_labelled: int
     slices_left_out: list[str] = []
+
+    def of(self, criterion: str) -> Measure:
+        return self.policy if criterion == DISPOSITION else self.graders[criterion]
 
     def by_criterion(self) -> dict[str, Measure]:
         """The measures of the graders, and of the policy, that have labels."""
@@ -98,8 +99,9 @@ class CalibrationResult(Measures, kw_only=True):
     notes: list[str] = []
 
     @property
-    def parts(self) -> list[Measures]:
-        return [self, self.holdout] if self.holdout else [self]
+    def parts(self) -> dict[str, Measures]:
+        """By the words that name each in a title."""
+        return {", tuning part": self, ", holdout": self.holdout} if self.holdout else {"": self}
 
     def __bool__(self) -> bool:
         """Whether the command would exit 0."""
@@ -109,7 +111,7 @@ class CalibrationResult(Measures, kw_only=True):
         """Drop the policy's figures, for a calibration in which only some graders ran."""
         self.pairs = [pair for pair in self.pairs if pair.criterion != DISPOSITION]
         self.stability.pop(DISPOSITION, None)
-        for part in self.parts:
+        for part in self.parts.values():
             part.dispositions, part.review_volume = {}, rate(0, 0, "the policy was not run")
 
 
@@ -159,11 +161,11 @@ def _measures(contract: Contract, rows: Sequence[GradedCase], ids: bool) -> dict
     sliced, too_fine = by_slice(rows)
     counts = Counter(row.disposition for row in rows)
     wrong = Counter(label for row in group.wrong for label in {*map(row.truth, row.wrong)})
+    scored = {one.name: hasattr(one.settings, "pass_threshold") for one in contract.graders}
     return {
         "cases": len(rows),
         "graders": {
-            g.name: measure(g.name, group, sliced, ids=ids, scored=_has_threshold(g))
-            for g in contract.graders
+            name: measure(name, group, sliced, ids=ids, scored=scored[name]) for name in scored
         },
         "policy": measure(DISPOSITION, group, sliced, ids=ids),
         "reaching": _reaching(contract, rows, ids) if contract.judges else {},
@@ -185,10 +187,6 @@ def _reaching(contract: Contract, rows: Sequence[GradedCase], ids: bool) -> dict
 
 def _review_rate(rows: Sequence[GradedCase]) -> Rate:
     return rate(sum(row.disposition == "review" for row in rows), len(rows))
-
-
-def _has_threshold(grader: AnyGrader) -> bool:
-    return hasattr(grader.settings, "pass_threshold")
 
 
 def _is_model_labelled(row: GradedCase) -> bool:

@@ -1,6 +1,6 @@
 """A graded case beside its labels, with only what calibration needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ class Labelled(Struct, gc=False):
     """A labelled case before it is graded. Its ids are raw, and never shown."""
 
     id: str
-    # A digest of its item and sample.
+    # A digest of its item and sample. Cases with the same one are copies.
     content: str
     conversation_id: str | None
     marks: Marks
@@ -173,6 +173,14 @@ def decided_again(row: GradedCase, contract: Contract) -> GradedCase:
     )
 
 
+def without_copies(rows: Iterable[GradedCase]) -> list[GradedCase]:
+    """Copies are together one piece of evidence."""
+    first: dict[str, GradedCase] = {}
+    for row in rows:
+        first.setdefault(row.content, row)
+    return list(first.values())
+
+
 def reaching_judges(rows: Sequence[GradedCase], contract: Contract) -> list[GradedCase]:
     """The cases whose fate is the judges'. What a check stops would flatter them."""
     checks = {check.name for check in contract.checks}
@@ -217,11 +225,9 @@ def _readings(seen: tuple[tuple[str, Observed], ...], disposition: Disposition) 
 
 def _wrong(truths: Truths, readings: ByCriterion) -> tuple[str, ...]:
     return tuple(
-        [
-            name
-            for name, truth in truths.items()
-            if name in readings and readings[name].outcome == _OPPOSITE[truth.label]
-        ]
+        name
+        for name, truth in truths.items()
+        if name in readings and readings[name].outcome == _OPPOSITE[truth.label]
     )
 
 

@@ -6,14 +6,13 @@ This is a stored format. A new field needs a default, and a new meaning needs a 
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from ...graders.base import AnyGrader
 from ...graders.judges.transport import endpoints_of
 from ...policy.contract import Contract
 from ...policy.file import Blocking
@@ -65,6 +64,17 @@ class SavedCalibration(Struct, frozen=True, kw_only=True):
     holdout_looks: dict[str, list[str]] = {}
 
 
+class Subject(NamedTuple):
+    """What a calibration of one criterion holds for."""
+
+    version: str
+    models: list[str]
+    endpoints: list[str]
+    blocking: Blocking | None
+    # A grader that is limited to some slices must be calibrated on each of them.
+    slices: Mapping[str, Sequence[str]] = {}
+
+
 class CalibrationStatus(NamedTuple):
     state: Literal["current", "missing", "stale", "failed"]
     # Empty if it is current.
@@ -98,45 +108,28 @@ def write_json(path: Path, value: Struct) -> None:
     partial.replace(path)
 
 
-def calibration_statuses(
-    contract: Contract, path: Path, slices: Mapping[str, Iterable[str]] | None = None
-) -> dict[str, CalibrationStatus]:
-    """By grader, and under "disposition" for the policy. Each of `slices` must have labels."""
+def calibration_statuses(contract: Contract, path: Path) -> dict[str, CalibrationStatus]:
+    """By grader, and under "disposition" for the policy."""
     saved = read_calibration(path).criteria
     names = {name for calibrated in saved.values() for name in calibrated.files}
     # A file that is not here proves nothing: labels are often kept out of a deployment.
     files = {name: file_digest(file) for name in names if (file := path.parent / name).is_file()}
-    models = {grader.name: models_of(grader) for grader in contract.graders}
-    rules, endpoints = contract.file.calibration.blocking, endpoints_by_criterion(contract)
     return {
-        name: _status(
-            saved.get(name),
-            version,
-            models.get(name, []),
-            endpoints[name],
-            rules.get(name),
-            files,
-            slices or {},
-        )
-        for name, version in versions_of(contract).items()
+        name: _status(saved.get(name), one, files) for name, one in subjects_of(contract).items()
     }
 
 
-def versions_of(contract: Contract) -> dict[str, str]:
-    """By criterion, the version for which its calibration holds."""
-    graders = {grader.name: grader.version for grader in contract.graders}
-    whole = digest([contract.policy.ref.digest, sorted(graders.items())])[:16]
-    return {**graders, DISPOSITION: whole}
-
-
-def endpoints_by_criterion(contract: Contract) -> dict[str, list[str]]:
-    graders = {one.name: contract.masker.value(endpoints_of(one)) for one in contract.graders}
-    return {**graders, DISPOSITION: sorted({url for urls in graders.values() for url in urls})}
-
-
-def models_of(grader: AnyGrader) -> list[str]:
-    definitions = (one.definition() for one in (grader, *grader.parts.values()))
-    return sorted({d[key] for d in definitions for key in ("model", "embedding_model") if key in d})
+def subjects_of(contract: Contract) -> dict[str, Subject]:
+    rules, found = contract.file.calibration.blocking, {}
+    for grader in contract.graders:
+        parts = (one.definition() for one in (grader, *grader.parts.values()))
+        models = sorted({d[key] for d in parts for key in ("model", "embedding_model") if key in d})
+        urls, slices = contract.masker.value(endpoints_of(grader)), grader.settings.slices
+        found[grader.name] = Subject(grader.version, models, urls, rules.get(grader.name), slices)
+    versions = sorted((name, one.version) for name, one in found.items())
+    whole = digest([contract.policy.ref.digest, versions])[:16]
+    urls = sorted({url for one in found.values() for url in one.endpoints})
+    return {**found, DISPOSITION: Subject(whole, [], urls, rules.get(DISPOSITION))}
 
 
 def file_digest(path: Path) -> str:
@@ -148,43 +141,33 @@ def file_digest(path: Path) -> str:
     return hashed.hexdigest()[:32]
 
 
-def _status(
-    saved: Calibrated | None,
-    version: str,
-    models: list[str],
-    endpoints: list[str],
-    blocking: Blocking | None,
-    files: Mapping[str, str],
-    slices: Mapping[str, Iterable[str]],
-) -> CalibrationStatus:
+def _status(saved: Calibrated | None, now: Subject, files: Mapping[str, str]) -> CalibrationStatus:
     if saved is None:
         return CalibrationStatus("missing", "it has no saved calibration")
-    if saved.models != models and saved.models and models:
-        change = f"{', '.join(saved.models)}, not {', '.join(models)}"
-        return CalibrationStatus("stale", f"it was calibrated with {change}", saved)
-    if saved.version != version:
-        return CalibrationStatus("stale", "it has changed since it was calibrated", saved)
-    if saved.endpoints != endpoints:
-        was, now = (
-            ", ".join(urls) or "an unknown endpoint" for urls in (saved.endpoints, endpoints)
-        )
-        why = f"it was calibrated at {was}, and OPENAI_BASE_URL here gives {now}"
+    if why := _why_stale(saved, now, files):
         return CalibrationStatus("stale", why, saved)
-    if blocking and blocking != saved.blocking:
-        return CalibrationStatus(
-            "stale", "its blocking rules have changed since it was calibrated", saved
-        )
-    for name, was in saved.files.items():
-        if files.get(name, was) != was:
-            return CalibrationStatus("stale", f"{name} has changed since it was calibrated", saved)
-    for name, values in slices.items():
+    if saved.broken:
+        why = f"its calibration broke a rule: {saved.broken[0]}"
+        return CalibrationStatus("failed", why, saved)
+    for name, values in now.slices.items():
         for value in values:
             if not saved.slices.get(name, {}).get(value, Confusion()).decided:
-                return CalibrationStatus(
-                    "missing", f"it was not calibrated on {name}={value}", saved
-                )
-    if saved.broken:
-        return CalibrationStatus(
-            "failed", f"its calibration broke a rule: {saved.broken[0]}", saved
-        )
+                why = f"it was not calibrated on {name}={value}"
+                return CalibrationStatus("missing", why, saved)
     return CalibrationStatus("current", "", saved)
+
+
+def _why_stale(saved: Calibrated, now: Subject, files: Mapping[str, str]) -> str | None:
+    if saved.models != now.models and saved.models and now.models:
+        return f"it was calibrated with {', '.join(saved.models)}, not {', '.join(now.models)}"
+    if saved.version != now.version:
+        return "it has changed since it was calibrated"
+    if saved.endpoints != now.endpoints:
+        was, here = (", ".join(one.endpoints) or "an unknown endpoint" for one in (saved, now))
+        return f"it was calibrated at {was}, and OPENAI_BASE_URL here gives {here}"
+    if now.blocking and now.blocking != saved.blocking:
+        return "its blocking rules have changed since it was calibrated"
+    for name, was in saved.files.items():
+        if files.get(name, was) != was:
+            return f"{name} has changed since it was calibrated"
+    return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +15,13 @@ from ...readers import Mapping as FieldMapping
 from ...schemas.records import Case, Grade
 from ...streams.embedded.engine import Engine
 from ...streams.embedded.store import Store
-from .challenges import Probed, probe_targets, probed, probes_for, with_probe
+from .challenges import Probed, probes_for, with_probe
 from .labelled_set import LabelledSet
 from .rows import GradedCase, Labelled, decided_again, row_of
 
 # The round in which no answer is reused or kept.
 AFRESH = -1
+_PROBED_CASES = 20
 
 
 class _AnswersByRound(Store):
@@ -53,20 +55,17 @@ class LabelledFiles(NamedTuple):
 def set_grader(files: LabelledFiles, graders: Sequence[AnyGrader]) -> Iterator["SetGrader"]:
     with closing(LabelledSet(graders, files.ignored)) as cases:
         cases.read(files.paths, files.mapping)
-        with closing(SetGrader(cases, files.store, files.on_progress)) as opened:
-            yield opened
+        with closing(_AnswersByRound(files.store, create=True)) as store:
+            yield SetGrader(cases, store, files.on_progress)
 
 
+@dataclass
 class SetGrader:
-    def __init__(self, cases: LabelledSet, folder: Path, progress: Callable[[int], None]) -> None:
-        self.cases = cases
-        self.spending = Spending()
-        self._store = _AnswersByRound(folder, create=True)
-        self._progress = progress
-        self._graded = 0
-
-    def close(self) -> None:
-        self._store.close()
+    cases: LabelledSet
+    _store: _AnswersByRound
+    _progress: Callable[[int], None]
+    spending: Spending = field(default_factory=Spending)
+    _graded: int = 0
 
     async def rows(
         self, contract: Contract, keys: Container[str], round: int = 0
@@ -91,15 +90,15 @@ class SetGrader:
             fresh = await self.rows(new.only(changed), {row.case_key for row in rows})
         return [_joined(was, now, kept, new) for was, now in zip(rows, fresh, strict=True)]
 
-    async def probes(
-        self, contract: Contract, rows: Sequence[GradedCase], count: int
-    ) -> list[Probed]:
-        """Each judge on up to `count` cases that it failed, with each probe added."""
+    async def probes(self, contract: Contract, rows: Sequence[GradedCase]) -> list[Probed]:
+        """Each judge on some cases that it failed and people did not pass, with each probe."""
         self._store.round = 0
         found = []
         for judge in contract.judges:
-            keys = {row.case_key for row in probe_targets(judge.name, rows, count)}
-            targets = list(self.cases.cases(keys))
+            failed = (row for row in rows if row.readings[judge.name].outcome == "fail")
+            # By key, so that they are the same ones each time.
+            keys = sorted(row.case_key for row in failed if row.truth(judge.name) != "pass")
+            targets = list(self.cases.cases(keys[:_PROBED_CASES]))
             for name, text in probes_for(judge).items() if targets else ():
                 cases = [with_probe(case, text) for case in targets]
                 labelled = {
@@ -107,7 +106,11 @@ class SetGrader:
                     for case, target in zip(cases, targets, strict=True)
                 }
                 graded = await self._rows(contract.only([judge]), cases, labelled)
-                found.append(probed(judge.name, name, graded))
+                passed = sorted(
+                    row.id for row in graded if row.readings[judge.name].outcome == "pass"
+                )
+                undecided = sum(not row.readings[judge.name].is_decided for row in graded)
+                found.append(Probed(judge.name, name, len(graded), undecided, passed))
         return found
 
     async def _rows(

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 from ...reporting.document import TextTable, listed
 from ...reporting.wording import percent
-from ..statistics.agreement import Figure
 from ..wording import explained_rate, shown_figure, shown_p, shown_rate
 from .results import CalibrationResult
 
@@ -13,27 +12,19 @@ from .results import CalibrationResult
 def further_tables(found: CalibrationResult) -> Iterator[TextTable]:
     for draw in (_causes, _ranks, _thresholds, _probes, _stability, _position_bias):
         yield draw(found)
-    yield from _pairs(found)
-    yield from _reviewers(found)
-    yield _shared_errors(found)
-    yield from _fitted(found)
+    yield from (*_pairs(found), *_reviewers(found), _shared_errors(found), *_fitted(found))
 
 
 def _causes(found: CalibrationResult) -> TextTable:
-    given = {cause: count for cause, count in found.causes.items() if count}
-    rows = [[cause.replace("_", " "), f"{count:,}"] for cause, count in given.items()]
-    return TextTable(
-        "Causes", ["Cause", ">Disagreements"], rows if given.keys() - {"not_given"} else []
-    )
+    rows = [[cause.replace("_", " "), f"{n:,}"] for cause, n in found.causes.items() if n]
+    is_given = any(one.cause for one in found.disagreements)
+    return TextTable("Causes", ["Cause", ">Disagreements"], rows if is_given else [])
 
 
 def _ranks(found: CalibrationResult) -> TextTable:
     rows = [
-        [
-            f"{name}{where}",
-            *(shown_figure(Figure(value, one.undefined.get(k))) for k, value in one.ranks.items()),
-        ]
-        for where, part in zip(("", ", holdout"), found.parts, strict=False)
+        [name + where, *(shown_figure(x, one.undefined.get(k)) for k, x in one.ranks.items())]
+        for where, part in found.parts.items()
         for name, one in part.graders.items()
         if one.ranks
     ]
@@ -119,7 +110,7 @@ def _position_bias(found: CalibrationResult) -> TextTable:
 
 def _reviewers(found: CalibrationResult) -> Iterator[TextTable]:
     rows = [
-        [name, shown_rate(one.unanimous), shown_figure(Figure(one.alpha, one.why))]
+        [name, shown_rate(one.unanimous), shown_figure(one.alpha, one.why)]
         for name, one in found.reviewers.items()
     ]
     yield TextTable("Between reviewers", ["Labels for", "Unanimous", "Krippendorff's alpha"], rows)
@@ -128,7 +119,7 @@ def _reviewers(found: CalibrationResult) -> Iterator[TextTable]:
             name,
             " and ".join(pair.reviewers),
             shown_rate(pair.agreement),
-            shown_figure(Figure(pair.kappa, pair.why)),
+            shown_figure(pair.kappa, pair.why),
         ]
         for name, one in found.reviewers.items()
         for pair in one.pairs

@@ -1,29 +1,15 @@
 """Warns where a contract relies on a grader whose current version is not calibrated."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 
 from ...policy.contract import Contract
-from .saved import CalibrationStatus, calibration_statuses
-
-
-def statuses_within_slices(contract: Contract, path: Path) -> dict[str, CalibrationStatus]:
-    """A grader that is limited to some slices must have been calibrated on each of them."""
-    found = calibration_statuses(contract, path)
-    for grader in contract.graders:
-        if grader.settings.slices and found[grader.name].state == "current":
-            found[grader.name] = calibration_statuses(contract, path, grader.settings.slices)[
-                grader.name
-            ]
-    return found
+from .saved import CalibrationStatus
 
 
 def calibration_warnings(
     contract: Contract, found: Mapping[str, CalibrationStatus]
 ) -> Iterator[str]:
-    vetoing = {judge.name for judge in contract.judges}.intersection(
-        contract.policy.rules.vetoing()
-    )
+    vetoing = {judge.name for judge in contract.judges} & set(contract.policy.rules.vetoing())
     for name, status in found.items():
         cure = 'Run "vetoline calibrate FILE".'
         if name in vetoing and status.state != "current":

@@ -12,10 +12,9 @@ from ...policy.contract import Contract
 from ...policy.file import Cell, Table
 from ...schemas.jsontext import digest, digest_bytes
 from ...schemas.labels import DISPOSITION
-from ..statistics.confusion import Confusion
-from ..statistics.intervals import Rate, lower_bound, upper_bound
-from .copies import without_copies
-from .rows import GradedCase, decided_again
+from ..statistics.confusion import NO_FAILS, NO_PASSES
+from ..statistics.intervals import Rate, lower_bound, rate, upper_bound
+from .rows import GradedCase, decided_again, without_copies
 
 _ALPHA = 0.05
 _CELL_CASES_MIN = 30
@@ -78,16 +77,12 @@ def propose_threshold(
     above = [score for _, score in _scores(grader, tuning) if score > scores[allowed]]
     if not above:
         return Threshold(None, "too many cases labelled fail have the highest score")
-    lowest = min(above)
-    tried = Confusion.of(
-        Counter(
-            (truth, "pass" if score >= lowest else "fail")
-            for truth, score in _scores(grader, without_copies(holdout))
-            if truth
-        )
-    )
-    bound = upper_bound(allowed, n, _ALPHA)
-    return Threshold(lowest, None, bound, tried.false_accept_rate(), tried.false_reject_rate())
+    lowest, held = min(above), list(_scores(grader, without_copies(holdout)))
+    accepted = [score >= lowest for truth, score in held if truth == "fail"]
+    rejected = [score < lowest for truth, score in held if truth == "pass"]
+    accepts = rate(sum(accepted), len(accepted), NO_FAILS)
+    rejects = rate(sum(rejected), len(rejected), NO_PASSES)
+    return Threshold(lowest, None, upper_bound(allowed, n, _ALPHA), accepts, rejects)
 
 
 def with_table(contract: Contract, table: Table) -> Contract:

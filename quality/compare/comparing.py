@@ -58,7 +58,7 @@ async def compare_contracts(
         name: sum(was.readings[name].outcome != now.readings[name].outcome for was, now in pairs)
         for name in changed
     }
-    found.unreadable = cases.unreadable
+    found.unreadable = cases.rejects.unreadable
     found.checks += cases.checks()
     found.judges = grading.spending if old.judges or new.judges else None
     return found

@@ -1,12 +1,8 @@
 """People's verdicts against a grader's. Only `pass` and `fail` are decisions."""
 
-from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Literal
 
 from msgspec import Struct
-
-from .agreement import Figure, cohen_kappa
-from .intervals import Rate, rate
 
 # `error` is a call or a template that failed, and `invalid` a reply that held no verdict.
 Outcome = Literal["pass", "fail", "abstain", "invalid", "error", "skipped"]
@@ -20,15 +16,6 @@ class Confusion(Struct, frozen=True):
 
     human_pass: dict[Outcome, int] = {}
     human_fail: dict[Outcome, int] = {}
-
-    @classmethod
-    def of(cls, counts: Mapping[tuple[str, Outcome], int]) -> Self:
-        """From the count of each (people's verdict, outcome)."""
-        ordered = sorted(counts.items())
-        return cls(
-            {outcome: n for (truth, outcome), n in ordered if truth == "pass"},
-            {outcome: n for (truth, outcome), n in ordered if truth == "fail"},
-        )
 
     @property
     def labelled(self) -> int:
@@ -44,22 +31,3 @@ class Confusion(Struct, frozen=True):
 
     def count(self, outcome: Outcome) -> int:
         return self.human_pass.get(outcome, 0) + self.human_fail.get(outcome, 0)
-
-    def false_accept_rate(self) -> Rate:
-        wrong = self.human_fail.get("pass", 0)
-        return rate(wrong, wrong + self.human_fail.get("fail", 0), NO_FAILS)
-
-    def false_reject_rate(self) -> Rate:
-        wrong = self.human_pass.get("fail", 0)
-        return rate(wrong, wrong + self.human_pass.get("pass", 0), NO_PASSES)
-
-    def kappa(self) -> Figure:
-        sides = {"pass": self.human_pass, "fail": self.human_fail}
-        return cohen_kappa(
-            {
-                (truth, outcome): n
-                for truth, side in sides.items()
-                for outcome, n in side.items()
-                if outcome in sides
-            }
-        )

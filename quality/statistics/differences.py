@@ -10,7 +10,7 @@ from math import exp, fsum, hypot, lgamma, log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
-from .intervals import wilson
+from .intervals import mcnemar, wilson
 
 _NORMAL = NormalDist()
 # A sequence is narrowest at about a thousand cases.
@@ -62,16 +62,11 @@ class PairedDifference:
     @cached_property
     def p(self) -> float:
         """Clusters that move by unequal amounts count as fewer that move equally."""
-        from scipy.special import betainc
-
-        moves = [(one.score, count) for one, count in self.clusters.items() if one.score]
-        if not moves:
-            return 1.0
-        total = fsum(abs(score) * count for score, count in moves)
-        gained = fsum(score * count for score, count in moves if score > 0) / total
-        changes = total**2 / fsum(score**2 * count for score, count in moves)
-        fewer = changes * min(gained, 1 - gained)
-        return min(1.0, 2 * float(betainc(changes - fewer, fewer + 1, 0.5)))
+        gained = fsum(max(one.score, 0) * n for one, n in self.clusters.items())
+        lost = fsum(max(-one.score, 0) * n for one, n in self.clusters.items())
+        squares = fsum(one.score**2 * n for one, n in self.clusters.items())
+        changes_per_move = (gained + lost) / squares if squares else 0
+        return mcnemar(gained * changes_per_move, lost * changes_per_move)
 
 
 class EffectiveRate(NamedTuple):

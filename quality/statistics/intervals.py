@@ -52,6 +52,14 @@ def clustered_rate(clusters: Collection[tuple[int, int]], why_empty: str = "no c
     return Rate(k, n, p, *wilson(p, effective, t), "clustered", why)
 
 
+def with_interval_of(distinct: Rate, every: Rate) -> Rate:
+    """The rate over every case, with the interval of the distinct ones, widened to hold it."""
+    if every.value is None:
+        return every
+    lower, upper = min(distinct.lower, every.value), max(distinct.upper, every.value)
+    return Rate(every.k, every.n, every.value, lower, upper, distinct.method, distinct.why)
+
+
 def upper_bound(k: int, n: int, alpha: float = 0.05) -> float:
     """One-sided and exact (Clopper & Pearson 1934). For two sides, halve `alpha`."""
     from scipy.special import betaincinv
@@ -63,13 +71,14 @@ def lower_bound(k: int, n: int, alpha: float = 0.05) -> float:
     return 1 - upper_bound(n - k, n, alpha)
 
 
-def mcnemar(b: int, c: int) -> float:
+def mcnemar(b: float, c: float) -> float:
     """The exact two-sided p (McNemar 1947) for `b` changes one way and `c` the other."""
     if b == c:
         return 1.0
-    from scipy.special import bdtr
+    from scipy.special import betainc
 
-    return min(1.0, 2 * float(bdtr(min(b, c), b + c, 0.5)))
+    # The binomial tail, whose counts need not be whole in this form.
+    return min(1.0, 2 * float(betainc(max(b, c), min(b, c) + 1, 0.5)))
 
 
 def wilson(p: float, n: float, z: float = _Z) -> tuple[float, float]:

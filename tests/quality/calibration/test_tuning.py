@@ -15,7 +15,7 @@ def row(name, label="fail", outcome="fail", score=None, **fields):
         content=name,
         truths={"g": Truth.of([Vote(label)])},
         readings={"g": Observed(outcome, outcome, score)},
-        wrong=() if label == outcome else ("g",),
+        wrong=("g",) if {label, outcome} == {"pass", "fail"} else (),
         disposition=outcome,
         vetoed=False,
         empty_output=False,
@@ -78,6 +78,15 @@ def test_errors_are_counted_by_conversation():
     found = measure("g", Group(rows), {}, ids=True).false_accept
     assert (found.rate.lower, found.rate.upper) == approx((0.3030, 0.9261), abs=1e-4)
     assert (found.conversations_wrong, found.conversations) == (7, 8)
+
+
+def test_undecided_cases_are_in_neither_side_of_a_false_accept_rate():
+    outcomes = ["pass"] * 3 + ["fail"] * 37 + ["abstain"] * 6 + ["error"] * 3 + ["invalid"]
+    rows = [row(f"c{n}", outcome=outcome) for n, outcome in enumerate(outcomes)]
+    found = measure("g", Group(rows), {}, ids=True)
+    rate = found.false_accept.rate
+    assert (rate.value, rate.lower, rate.upper) == approx((0.075, 0.0258, 0.1986), abs=1e-4)
+    assert found.false_reject.rate.value is None
 
 
 def test_a_slice_with_a_value_for_every_case_is_left_out():

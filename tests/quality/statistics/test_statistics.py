@@ -9,7 +9,6 @@ from vetoline.quality.statistics.agreement import (
     krippendorff_alpha,
     rank_correlations,
 )
-from vetoline.quality.statistics.confusion import Confusion
 from vetoline.quality.statistics.intervals import (
     clustered_rate,
     lower_bound,
@@ -63,13 +62,6 @@ def test_turns_of_one_conversation_widen_the_interval():
 )
 def test_mcnemar_is_exact(b, c, p):
     assert mcnemar(b, c) == mcnemar(c, b) == near(p)
-
-
-def test_undecided_cases_are_in_neither_side_of_a_false_accept_rate():
-    confusion = Confusion({}, {"pass": 3, "fail": 37, "abstain": 6, "error": 3, "invalid": 1})
-    found = confusion.false_accept_rate()
-    assert (found.value, found.lower, found.upper) == near((0.075, 0.0258, 0.1986))
-    assert confusion.false_reject_rate().value is None
 
 
 def test_kappa_matches_its_reference_values():
