@@ -38,13 +38,14 @@ async def gate(visit: Visit) -> web.Response:
     candidate, key = visit.selection.candidate(visit.model), _key(visit, "gate")
 
     async def question(log: Log, folder: Path) -> Assessment:
-        return await assess(log, folder, visit.site.gate_question()._replace(candidate=candidate))
+        asked = visit.site.gate_question()._replace(candidate=candidate, may_name=_is_unblinded)
+        return await assess(log, folder, asked)
 
     # Any file that the graders name may have changed, so whoever loads the page asks anew.
     if _POLL_HEADER not in visit.request.headers:
         visit.site.answers.forget(key)
     answer = await visit.site.answers.to(key, question, _PATIENCE_S)
-    return _page(visit, "gate", answer, _shown_gate)
+    return _page(visit, "gate", answer, lambda _, found: {"report": gate_document(found)})
 
 
 async def failures(visit: Visit) -> web.Response:
@@ -113,11 +114,6 @@ def _has_version(visit: Visit, by: str, value: str, runs: list[int]) -> bool:
     if not by:
         return value in map(str, runs)
     return bool(visit.model.cases().in_slice(by, [value]).numbers(1))
-
-
-def _shown_gate(visit: Visit, found: Assessment) -> dict[str, object]:
-    vetoed, failed = _unblinded(visit, found.vetoed_ids), _unblinded(visit, found.failed_ids)
-    return {"report": gate_document(replace(found, vetoed_ids=vetoed, failed_ids=failed))}
 
 
 def _shown_comparison(visit: Visit, found: VersionComparison) -> dict[str, object]:

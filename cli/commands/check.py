@@ -13,9 +13,9 @@ from ...graders.panel import Panel
 from ...graders.spec import NOT_APPLICABLE, UNSUPPORTED_SLICE
 from ...policy.consequences import consequences, warnings
 from ...policy.contract import Contract
-from ...quality.calibration.saved import CalibrationStatus, calibration_path
+from ...quality.calibration.saved import CalibrationStatus, calibration_path, calibration_statuses
 from ...quality.calibration.trial import Trial
-from ...quality.calibration.trust import calibration_warnings, statuses_within_slices
+from ...quality.calibration.trust import calibration_warnings
 from ...quality.calibration.understood import Understood
 from ...readers import Mapping, describe_skipped, read_files
 from ...reporting.outcome import Rejects
@@ -59,7 +59,7 @@ def check(files: Sequence[Path], per_hour: float, common: Common) -> None:
       vetoline check traffic.jsonl --per-hour 50000
     """
     contract = common.contract()
-    calibrations = statuses_within_slices(contract, calibration_path(common.graders_path()))
+    calibrations = calibration_statuses(contract, calibration_path(common.graders_path()))
     result: JsonObject = {
         "policy": contract.policy.ref,
         "graders": [_described(contract, grader) for grader in contract.graders],

@@ -13,7 +13,7 @@ from ..statistics.confusion import Confusion
 from .calibrating import CalibrationRun
 from .measures import Measure
 from .results import Saved
-from .saved import Calibrated, Reaching, file_digest, read_calibration, subjects_of, write_json
+from .saved import Calibrated, Reaching, file_digest, read_calibration, setups_of, write_json
 from .tuning import data_digest
 
 
@@ -22,7 +22,7 @@ def record(done: CalibrationRun, path: Path, files: Sequence[Path], write: bool)
     found, before = done.found, read_calibration(path)
     criteria, looks = dict(before.criteria), dict(before.holdout_looks)
     if (holdout := found.holdout) and found.dispositions:
-        version = subjects_of(done.contract)[DISPOSITION].version
+        version = setups_of(done.contract)[DISPOSITION].version
         looks[holdout.digest] = list(dict.fromkeys([*looks.get(holdout.digest, ()), version]))
         holdout.looks = len(looks[holdout.digest])
     if not write:
@@ -55,15 +55,15 @@ def _entries(
         for file in files
         if file.is_file()
     }
-    for name, subject in subjects_of(done.contract).items():
+    for name, setup in setups_of(done.contract).items():
         measure, reaching = part.of(name), part.reaching.get(name)
         erred = any(name in row.truths and row.is_unmeasured(name) for row in rows if row.said)
         if (erred or found.unreadable or not measure.n) and not done.broken[name]:
             continue
         entry = Calibrated(
-            version=subject.version,
-            models=subject.models,
-            endpoints=subject.endpoints,
+            version=setup.version,
+            models=setup.models,
+            endpoints=setup.endpoints,
             data_digest=digest,
             files=digests,
             references=sorted(found.references),
@@ -72,7 +72,7 @@ def _entries(
             confusion=measure.confusion,
             slices=_by_slice(measure, lambda one: one.confusion),
             reaching=reaching and Reaching(_bad_cases(reaching), _by_slice(reaching, _bad_cases)),
-            blocking=subject.blocking or Blocking(),
+            blocking=setup.blocking or Blocking(),
             broken=done.broken[name],
             at=now,
         )

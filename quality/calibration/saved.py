@@ -64,7 +64,7 @@ class SavedCalibration(Struct, frozen=True, kw_only=True):
     holdout_looks: dict[str, list[str]] = {}
 
 
-class Subject(NamedTuple):
+class CriterionSetup(NamedTuple):
     """What a calibration of one criterion holds for."""
 
     version: str
@@ -114,22 +114,22 @@ def calibration_statuses(contract: Contract, path: Path) -> dict[str, Calibratio
     names = {name for calibrated in saved.values() for name in calibrated.files}
     # A file that is not here proves nothing: labels are often kept out of a deployment.
     files = {name: file_digest(file) for name in names if (file := path.parent / name).is_file()}
-    return {
-        name: _status(saved.get(name), one, files) for name, one in subjects_of(contract).items()
-    }
+    return {name: _status(saved.get(name), one, files) for name, one in setups_of(contract).items()}
 
 
-def subjects_of(contract: Contract) -> dict[str, Subject]:
+def setups_of(contract: Contract) -> dict[str, CriterionSetup]:
     rules, found = contract.file.calibration.blocking, {}
     for grader in contract.graders:
         parts = (one.definition() for one in (grader, *grader.parts.values()))
         models = sorted({d[key] for d in parts for key in ("model", "embedding_model") if key in d})
         urls, slices = contract.masker.value(endpoints_of(grader)), grader.settings.slices
-        found[grader.name] = Subject(grader.version, models, urls, rules.get(grader.name), slices)
+        found[grader.name] = CriterionSetup(
+            grader.version, models, urls, rules.get(grader.name), slices
+        )
     versions = sorted((name, one.version) for name, one in found.items())
     whole = digest([contract.policy.ref.digest, versions])[:16]
     urls = sorted({url for one in found.values() for url in one.endpoints})
-    return {**found, DISPOSITION: Subject(whole, [], urls, rules.get(DISPOSITION))}
+    return {**found, DISPOSITION: CriterionSetup(whole, [], urls, rules.get(DISPOSITION))}
 
 
 def file_digest(path: Path) -> str:
@@ -141,7 +141,9 @@ def file_digest(path: Path) -> str:
     return hashed.hexdigest()[:32]
 
 
-def _status(saved: Calibrated | None, now: Subject, files: Mapping[str, str]) -> CalibrationStatus:
+def _status(
+    saved: Calibrated | None, now: CriterionSetup, files: Mapping[str, str]
+) -> CalibrationStatus:
     if saved is None:
         return CalibrationStatus("missing", "it has no saved calibration")
     if why := _why_stale(saved, now, files):
@@ -157,7 +159,7 @@ def _status(saved: Calibrated | None, now: Subject, files: Mapping[str, str]) ->
     return CalibrationStatus("current", "", saved)
 
 
-def _why_stale(saved: Calibrated, now: Subject, files: Mapping[str, str]) -> str | None:
+def _why_stale(saved: Calibrated, now: CriterionSetup, files: Mapping[str, str]) -> str | None:
     if saved.models != now.models and saved.models and now.models:
         return f"it was calibrated with {', '.join(saved.models)}, not {', '.join(now.models)}"
     if saved.version != now.version:

@@ -40,6 +40,11 @@ def test_a_pass_a_failure_and_a_veto_look_alike(console):
     assert not any("<mark" in page.html or "detected" in page.html for page in pages.values())
 
 
+def test_the_gate_names_no_case_whose_verdict_is_hidden(console):
+    page = console.wait_until("/gate?slice=prompt=v8", lambda page: "The gate is" in page.text)
+    assert "unsliced veto" in page.text and "leak" not in page.text
+
+
 @pytest.mark.parametrize(
     "query",
     ["disposition=fail", "vetoed=yes", "reason=grader_failed", "grader=brevity:fail&queue=audit"],

@@ -39,7 +39,7 @@ class ComparedTurn(NamedTuple):
 TurnGroups = Iterable[tuple[Sequence[ComparedTurn], int]]
 
 
-class _Row(NamedTuple):
+class _RateKey(NamedTuple):
     """One of the pass rates that are compared."""
 
     kind: Literal["overall", "grader", "slice"]
@@ -48,7 +48,7 @@ class _Row(NamedTuple):
     value: str = ""
 
 
-_OVERALL = _Row("overall", "overall")
+_OVERALL = _RateKey("overall", "overall")
 
 
 class _Passes(NamedTuple):
@@ -167,7 +167,7 @@ class PassRates:
     ) -> None:
         seen, unseen, whole = _by_row(groups), _by_row(lacking), _by_row(every)
         all_cases, unsliced = _cases_in(seen[_OVERALL]), _by_row(lost)[_OVERALL]
-        self._rows: dict[_Row, _RateEvidence] = {}
+        self._rows: dict[_RateKey, _RateEvidence] = {}
         for row, results in sorted(seen.items()):
             name = f"{row.name}={row.value}" if row.kind == "slice" else row.name
             # What was lost has no slices, but belongs to any row that has every case.
@@ -259,8 +259,8 @@ def _second_test(results: _Results, polled: bool, tests: int) -> RateChange:
 
 def _by_row(
     groups: TurnGroups, holds: Callable[[Profile], bool | None] = has_passed
-) -> defaultdict[_Row, _Results]:
-    found: defaultdict[_Row, _Results] = defaultdict(Counter)
+) -> defaultdict[_RateKey, _Results]:
+    found: defaultdict[_RateKey, _Results] = defaultdict(Counter)
     for turns, count in groups:
         for row, (old, new) in _passes_in(turns, holds).items() if count else ():
             found[row][old, new] += count
@@ -269,17 +269,17 @@ def _by_row(
 
 def _passes_in(
     turns: Sequence[ComparedTurn], holds: Callable[[Profile], bool | None]
-) -> Mapping[_Row, list[_Passes]]:
-    found: defaultdict[_Row, list[_Passes]] = defaultdict(lambda: [_Passes(), _Passes()])
+) -> Mapping[_RateKey, list[_Passes]]:
+    found: defaultdict[_RateKey, list[_Passes]] = defaultdict(lambda: [_Passes(), _Passes()])
     for turn in turns:
         sides = [(side, one) for side, one in enumerate((turn.old, turn.new)) if one]
         grades = [grade for _, one in sides for grade in one.grades]
         graders = {g.grader for g in grades} - {g.grader for g in grades if g.status == "skipped"}
-        rows = [_OVERALL, *(_Row("slice", *pair) for pair in turn.slices)]
+        rows = [_OVERALL, *(_RateKey("slice", *pair) for pair in turn.slices)]
         for side, profile in sides:
             graded = {g.grader: g.status == "pass" for g in profile.grades if g.status != "error"}
             results = dict.fromkeys(rows, holds(profile))
-            results |= {_Row("grader", name): graded.get(name) for name in graders}
+            results |= {_RateKey("grader", name): graded.get(name) for name in graders}
             for row, passed in results.items():
                 found[row][side] = found[row][side].plus(passed, profile.probability)
     return found

@@ -135,6 +135,14 @@ def test_a_calibration_says_nothing_of_slices_that_it_lacks(release):
     assert release.gate("--slice", "prompt=v8", "--each", "language")["open"]
 
 
+def test_a_judge_with_slices_stands_in_only_if_calibrated_on_each(release):
+    graders = [*CHECKS, {**JUDGES[0], "slices": {"language": ["en", "fi"]}}]
+    write_contract(release.project, graders)
+    calibrate(release, slices={"language": "en"})
+    release.grade(outputs("c", 40, slices={"language": "fi"}), graders, gate=AT_80)
+    assert "not calibrated on language=fi" in release.gate()["reasons"][0]["message"]
+
+
 def test_a_calibration_does_not_overrule_the_audit(release):
     queue = graded(release, count=40)
     calibrate(release)
