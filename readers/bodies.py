@@ -14,8 +14,8 @@ from ..schemas.times import Timestamp
 from .files.splitting import json_pieces
 from .mapping import Mapping
 from .reading import ENTRIES_MAX, Found, Reading, too_many
-from .records import read_json
 from .shapes import otlp
+from .values import MISREAD
 
 _MALFORMED = ("not_json", "not_utf8")
 
@@ -34,7 +34,7 @@ def read_body(
     any_json = False
     for piece in json_pieces(TextIOWrapper(BytesIO(data), "utf-8-sig", "surrogateescape")):
         reading = Reading(f"{position}:{piece.place}", received_at, mapping, skipped)
-        found = piece.refused(reading) or read_json(piece.data, reading, mapping.records)
+        found = piece.read(reading)
         any_json = any_json or not found or not _is_malformed(found[0])
         results += found
         if len(results) > ENTRIES_MAX:
@@ -71,6 +71,6 @@ def read_otlp(
         raise problem
     try:
         otlp.read(request, reading)
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+    except MISREAD:
         raise problem from None
     return reading.results

@@ -18,6 +18,7 @@ from .mapping import Mapping, with_fields
 from .providers.replies import Answer
 from .providers.requests import Request, request_of
 from .turn import turn_of, with_final_answer
+from .values import MISREAD
 
 STAGE = "intake"
 # In one message or request, whose results are all held at once.
@@ -75,8 +76,7 @@ class Reading:
             self._refuse(problem, payload)
         except RecursionError:
             self._refuse(Unreadable("past_limit", str(jsontext.too_deep())), payload)
-        except (AttributeError, LookupError, TypeError, ValueError):
-            # Readers take a recognised shape at its word, and any field can be of any type.
+        except MISREAD:
             message = "it is of a known shape, but a field is missing or of the wrong type"
             self._refuse(Unreadable("bad_field", message), payload)
         finally:
@@ -87,7 +87,10 @@ class Reading:
             data = payload()
         except (ValueError, RecursionError):  # Too deep to be written out again.
             data = b""
-        self.results.append(dead_letter(problem, data, self.position, STAGE, self.received_at))
+        self.results.append(self.dead_letter(problem, data))
+
+    def dead_letter(self, problem: Unreadable, data: bytes) -> DeadLetter:
+        return dead_letter(problem, data, self.position, STAGE, self.received_at)
 
     def add(self, record: JsonObject) -> None:
         """Make a case of a record in our own shape, with the mapped fields."""

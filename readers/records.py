@@ -29,7 +29,7 @@ from .reading import (
 )
 from .shapes import flat, litellm, native, reply, transcript
 from .shapes.known import SHAPES
-from .values import is_objects
+from .values import MISREAD, is_objects
 
 # Under these keys, APIs and exports wrap a list of records.
 _LIST_KEYS = ("data", "cases", "records", "rows", "results", "runs", "spans", "traces")
@@ -49,7 +49,7 @@ def read_message(
     skipped: Counter[str] | None = None,
 ) -> list[Found]:
     """The cases and spans in one JSON message."""
-    return read_json(data, Reading(position, received_at, mapping, skipped), mapping.records)
+    return read_json(data, Reading(position, received_at, mapping, skipped))
 
 
 def read_value(
@@ -77,7 +77,8 @@ def _as_text(value: object) -> str:
     return value.isoformat() if isinstance(value, date | time) else str(value)
 
 
-def read_json(data: bytes, reading: Reading, list_path: str | None = None) -> list[Found]:
+def read_json(data: bytes, reading: Reading) -> list[Found]:
+    list_path = reading.mapping.records
     try:
         if len(data) > RECORD_BYTES_MAX:
             raise record_too_large()
@@ -89,7 +90,7 @@ def read_json(data: bytes, reading: Reading, list_path: str | None = None) -> li
             reading.mapping.shapes["native"] += 1
             return [make_case(record, reading.position, reading.received_at)]
     except Unreadable as problem:
-        return [dead_letter(problem, data, reading.position, STAGE, reading.received_at)]
+        return [reading.dead_letter(problem, data)]
     with reading.entry(reading.position, lambda: data):
         if list_path:
             record = _list_at(record, list_path)
@@ -112,7 +113,7 @@ def _list_at(document: Json, path: str) -> list[Json]:
 def _is_plain_case(record: JsonObject, mapping: Mapping) -> bool:
     try:
         return not mapping.paths and native.is_whole(record)
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+    except MISREAD:
         return False
 
 
@@ -135,9 +136,8 @@ def read_together(records: list[Json], reading: Reading) -> bool:
         ends = sum(stream.is_last(chunk) for chunk in records if chunk.keys() & _WHOLE)
         if ends > 1 or len({as_text(stream.id_of(one) or "") for one in records} - {""}) > 1:
             return False
-        if not any(map(stream.is_last, records)) and all(
-            one.get("choices") == [] for one in records
-        ):
+        is_empty = all(one.get("choices") == [] for one in records)
+        if is_empty and not any(map(stream.is_last, records)):
             return True
         reading.mapping.shapes["stream" if records[1:] else "reply"] += 1
         reading.original = stream.join(records)
@@ -153,11 +153,7 @@ def read_together(records: list[Json], reading: Reading) -> bool:
 def is_said(record: JsonObject) -> bool:
     """Whether a record is one message of a conversation, and not a reply or a row."""
     chat = in_chat_shape(record)
-    if (
-        chat is None
-        or role_of(chat) not in ROLES
-        or chat.keys().isdisjoint(CONTENT_KEYS + CALL_KEYS)
-    ):
+    if not (chat and role_of(chat) in ROLES and chat.keys() & {*CONTENT_KEYS, *CALL_KEYS}):
         return False
     return not flat.matches(record) and not transcript.matches(record)
 

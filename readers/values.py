@@ -11,6 +11,9 @@ from ..schemas.jsontext import Json, JsonObject, as_text
 
 HEX_ID = re.compile(r"(?:[0-9a-fA-F]{2})*|[0-9a-fA-F]{1,32}")
 
+# Readers take a recognised shape at its word, and any field can be of any type or depth.
+MISREAD = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
+
 # Python's parser takes about a hundred times a text's size in memory.
 _LITERAL_CHARS_MAX = 1024 * 1024
 _BASE64_CHARS_MIN = 512

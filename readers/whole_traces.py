@@ -9,7 +9,7 @@ from ..schemas.records import Case, DeadLetter
 from ..schemas.spans import Span
 from .mapping import Mapping
 from .reading import Found
-from .traces.assembler import Assembler
+from .traces.cases import turns_of
 from .traces.index import SpanIndex
 
 
@@ -25,5 +25,6 @@ def with_traces_assembled(
                 index.add([(offset, one)])
             else:
                 yield one
-        if index:
-            yield from Assembler(index, mapping.unit).whole_traces(times.now(), skipped)
+        for trace_id, steps in index.traces() if index else ():
+            for turn in turns_of(trace_id, steps, mapping.unit, times.now(), skipped):
+                yield turn.case

@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ..mapping import Mapping
+from ..reading import Found, Reading
+from ..records import read_row
 from ..shapes.flat import OUTPUT_NAMES, folded, shown_keys
+from .splitting import to_bytes
 
 HEADER_LINES_MAX = 50
 # A sheet with none of the output's names may hold conversations, or another tool's export.
@@ -17,8 +21,11 @@ class Row(NamedTuple):
     place: str
     text: str
     cells: dict[str, str]
-    # In such a sheet "1.200" may be a thousand and more.
-    has_semicolons: bool = False
+
+    def read(self, reading: Reading) -> list[Found]:
+        with reading.entry(reading.position, partial(to_bytes, self.text)):
+            read_row(self.cells, reading)
+        return reading.results
 
 
 class NoOutputColumn(UserError):

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from ...schemas.jsontext import Json, JsonObject, as_text
+from ...schemas.jsontext import JsonObject, as_text
 from ..providers.dialect import Stream
-from ..providers.messages import in_chat_shape, role_of
+from ..providers.messages import role_in
 from ..providers.replies import stream_of
 from ..reading import RECORD_BYTES_MAX
 from ..records import is_said
@@ -33,7 +33,7 @@ class Gatherer:
         # A row's own fields would be lost in a stream.
         if (stream := stream_of(record)) and not flat.matches(record):
             self._add_chunk(stream, position, record)
-        elif is_said(record) and (_CONVERSATION in self._open or not _is_reply(record)):
+        elif is_said(record) and (_CONVERSATION in self._open or role_in(record) != "assistant"):
             self._open.setdefault(_CONVERSATION, RecordGroup(position)).records.append(record)
         else:
             return False
@@ -55,7 +55,7 @@ class Gatherer:
         return ready
 
     def _add_chunk(self, stream: Stream, position: str, chunk: JsonObject) -> None:
-        own_id: Json = stream.id_of(chunk)
+        own_id = stream.id_of(chunk)
         key = stream, as_text(own_id or "")
         group = self._open.get(key)
         if stream.is_first:
@@ -76,10 +76,6 @@ class Gatherer:
         self._ready += (self._open.pop(one) for one in ended)
         if not self._open:
             self._size_bytes = 0
-
-
-def _is_reply(record: JsonObject) -> bool:
-    return role_of(in_chat_shape(record) or {"role": ""}) == "assistant"
 
 
 def _is_filler(chunk: JsonObject) -> bool:

@@ -1,14 +1,12 @@
 """Streams the cases in files. A bad row is a dead letter, and a bad file a `UserError`."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ...schemas import jsontext, times
 from ...schemas.errors import Unreadable, UserError
@@ -17,24 +15,18 @@ from ...schemas.records import Case, DeadLetter
 from .. import skips
 from ..mapping import Mapping
 from ..reading import Found, Reading
-from ..records import read_json, read_row, read_together
+from ..records import read_together
 from ..shapes import batch
 from ..whole_traces import with_traces_assembled
+from .batch_requests import BatchRequests
 from .columns import Row
 from .gathering import Gatherer, RecordGroup
 from .opening import STDIN, pieces_of
-from .splitting import Piece, to_bytes
-
-if TYPE_CHECKING:
-    from .batch_requests import BatchRequests
+from .splitting import Piece
 
 # So many dead letters at the top of a file are held back, to be one error if no case follows.
 _HELD_MAX = 100
 _HELD_CHARS_MAX = 16 * 1024 * 1024
-
-_AMBIGUOUS_NUMBER = re.compile(r"\d[.,]\d{3}(?!\d)")
-
-_Results = Iterable[Found]
 
 
 def read_files(
@@ -89,65 +81,60 @@ def _names(paths: Sequence[Path]) -> list[str]:
     return [names[one] for one in parts]
 
 
+@dataclass
 class _Run:
     """What the files of one command share."""
 
-    def __init__(
-        self, mapping: Mapping, skipped: Counter[str], reached: Callable[[str], object] | None
-    ) -> None:
-        self._mapping, self._skipped, self._reached = mapping, skipped, reached
-        self._requests: BatchRequests | None = None
-        self.request_files = 0
+    mapping: Mapping
+    skipped: Counter[str]
+    reached: Callable[[str], object] | None
+    requests: BatchRequests | None = None
+    request_files: int = 0
 
-    def prepare(self, path: Path, name: str) -> _Results:
+    def prepare(self, path: Path, name: str) -> Iterable[Found]:
         """Check a file, and return what it will give."""
-        is_trial = _can_reopen(path)
-        mapping = replace(self._mapping, shapes=Counter()) if is_trial else self._mapping
-        skipped = Counter[str]() if is_trial else self._skipped
-        pieces = pieces_of(path, name, mapping, skipped)
+        # A file that can be opened again is tried first, by a run whose counts are thrown away.
+        trial = replace(self, mapping=replace(self.mapping, shapes=Counter()), skipped=Counter())
+        run = trial if _can_reopen(path) else self
+        pieces = pieces_of(path, name, run.mapping, run.skipped)
         first = next(pieces, None)
         if first is None:
             raise UserError(f"{name} is empty: it has no records")
         if _request_in(first):
             return self._keep_requests(chain([first], pieces), name)
-        results = self._results(chain([first], pieces), name, mapping, skipped)
-        if not is_trial:
+        results = run._results(chain([first], pieces), name)
+        if run is self:
             return results
         with closing(pieces):
             next(filter(_is_understood, results))
-        pieces = pieces_of(path, name, self._mapping, self._skipped)
-        return self._results(pieces, name, self._mapping, self._skipped)
+        return self._results(pieces_of(path, name, self.mapping, self.skipped), name)
 
-    def finish(self, files: Iterable[_Results], names: str) -> Iterator[Case | DeadLetter]:
-        results = with_traces_assembled(chain.from_iterable(files), self._mapping, self._skipped)
+    def finish(self, files: Iterable[Iterable[Found]], names: str) -> Iterator[Case | DeadLetter]:
+        results = with_traces_assembled(chain.from_iterable(files), self.mapping, self.skipped)
         first = next(results, None)
         if first is None:
-            raise _no_outputs(names, skips.describe_skipped(self._skipped))
+            raise _no_outputs(names, skips.describe_skipped(self.skipped))
         yield from chain([first], results)
-        if self._mapping.met.get(path := self._mapping.paths.get("tools", "")) is False:
+        if self.mapping.met.get(path := self.mapping.paths.get("tools", "")) is False:
             raise UserError(f'No record has "{path}" for --map tools, so no call was graded.')
-        if self._requests:
-            self._skipped += Counter({skips.UNANSWERED: self._requests.count_unanswered()})
-            self._requests.close()
+        if self.requests:
+            self.skipped += Counter({skips.UNANSWERED: self.requests.count_unanswered()})
+            self.requests.close()
 
-    def _keep_requests(self, pieces: Iterable[Piece | Row], name: str) -> _Results:
-        from .batch_requests import BatchRequests
-
-        self._requests = self._requests or BatchRequests()
+    def _keep_requests(self, pieces: Iterable[Piece | Row], name: str) -> Iterable[Found]:
+        self.requests = self.requests or BatchRequests()
         self.request_files += 1
         others: list[Piece | Row] = []
         for piece in pieces:
             if request := _request_in(piece):
-                self._requests.add(*request, f"{name}:{piece.place}")
+                self.requests.add(*request, f"{name}:{piece.place}")
             else:
                 others.append(piece)
-        return self._read(others, name, self._mapping, self._skipped)
+        return self._read(others, name)
 
-    def _results(
-        self, pieces: Iterable[Piece | Row], name: str, mapping: Mapping, skipped: Counter[str]
-    ) -> Iterator[Found]:
-        before = skipped.copy()
-        results = self._read(pieces, name, mapping, skipped)
+    def _results(self, pieces: Iterable[Piece | Row], name: str) -> Iterator[Found]:
+        before = self.skipped.copy()
+        results = self._read(pieces, name)
         held: list[DeadLetter] = []
         first, held_chars = None, 0
         for count, result in enumerate(results):
@@ -160,19 +147,15 @@ class _Run:
             if count >= _HELD_MAX or held_chars > _HELD_CHARS_MAX:
                 yield from held
                 held.clear()
-        causes = skips.describe_skipped(skipped - before)
-        raise _no_outputs(
-            name, [f"{first.position}: {first.message}", *causes] if first else causes
-        )
+        causes = [f"{first.position}: {first.message}"] if first else []
+        raise _no_outputs(name, causes + skips.describe_skipped(self.skipped - before))
 
-    def _read(
-        self, pieces: Iterable[Piece | Row], name: str, mapping: Mapping, skipped: Counter[str]
-    ) -> Iterator[Found]:
+    def _read(self, pieces: Iterable[Piece | Row], name: str) -> Iterator[Found]:
         gatherer = Gatherer()
 
         def reading_at(position: str) -> Reading:
-            request = self._requests.take if self._requests else None
-            return Reading(position, times.now(), mapping, skipped, request)
+            request = self.requests.take if self.requests else None
+            return Reading(position, times.now(), self.mapping, self.skipped, request)
 
         # One reading serves every piece, to spare each case the making of one.
         reading = reading_at(name)
@@ -180,25 +163,15 @@ class _Run:
         for piece in pieces:
             reading.position, reading.received_at = f"{name}:{piece.place}", times.now()
             reading.results = []
-            if self._reached:
-                self._reached(reading.position)
-            if isinstance(piece, Row):
-                yield from _read_row(piece, reading)
-            elif found := piece.refused(reading) or read_json(piece.data, reading, mapping.records):
+            if self.reached:
+                self.reached(reading.position)
+            if found := piece.read(reading):
                 yield from found
-            else:
+            elif isinstance(piece, Piece):
                 for group in gatherer.ready(len(piece.data)):
                     yield from _read_group(group, reading_at(group.position))
         for group in gatherer.rest():
             yield from _read_group(group, reading_at(group.position))
-
-
-def _read_row(row: Row, reading: Reading) -> list[Found]:
-    is_doubtful = row.has_semicolons and _AMBIGUOUS_NUMBER.search(row.text)
-    cells = {**row.cells, "source.separator": ";"} if is_doubtful else row.cells
-    with reading.entry(reading.position, partial(to_bytes, row.text)):
-        read_row(cells, reading)
-    return reading.results
 
 
 def _read_group(group: RecordGroup, reading: Reading) -> list[Found]:

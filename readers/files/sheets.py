@@ -14,6 +14,8 @@ from .splitting import Piece, bounded_line, is_filler, to_bytes
 
 _SEPARATORS = ",;\t|"
 _HEADER_CHARS_MAX = 64 * 1024
+# In a sheet with semicolons, "1.200" may be a thousand and more.
+_AMBIGUOUS_NUMBER = re.compile(r"\d[.,]\d{3}(?!\d)")
 
 
 class _Lines:
@@ -108,7 +110,7 @@ class Sheet:
                     return
                 text = "".join(lines.row)
                 if "".join(cells).strip() and cells != self._header and not is_filler(text):
-                    yield Row(str(number), text, self._named(cells), self._separator == ";")
+                    yield Row(str(number), text, self._named(cells, text))
             except Unreadable as problem:
                 yield Piece(str(number), to_bytes("".join(lines.row)), problem)
 
@@ -141,14 +143,17 @@ class Sheet:
         width = len(self._columns)
         return width <= len(cells) <= len(self._header) and not "".join(cells[width:]).strip()
 
-    def _named(self, cells: list[str]) -> dict[str, str]:
+    def _named(self, cells: list[str], text: str) -> dict[str, str]:
         if not self._fits(cells):
             raise Unreadable(
                 "bad_row",
                 f"it has {len(cells)} cells, but the header has {len(self._columns)}. "
                 "A cell that holds the separator or a line break needs quotes",
             )
-        return dict(zip(self._columns, cells, strict=False))
+        named = dict(zip(self._columns, cells, strict=False))
+        if self._separator == ";" and _AMBIGUOUS_NUMBER.search(text):
+            named["source.separator"] = ";"
+        return named
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -13,9 +13,9 @@ from typing import TextIO
 
 from msgspec import Struct
 
-from ...schemas.cases import dead_letter
 from ...schemas.errors import Unreadable
-from ..reading import RECORD_BYTES_MAX, STAGE, Found, Reading, record_too_large
+from ..reading import RECORD_BYTES_MAX, Found, Reading, record_too_large
+from ..records import read_json
 
 _CHUNK_CHARS = 256 * 1024
 _BLANK_LINES_MAX = 8
@@ -31,13 +31,13 @@ class Piece(Struct, frozen=True, gc=False):
 
     place: str
     data: bytes
+    # Why it could not even be cut out whole.
     problem: Unreadable | None = None
 
-    def refused(self, reading: Reading) -> list[Found]:
-        """Its dead letter, if it could not even be cut out whole."""
-        if self.problem is None:
-            return []
-        return [dead_letter(self.problem, self.data, reading.position, STAGE, reading.received_at)]
+    def read(self, reading: Reading) -> list[Found]:
+        if self.problem:
+            return [reading.dead_letter(self.problem, self.data)]
+        return read_json(self.data, reading)
 
 
 def to_bytes(text: str) -> bytes:

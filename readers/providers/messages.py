@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from ...schemas import jsontext
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.messages import ROLES, Message, ToolCall
 from ..values import decoded, first_of, is_objects, object_at, text_or_none, without_bytes
-from .dialect import Media, Reasoning, Result
+from .dialect import Media, Part, Reasoning, Result
 from .dialects import KEYS, PARTS, dialects_of
 from .openai_chat import exact_call, exact_message, tool_call
 from .vercel import is_ui_tool, ui_tool
@@ -101,6 +101,12 @@ def role_of(message: JsonObject) -> str:
     return ROLE_OF.get(given.lower().rpartition(".")[2], given)
 
 
+def role_in(entry: Json) -> str | None:
+    """None if the entry is not a message."""
+    message = in_chat_shape(entry)
+    return role_of(message) if message else None
+
+
 def calls_of(value: Json) -> list[ToolCall]:
     """For a call or a list of calls, perhaps as JSON text."""
     value = decoded(value)
@@ -129,6 +135,12 @@ def same_call(call: ToolCall) -> tuple[str, bytes]:
     return call.name, jsontext.dumps(decoded(call.arguments or "{}"), sort_keys=True)
 
 
+def new_calls(calls: Iterable[ToolCall], known: Sequence[ToolCall]) -> list[ToolCall]:
+    """As `without_repeats`, where a call with a known id may have its arguments reworded."""
+    ids = {(call.id, call.name) for call in known if call.id}
+    return without_repeats((call for call in calls if (call.id, call.name) not in ids), known)
+
+
 def without_repeats(calls: Iterable[ToolCall], known: Iterable[ToolCall]) -> list[ToolCall]:
     """The calls that are not among the known ones, each of which accounts for one."""
     left, new = Counter(map(same_call, known)), []
@@ -141,36 +153,27 @@ def without_repeats(calls: Iterable[ToolCall], known: Iterable[ToolCall]) -> lis
 
 
 def leaves_of(content: Json) -> Iterator[Leaf]:
-    if isinstance(content, str | Reasoning | Media | Result | ToolCall):
+    if isinstance(content, Leaf):
         yield content
     elif isinstance(content, list):
         for part in content:
             yield from leaves_of(part)
     elif isinstance(content, dict):
-        yield from _leaves_of_object(content)
+        yield from leaves_of(_translated(content))
     elif content is not None:
         yield as_text(content)
 
 
-def _leaves_of_object(part: JsonObject) -> Iterator[Leaf]:
+def _translated(part: JsonObject) -> Part:
     kind = part.get("type")
-    if not isinstance(kind, str):
-        yield from _leaves_by_key(part)
-    elif read := PARTS.get(kind):
-        if kind == "text" and isinstance(inner := part.get("text"), dict):
-            yield as_text(inner.get("value", inner))
-        else:
-            yield from leaves_of(read(part))
-    elif is_ui_tool(part):
-        yield from leaves_of(ui_tool(part))
-    else:
-        yield Unknown(as_text(part))
-
-
-def _leaves_by_key(part: JsonObject) -> Iterator[Leaf]:
+    if isinstance(kind, str) and kind in PARTS:
+        return PARTS[kind](part)
     if is_ui_tool(part):
-        yield from leaves_of(ui_tool(part))
-        return
+        return ui_tool(part)
+    return Unknown(as_text(part)) if isinstance(kind, str) else list(_parts_by_key(part))
+
+
+def _parts_by_key(part: JsonObject) -> Iterator[Part]:
     unknown = {}
     for key, value in part.items():
         if value is None or key == "block_type":
@@ -178,7 +181,7 @@ def _leaves_by_key(part: JsonObject) -> Iterator[Leaf]:
         if key in ("text", "content") and isinstance(value, str):
             yield Reasoning(value) if part.get("thought") is True else value
         elif key in KEYS and (isinstance(value, dict) or key.startswith(("thought", "json"))):
-            yield from leaves_of(KEYS[key](value))
+            yield KEYS[key](value)
         else:
             unknown[key] = value
     if unknown:
@@ -214,21 +217,20 @@ def _loose(entries: list[Json], role: str) -> list[Message]:
     """Parts outside any message, as the Responses API lists its calls and their results."""
     if all(isinstance(entry, list) for entry in entries):
         return [message for entry in entries for message in messages_of(entry, role)]
-    if any(
-        isinstance(entry, dict) and not entry.keys().isdisjoint(CALL_KEYS[:2]) for entry in entries
-    ):
-        return [m for entry in entries for m in _read(_as_object(entry), "assistant")]
-    if all(
-        isinstance(e, dict) and e.keys() & {"parts", "content"} and "type" not in e for e in entries
-    ):
-        return [message for entry in entries for message in _read({**entry, "role": ""}, role)]
+    objects = [entry for entry in entries if isinstance(entry, dict)]
+    if any("tool_calls" in one or "toolCalls" in one for one in objects):
+        said = (entry if isinstance(entry, dict) else {"content": entry} for entry in entries)
+        return [message for one in said for message in _read({"role": "", **one}, "assistant")]
+    if all(map(_is_roleless, entries)):
+        return [message for one in objects for message in _read({**one, "role": ""}, role)]
     leaves = list(leaves_of(entries))
     is_models = any(isinstance(leaf, ToolCall | Reasoning) for leaf in leaves)
     return _gathered(leaves, "assistant" if is_models else role, {})
 
 
-def _as_object(entry: Json) -> JsonObject:
-    return {"role": "", **entry} if isinstance(entry, dict) else {"role": "", "content": entry}
+def _is_roleless(entry: Json) -> bool:
+    has_content = isinstance(entry, dict) and ("parts" in entry or "content" in entry)
+    return has_content and "type" not in entry
 
 
 def _read(message: JsonObject, default_role: str) -> list[Message]:
@@ -270,10 +272,7 @@ def _beside_content(message: JsonObject, leaves: list[Leaf]) -> Iterator[Leaf]:
         yield from leaves_of(fields.get("refusal"))
         if audio := object_at(fields, "audio"):
             yield audio.get("transcript") or Media("audio")
-        calls = calls_in(fields)
-        if calls and known:
-            ids = {(call.id, call.name) for call in known if call.id}
-            calls = without_repeats((c for c in calls if (c.id, c.name) not in ids), known)
+        calls = new_calls(calls_in(fields), known) if known else calls_in(fields)
         known += calls
         yield from calls
         for key, value in fields.items():
@@ -310,7 +309,7 @@ def _whole(leaves: list[Leaf], role: str, fields: JsonObject) -> list[Message]:
             calls.append(leaf)
         elif isinstance(leaf, Reasoning):
             thoughts = (
-                one.content if type(one) is Reasoning else one for one in leaves_of(leaf[0])
+                one.content if type(one) is Reasoning else one for one in leaves_of(leaf.content)
             )
             reasoning += (thought for thought in thoughts if isinstance(thought, str))
         elif isinstance(leaf, Result):

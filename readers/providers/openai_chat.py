@@ -72,6 +72,12 @@ def tool_call(given: JsonObject) -> ToolCall:
     return call(name, arguments, first_of(given, *_ID_KEYS), is_custom=is_custom)
 
 
+def _text(part: JsonObject) -> Json:
+    if isinstance(inner := part.get("text"), dict):  # The Assistants API.
+        return as_text(inner.get("value", inner))
+    return first_of(part, "text", "content", "value")
+
+
 def _reply(value: JsonObject) -> Reply | None:
     choices = value.get("choices")
     is_named = value.get("object") in ("chat.completion", "text_completion")
@@ -80,7 +86,8 @@ def _reply(value: JsonObject) -> Reply | None:
             raise Unreadable("no_output", "the completion has no choices")
         return Reply([_choice(one) for one in choices], value.get("model"), value.get("id"))
     # One choice alone. Ollama's and Cohere's replies have this shape too.
-    if _is_message(value.get("message")):
+    message = object_at(value, "message")
+    if message.get("role") == "assistant" and len(message) > 1:
         return Reply([_choice(value)], value.get("model"), value.get("id"))
     return None
 
@@ -89,10 +96,6 @@ def _is_choice(choice: JsonObject) -> bool:
     message = choice.get("message")
     has_content = isinstance(message, dict) and bool(message.keys() & {"content", "tool_calls"})
     return has_content or ("finish_reason" in choice and "text" in choice)
-
-
-def _is_message(message: Json) -> bool:
-    return isinstance(message, dict) and message.get("role") == "assistant" and len(message) > 1
 
 
 def _choice(choice: JsonObject) -> JsonObject:
@@ -108,11 +111,9 @@ def _is_chunk(value: JsonObject) -> bool:
     # Azure begins a stream with a chunk that only reports on the prompt.
     if choices == [] and "prompt_filter_results" in value:
         return True
-    return value.get("object") == "chat.completion.chunk" or (
-        is_objects(choices)
-        and "delta" in value["choices"][0]
-        and not _is_choice(value["choices"][0])
-    )
+    first = choices[0] if is_objects(choices) else {}
+    is_named = value.get("object") == "chat.completion.chunk"
+    return is_named or ("delta" in first and not _is_choice(first))
 
 
 def _is_last(chunk: JsonObject) -> bool:
@@ -164,7 +165,7 @@ def joined_calls(fragments: list[JsonObject]) -> list[JsonObject]:
 
 DIALECT = Dialect(
     parts={
-        "text": lambda part: first_of(part, "text", "content", "value"),
+        "text": _text,
         "refusal": lambda part: first_of(part, "refusal", "content"),
         "function": tool_call,
         "custom": tool_call,

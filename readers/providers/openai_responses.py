@@ -40,10 +40,9 @@ def _result(item: JsonObject) -> Result:
 
 
 def _reply(value: JsonObject) -> Reply | None:
-    output, is_named = value.get("output"), value.get("object") == "response"
-    if not (isinstance(output, list) and as_text(value.get("id")).startswith("resp_")) and not (
-        is_named and "output" in value
-    ):
+    output = value.get("output")
+    is_named = value.get("object") == "response" and "output" in value
+    if not (is_named or isinstance(output, list) and as_text(value.get("id")).startswith("resp_")):
         return None
     status = value.get("status")
     if status in ("failed", "queued", "in_progress", "cancelled") and not output:

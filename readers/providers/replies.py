@@ -18,6 +18,7 @@ from .messages import (
     in_chat_shape,
     leaves_of,
     messages_of,
+    role_in,
     role_of,
 )
 
@@ -58,15 +59,25 @@ class Answer(NamedTuple):
     id: str | None = None
     request: Json = None
 
+    @property
+    def messages(self) -> list[Message]:
+        return [message for choice in self.choices for message in choice]
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [call for message in self.messages for call in message.calls]
+
 
 def answer_of(output: Json) -> Answer:
     """What a model's output says: its envelope's messages, or else the output itself."""
     if answer := unwrapped(output):
         return answer
     text = "" if output is None else as_text(output)
-    if is_foreign(output):
-        return Answer([[Message("assistant", unread=(text,))]])
-    return Answer([[Message("assistant", text)]])
+    return unread_answer(text) if is_foreign(output) else Answer([[Message("assistant", text)]])
+
+
+def unread_answer(*texts: str) -> Answer:
+    return Answer([[Message("assistant", unread=texts)]])
 
 
 def unwrapped(value: Json) -> Answer | None:
@@ -90,7 +101,7 @@ def is_embedding(body: Json) -> bool:
 
 def enveloped(body: Json) -> Answer:
     """A provider's body is never the answer itself, so one that is new to us stays unread."""
-    return unwrapped(body) or Answer([[Message("assistant", unread=(as_text(body),))]])
+    return unwrapped(body) or unread_answer(as_text(body))
 
 
 def may_be_wrapped(text: str) -> bool:
@@ -121,7 +132,7 @@ def conversation_in(value: Json) -> list[Message] | None:
     given = decoded(value)
     state = given if isinstance(given, dict) else {"messages": given}
     listed = decoded(state.get("messages", state.get("conversations")))
-    if not isinstance(listed, list) or not any(map(_has_known_role, listed)):
+    if not isinstance(listed, list) or not any(role_in(entry) in ROLES for entry in listed):
         return None
     messages = with_structured_answer(messages_of(listed, ""), state)
     return messages if any(message.role == "assistant" for message in messages) else None
@@ -138,11 +149,6 @@ def stream_of(chunk: Json) -> Stream | None:
         if dialect.stream and dialect.stream.is_chunk(chunk):
             return dialect.stream
     return None
-
-
-def _has_known_role(entry: Json) -> bool:
-    message = in_chat_shape(entry)
-    return message is not None and role_of(message) in ROLES
 
 
 def _events_in(text: str) -> list[Json] | None:
@@ -177,10 +183,8 @@ def _reply_in_list(entries: list[Json]) -> Reply | None:
         return reply
     if not is_objects(entries):
         return None
-    chats = [chat for entry in entries if (chat := in_chat_shape(entry))]
-    if chats:
-        is_reply = all(role_of(chat) in ("assistant", "tool") for chat in chats)
-        is_reply = is_reply and any(map(_is_lone_message, entries))
+    if roles := set(map(role_in, entries)) - {None}:
+        is_reply = roles <= {"assistant", "tool"} and any(map(_is_lone_message, entries))
         return Reply([entries]) if is_reply else None
     if _are_parts(entries):
         return Reply([assistant(entries)])

@@ -34,9 +34,10 @@ def request_of(prompt: Json, system: Json = None, tools: Json = None) -> Request
         settings = {**object_at(given, "config"), **object_at(given, "toolConfig"), **given}
         system = system or first_of(settings, *_SYSTEM)
         tools = tools or first_of(settings, "tools", "functions")
-        known = not given.keys().isdisjoint((*_MESSAGES, *_SYSTEM))
-        given = first_of(given, *_MESSAGES) if known else given if "parts" in given else prompt
-        given = given if known or "parts" in given else as_text(given)
+        if not given.keys().isdisjoint((*_MESSAGES, *_SYSTEM)):
+            given = first_of(given, *_MESSAGES)
+        elif "parts" not in given:
+            given = as_text(prompt)
     elif isinstance(given, list) and not any(isinstance(one, dict | list) for one in given):
         given = prompt
     if isinstance(given, list) and (offered := [one for one in given if _is_definition(one)]):

@@ -6,7 +6,6 @@ from ...schemas.errors import Unreadable
 from ...schemas.jsontext import JsonObject
 from ..providers.messages import messages_of
 from ..providers.replies import Answer, unwrapped
-from ..providers.requests import Request
 from ..reading import Reading
 from ..values import first_of
 
@@ -33,4 +32,4 @@ def read(record: JsonObject, reading: Reading) -> None:
         fields["id"] = f"{record['run_id']}:{record['data_source_idx']}"
     if model := first_of(sample, "model", "sampled_model_name"):
         fields["source"] = {"model": model, **(record.get("source") or {})}
-    reading.add_call(fields, Request([], []), answer)
+    reading.add_call(fields, None, answer)

@@ -87,7 +87,7 @@ def add_output(
         steps = _joined(given[start:], choices[0], is_repeated)
         reading.add_turn(fields, Request(given[:start], []), steps)
     else:
-        reading.add_call(fields, Request([], []), answer._replace(choices=choices))
+        reading.add_call(fields, None, answer._replace(choices=choices))
 
 
 def _refuse_two_outputs(record: JsonObject, output: Json) -> None:

@@ -12,6 +12,7 @@ from ..providers.messages import messages_of
 from ..providers.replies import unwrapped
 from ..providers.requests import Request, tools_of
 from ..reading import Reading
+from ..turn import last_reply
 from ..values import object_at
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
@@ -44,27 +45,22 @@ def _read_sample(sample: JsonObject, reading: Reading, has_epochs: bool) -> None
     history, messages = messages_of(listed[:given], ""), messages_of(listed[given:], "")
     if output.get("choices") and (answer := unwrapped(output)):
         final = answer.choices[0][0]
-        replies = [n for n, one in enumerate(messages) if one.role == "assistant"]
-        if (
-            replies
-            and (last := messages[replies[-1]]).text == final.text
-            and last.calls == final.calls
-        ):
-            messages[replies[-1]] = final
+        at = last_reply(messages)
+        if at is not None and (messages[at].text, messages[at].calls) == (final.text, final.calls):
+            messages[at] = final
         else:
             messages.append(final)
-    if not any(message.role == "assistant" for message in messages):
+    if (last := last_reply(messages)) is None:
         raise Unreadable("failed_call", "this sample has no reply")
     events = sample.get("events") or []
     # A sub-agent's calls are only among the events.
     known = {one.id for message in messages for one in message.calls}
-    unlisted = [e for e in events if e.get("event") == "tool" and e.get("id") not in known]
-    if unlisted:
-        calls = [
-            call(e.get("function"), resolved(e.get("arguments")), e.get("id")) for e in unlisted
-        ]
-        last_reply = max(n for n, one in enumerate(messages) if one.role == "assistant")
-        messages.insert(last_reply, Message("assistant", calls=tuple(calls)))
+    if unlisted := [
+        call(event.get("function"), resolved(event.get("arguments")), event.get("id"))
+        for event in events
+        if event.get("event") == "tool" and event.get("id") not in known
+    ]:
+        messages.insert(last, Message("assistant", calls=tuple(unlisted)))
     offered = next((e["tools"] for e in events if e.get("event") == "model" and e.get("tools")), [])
     item = {key: sample[key] for key in ("target", "metadata") if sample.get(key)}
     case_id = f"{as_text(sample['id'])}#{sample['epoch']}" if has_epochs else sample.get("id")

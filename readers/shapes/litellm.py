@@ -26,7 +26,7 @@ def read(record: JsonObject, reading: Reading) -> None:
     if not output:
         return reading.skip(skips.NO_TEXT)
     answer = answer_of(output) if isinstance(output, str) else enveloped(output)
-    if any(one.text == REDACTED and not one.calls for choice in answer.choices for one in choice):
+    if any(one.text == REDACTED and not one.calls for one in answer.messages):
         return reading.skip(skips.REDACTED)
     source = {
         "model": record.get("model"),

@@ -1,7 +1,6 @@
 """An OTLP export request in JSON, of traces or logs; also in Grafana Tempo's older envelope."""
 
 from base64 import b64decode
-from collections.abc import Iterator
 from functools import partial
 
 from ...schemas.jsontext import Json, JsonObject, as_text
@@ -28,18 +27,12 @@ def matches(record: JsonObject) -> bool:
 
 
 def read(record: JsonObject, reading: Reading) -> None:
-    for levels, read_one in ((_SPANS, _span), (_LOGS, _log)):
-        resources, scopes, entries = levels
+    for (resources, scopes, entries), read_one in ((_SPANS, _span), (_LOGS, _log)):
         for resource in first_of(record, *resources) or []:
             shared = _attributes(object_at(resource, "resource").get("attributes"))
-            add_each(_entries(resource, scopes, entries), partial(read_one, shared), reading)
-
-
-def _entries(
-    resource: JsonObject, scopes: tuple[str, ...], entries: tuple[str, ...]
-) -> Iterator[JsonObject]:
-    for scope in first_of(resource, *scopes) or []:
-        yield from first_of(scope, *entries) or []
+            scoped = first_of(resource, *scopes) or []
+            listed = (entry for scope in scoped for entry in first_of(scope, *entries) or [])
+            add_each(listed, partial(read_one, shared), reading)
 
 
 def _span(resource: JsonObject, entry: JsonObject) -> RawSpan:

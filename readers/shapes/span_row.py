@@ -8,6 +8,9 @@ from ..values import decoded, first_of, object_at, plain_id
 from .spans import add_span, flattened, time_ns
 
 _PREFIX = "attributes."
+# In a sheet, these cells hold a list or an object as text.
+_NESTED = {"llm.input_messages", "llm.output_messages", "llm.tools"}
+_NESTED |= {"retrieval.documents", "vetoline"}
 
 
 def matches(record: JsonObject) -> bool:
@@ -19,10 +22,7 @@ def matches(record: JsonObject) -> bool:
 
 def read(record: JsonObject, reading: Reading) -> None:
     columns = {k.removeprefix(_PREFIX): v for k, v in record.items() if k.startswith(_PREFIX)}
-    # In a sheet, a cell holds a list of messages or documents as text.
-    for key in columns.keys() & {"llm.input_messages", "llm.output_messages", "llm.tools"} | (
-        columns.keys() & {"retrieval.documents", "vetoline"}
-    ):
+    for key in columns.keys() & _NESTED:
         columns[key] = decoded(columns[key])
     attributes = flattened(object_at(object_at(record, "resource"), "attributes"))
     attributes |= flattened({**(decoded(record.get("attributes")) or {}), **columns})

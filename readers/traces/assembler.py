@@ -1,4 +1,4 @@
-"""The assembler: a fold over one partition of `spans`, or over the spans of some files.
+"""The assembler: a fold over one partition of `spans`.
 
 Invariants:
 - A trace is open from a span to the next `TraceEnd`. Only then are its spans read.
@@ -19,14 +19,12 @@ from ...schemas.records import Case
 from ...schemas.spans import PublishedTurn, Receipt, Span, TraceEnd, TraceRecord
 from ...schemas.times import Timestamp
 from ..mapping import Unit
-from .cases import TracedTurn, turns_of, unread_turn
+from .cases import TracedTurn, turns_of
 from .index import SpanIndex
-from .tree import tree_of
 
 # How long a trace may stay open, and for how long after closing a span is still its own.
 AGE_MAX_S = 3600
 LATE_S = 3600
-_TOO_OLD = "The trace is past the limit of an hour."
 # So many digits of its key are the same in every case of one turn. They choose its partition.
 _TURN_DIGITS = 16
 
@@ -86,17 +84,9 @@ class Assembler:
         firsts = ((trace.before or trace).first_offset for trace in self.open.values())
         self.index.forget(closed_before, min(firsts, default=next_offset))
 
-    def whole_traces(self, now: Timestamp, skipped: Counter[str]) -> Iterator[Case]:
-        """The cases of every trace in the index, for a host that knows that no span will follow."""
-        for trace_id in self.index.trace_ids():
-            steps = self.index.steps(trace_id, range(2**62))
-            yield from (turn.case for turn in self._turns(trace_id, steps, now, skipped))
-
     def due(self, now: Timestamp, waits: Waits) -> list[str]:
-        rooted_by, silent_since = (
-            times.after(now, -waits.root_s),
-            times.after(now, -waits.silence_s),
-        )
+        rooted_by = times.after(now, -waits.root_s)
+        silent_since = times.after(now, -waits.silence_s)
         opened_by = times.after(now, -AGE_MAX_S)
         return [
             trace_id
@@ -139,10 +129,10 @@ class Assembler:
         earlier = {one.first_span: one for one in before.turns} if before else {}
         skipped = Counter[str]() if before else assembled.skipped
         steps = self.index.steps(end.trace_id, offsets)
-        turns = self._turns(end.trace_id, steps, trace.last_at, skipped, earlier, is_too_old)
-        published = []
-        for turn, old in _paired(turns, earlier):
-            published.append(_publish(turn, old, assembled) if turn else old)
+        turns = turns_of(
+            end.trace_id, steps, self._unit, trace.last_at, skipped, earlier, is_too_old
+        )
+        published = list(_published(turns, earlier, assembled))
         receipt = Receipt(
             trace_id=end.trace_id,
             end_offset=offset,
@@ -157,26 +147,6 @@ class Assembler:
         self._unsampled.add((end.trace_id, offset))
         assembled.receipts.append(receipt)
 
-    def _turns(
-        self,
-        trace_id: str,
-        steps: Iterable[bytes],
-        at: Timestamp,
-        skipped: Counter[str],
-        firsts: Iterable[str] = (),
-        is_too_old: bool = False,
-    ) -> list[TracedTurn]:
-        try:
-            tree = tree_of(steps)
-            is_chat = any(node.step.kind in ("model", "tool") for node in tree.nodes)
-            tree.excess = tree.excess or (_TOO_OLD if is_too_old and is_chat else None)
-            return turns_of(trace_id, tree, self._unit, at, skipped, set(firsts))
-        except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
-            # One trace must neither stop the others nor pass.
-            return [
-                unread_turn(trace_id, f"The trace cannot be read ({type(error).__name__}).", at)
-            ]
-
 
 def _is_too_old(trace: OpenTrace, end: TraceEnd) -> bool:
     """An assembler that was away closes whole traces late, and those are not too old."""
@@ -185,18 +155,18 @@ def _is_too_old(trace: OpenTrace, end: TraceEnd) -> bool:
     return times.seconds_between(trace.first_at, newest) >= AGE_MAX_S
 
 
-def _paired(
-    turns: list[TracedTurn], earlier: dict[str, PublishedTurn]
-) -> Iterator[tuple[TracedTurn | None, PublishedTurn | None]]:
-    """Each turn with the one that it was before; then any that has no turn now."""
+def _published(
+    turns: list[TracedTurn], earlier: dict[str, PublishedTurn], assembled: Assembled
+) -> Iterator[PublishedTurn]:
+    """Each turn, in place of the one that it was before; then any that has no turn now."""
     left = dict(earlier)
     found = [
         next((left.pop(span) for span in sorted(turn.spans & left.keys())), None) for turn in turns
     ]
     for turn, old in zip(turns, found, strict=True):
         # A late span can be a better record of the call with which the old turn began.
-        yield turn, old or (left.pop(next(iter(left))) if left else None)
-    yield from ((None, old) for old in left.values())
+        yield _publish(turn, old or (left.pop(next(iter(left))) if left else None), assembled)
+    yield from left.values()
 
 
 def _publish(turn: TracedTurn, old: PublishedTurn | None, assembled: Assembled) -> PublishedTurn:

@@ -1,7 +1,7 @@
 """Makes the cases of one closed trace."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,10 +15,11 @@ from .. import skips
 from ..mapping import Unit, with_fields
 from ..providers.requests import name_of
 from ..turn import turn_of
+from ..values import MISREAD
 from .conversation import Conversation
 from .layers import distinct_steps
-from .requests import turns_in
-from .tree import Node, Tree
+from .requests import agent_of, turns_in
+from .tree import Node, Tree, tree_of
 
 # These describe one model call, and the rest the whole trace.
 _OF_CALL = ("source.model", "source.response_id", "source.prompt_version")
@@ -42,14 +43,29 @@ class _Draft(NamedTuple):
 
 def turns_of(
     trace_id: str,
-    tree: Tree,
+    steps: Iterable[bytes],
     unit: Unit,
     received_at: Timestamp,
     skipped: Counter[str],
     firsts: Collection[str] = (),
+    is_too_old: bool = False,
 ) -> list[TracedTurn]:
     """`firsts` are the first spans of the turns that were published before a late span came."""
-    groups = _groups(tree, unit, firsts, skipped)
+    try:
+        tree = tree_of(steps)
+        if is_too_old and any(node.step.kind in ("model", "tool") for node in tree.nodes):
+            tree.excess = tree.excess or "The trace is past the limit of an hour."
+        return _turns(trace_id, tree, unit, _groups(tree, unit, firsts, skipped), received_at)
+    except MISREAD as error:
+        # One trace must neither stop the others nor pass.
+        why = f"The trace cannot be read ({type(error).__name__})."
+        record = {"sample": {"output_text": "", "unread": [why]}}
+        return [TracedTurn("", set(), make_case(record, trace_id[:200], received_at))]
+
+
+def _turns(
+    trace_id: str, tree: Tree, unit: Unit, groups: list[list[Node]], received_at: Timestamp
+) -> list[TracedTurn]:
     if unit == "call":
         drafts = [draft for group in groups for draft in _calls(group[0])]
     else:
@@ -67,12 +83,6 @@ def turns_of(
         spans = [node.step.id for node in draft.steps]
         turns.append(TracedTurn(spans[0], set(spans), _case(record, trace_id, received_at)))
     return turns
-
-
-def unread_turn(trace_id: str, why: str, received_at: Timestamp) -> TracedTurn:
-    """For a trace that could not be assembled at all."""
-    record = {"sample": {"output_text": "", "unread": [why]}}
-    return TracedTurn("", set(), make_case(record, trace_id[:200], received_at))
 
 
 def _groups(
@@ -110,11 +120,11 @@ def _why_skipped(group: list[Node]) -> str:
 
 def _turn(trace_id: str, group: list[Node], turns_by: Counter[Node | None]) -> _Draft:
     """An agent that answers several requests gives neither the question nor the answer of one."""
-    agent = next((node.agent for node in group if node.agent), None)
+    agent = agent_of(group)
     is_own = turns_by[agent] == 1
     question = agent.step.question if agent and is_own else None
     talk = Conversation(group, question, _agent_said(group, turns_by))
-    item, sample = turn_of(talk.history, talk.output, talk.documents)
+    item, sample = turn_of(talk.history, talk.output, list(talk.documents.values()))
     item.setdefault("context", [])
     if talk.question:
         item["question"] = talk.question
@@ -122,17 +132,14 @@ def _turn(trace_id: str, group: list[Node], turns_by: Counter[Node | None]) -> _
         talk.unread.append("The trace has the agent's tool calls, but nothing that it said.")
     if talk.unread:
         sample["unread"] = [*sample.get("unread", ()), *talk.unread]
-    last = next((node for node in reversed(group) if node.step.replies), group[-1])
-    record = _record(trace_id, item, sample, group, talk.history)
-    return _Draft(group, record, _own_fields(group, last))
+    return _draft(trace_id, item, sample, group, talk.history)
 
 
 def _calls(node: Node) -> Iterator[_Draft]:
     step = node.step
     for choice in step.replies or [[Message("assistant", unread=(*step.unread,))]]:
         item, sample = turn_of(step.input, choice)
-        record = _record(_span_id(node), item, sample, [node], step.input)
-        yield _Draft([node], record, _own_fields([node], node))
+        yield _draft(_span_id(node), item, sample, [node], step.input)
 
 
 def _agent_said(group: list[Node], turns_by: Counter[Node | None] | None = None) -> list[Message]:
@@ -145,28 +152,30 @@ def _agent_said(group: list[Node], turns_by: Counter[Node | None] | None = None)
     return next((step.replies[0] for step in outermost[:2] if step.replies), [])
 
 
-def _record(
+def _draft(
     case_id: str, item: JsonObject, sample: JsonObject, group: list[Node], history: list[Message]
-) -> JsonObject:
+) -> _Draft:
     offers = {id(node.step.tools): node.step.tools for node in group}
     if tools := {name_of(tool): tool for offer in offers.values() for tool in offer}:
         item["tools"] = list(tools.values())
     unread = sum(len(message.unread) for message in history)
     source = {"unread_input": unread} if unread else {}
-    return {"id": case_id, "item": item, "sample": sample, "source": source}
+    record = {"id": case_id, "item": item, "sample": sample, "source": source}
+    return _Draft(group, record, _own_fields(group))
 
 
 def _span_id(node: Node) -> str:
     return (node.step.is_log and node.step.parent) or node.step.id
 
 
-def _own_fields(group: list[Node], last: Node) -> JsonObject:
+def _own_fields(group: list[Node]) -> JsonObject:
     above: dict[Node, None] = {}
     for start in group:
         for node in start.lineage():
             if node in above:
                 break
             above[node] = None
+    last = next((node for node in reversed(group) if node.step.replies), group[-1])
     of_call = {key: value for key, value in last.step.fields.items() if key in _OF_CALL}
     return _fields_of(list(above)) | of_call | {"source.span_id": _span_id(last)}
 

@@ -1,14 +1,12 @@
 """Reads a span's values: a model's reply, an agent's question and answer, and documents."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
 from ...schemas.errors import Unreadable
 from ...schemas.jsontext import Json, JsonObject, as_text
-from ...schemas.messages import Message, ToolCall
-from ..providers.messages import in_chat_shape, messages_of, role_of, without_repeats
-from ..providers.replies import Answer, answer_of, is_foreign, unwrapped
+from ...schemas.messages import Message
+from ..providers.messages import in_chat_shape, messages_of, role_in, role_of, without_repeats
+from ..providers.replies import Answer, answer_of, is_foreign, unread_answer, unwrapped
 from ..providers.requests import request_of
 from ..turn import CUT_OFF, request_end
 from ..values import decoded, first_of, is_objects, without_bytes
@@ -23,10 +21,9 @@ _CUT = "The exporter cut or dropped a part of this reply."
 
 
 def model_reply(
-    span: RawSpan, asked: list[Message], listed: Iterable[Json], outputs: Iterable[Json]
+    span: RawSpan, asked: list[Message], listed: list[Json], outputs: list[Json]
 ) -> Answer:
     """The provider's own envelope comes first: messages made from it may lack built-in tools."""
-    outputs = list(outputs)
     try:
         answers = [answer for output in outputs if (answer := unwrapped(output))]
     except Unreadable:
@@ -41,9 +38,9 @@ def model_reply(
     answers.sort(key=lambda answer: not answer.choices[-1][-1].text)
     first, *others = answers or [answer_of(outputs[0])]
     last = first.choices[-1][-1]
-    if not any(one.calls for choice in first.choices for one in choice):
+    if not first.calls:
         # LiteLLM gives a reply's text in one convention, and its calls in another.
-        calls = next(filter(None, map(_calls_in, others)), ())
+        calls = next((other.calls for other in others if other.calls), [])
         # It writes call after call onto one span, and an earlier one's attributes stay there.
         stale = (call for one in asked for call in one.calls if last.finish == "stop")
         last = replace(last, calls=tuple(without_repeats(calls, stale) if calls else ()))
@@ -58,7 +55,7 @@ def _listed(value: Json) -> Answer:
     entries = decoded(value)
     if isinstance(entries, str):
         is_cut = entries.lstrip().startswith(("[", "{"))
-        return Answer([[Message("assistant", unread=(entries,))]]) if is_cut else answer_of(entries)
+        return unread_answer(entries) if is_cut else answer_of(entries)
     choices = [
         [replace(one, role="assistant") if one.role != "tool" else one for one in said]
         for entry in (entries if isinstance(entries, list) else [entries])
@@ -76,12 +73,8 @@ def _with_role(entry: Json) -> Json:
 
 def _has_content(answer: Answer) -> bool:
     """With capture off, a reply may still have a role, a finish reason and its tools' names."""
-    said = [one for choice in answer.choices for one in choice]
+    said = answer.messages
     return any(one.text or one.unread or one.calls or one.finish in CUT_OFF for one in said)
-
-
-def _calls_in(answer: Answer) -> tuple[ToolCall, ...]:
-    return tuple(call for choice in answer.choices for one in choice for call in one.calls)
 
 
 def _is_cut(span: RawSpan, answer: Answer) -> bool:
@@ -93,8 +86,7 @@ def _is_cut(span: RawSpan, answer: Answer) -> bool:
         is_last = bool(own) and next(reversed(given)) == own[-1]
         if (is_last and others) or (own and not any(".0." in key[:23] for key in own)):
             return True
-    said = [one for choice in answer.choices for one in choice]
-    texts = [*(one.text for one in said), *(call.arguments for call in _calls_in(answer))]
+    texts = [*(one.text for one in answer.messages), *(call.arguments for call in answer.calls)]
     return _is_length_limit(max(map(len, texts)), given)
 
 
@@ -122,10 +114,9 @@ def question_in(value: Json) -> str | None:
         named = first_of(given, "messages", "new_message", *_QUESTION_KEYS)
         given = given if in_chat_shape(given) else named
     if isinstance(given, str):
-        is_text = given.strip() and not is_foreign(given) and not given.startswith(('{"', "[{"))
-        return without_bytes(given) if is_text else None
+        return without_bytes(given) if _is_prose(given) else None
     for entry in reversed(given if isinstance(given, list) else [given]):
-        if (chat := in_chat_shape(entry)) and role_of(chat) == "user":
+        if role_in(entry) == "user":
             asked = [one.text for one in request_of([entry]).messages if one.role == "user"]
             if asked:
                 return asked[-1]
@@ -139,8 +130,7 @@ def agent_reply(value: Json) -> list[Message]:
         text = first_of(given, *_ANSWER_KEYS)
         given = text if isinstance(text, str) else given.get("messages", given)
     if isinstance(given, str):
-        is_text = given.strip() and not is_foreign(given) and not given.startswith(('{"', "[{"))
-        return [Message("assistant", given)] if is_text else []
+        return [Message("assistant", given)] if _is_prose(given) else []
     if is_objects(given) and in_chat_shape(given[0]):
         messages = messages_of(given[_last_asking(given) :], "assistant")
         messages = messages[request_end(messages) :]
@@ -150,6 +140,10 @@ def agent_reply(value: Json) -> list[Message]:
         except Unreadable:
             return []
     return [one for one in messages if one.role == "assistant" and (one.text or one.calls)]
+
+
+def _is_prose(text: str) -> bool:
+    return bool(text.strip()) and not is_foreign(text) and not text.startswith(('{"', "[{"))
 
 
 def _last_asking(entries: list[JsonObject]) -> int:

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from ...schemas import jsontext
 from ...schemas.cases import INPUT_BYTES_MAX
 from ...schemas.jsontext import Json, JsonObject, as_text
-from ...schemas.messages import Message
 from ...schemas.spans import Span
 from ...schemas.times import Timestamp
 from .. import skips
@@ -16,7 +15,7 @@ from ..mapping import Mapping
 from ..providers.dialect import call
 from ..providers.messages import text_of
 from ..providers.requests import request_of, tools_of
-from ..values import decoded, text_or_none, unquoted
+from ..values import MISREAD, decoded, text_or_none, unquoted
 from . import (
     genai,
     google_adk,
@@ -77,8 +76,8 @@ def span_of(raw: RawSpan, mapping: Mapping, received_at: Timestamp) -> Span | No
     try:
         step.fields = _fields(raw) | mapping.fields_in(raw.attributes)
         _read_content(raw, step)
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
-        # Any attribute can be of any type. What cannot be read is still scanned.
+    except MISREAD:
+        # What cannot be read is still scanned.
         step = _unread(step, as_text([*map(str, raw.attributes.values()), str(raw.events)]))
     if raw.is_log and step.kind == "other":
         return None
@@ -149,12 +148,12 @@ def _read_content(raw: RawSpan, step: Step) -> None:
 
 
 def _kind(raw: RawSpan, found: Sequence[Recorded]) -> Kind:
-    kinds: list[Kind] = [one.kind for one in found if one.kind]
-    if kinds:
+    kinds = _each(found, "kind")
+    if "traceloop.span.kind" in raw.attributes:
         # OpenLLMetry calls every function a task, where another convention knows better.
-        is_vague = kinds[0] == "other" and "traceloop.span.kind" in raw.attributes
-        known: list[Kind] = [kind for kind in kinds if kind != "other" and is_vague]
-        return (known or kinds)[0]
+        kinds.sort(key=lambda kind: kind == "other")
+    if kinds:
+        return kinds[0]
     names_model = (
         "gen_ai.request.model" in raw.attributes and "gen_ai.agent.id" not in raw.attributes
     )
@@ -174,8 +173,7 @@ def _read_model_call(raw: RawSpan, found: Sequence[Recorded], step: Step) -> Non
     step.tools = tools_of(_first(found, "tools")) or request.tools or echoed.tools
     named = {"source.model": answer.model, "source.response_id": answer.id}
     step.fields = {key: value for key, value in named.items() if value} | step.fields
-    said = [message for choice in answer.choices for message in choice]
-    if any(map(_is_redacted, said)):
+    if any(one.text in _REDACTED and not one.calls for one in answer.messages):
         step.skip = skips.REDACTED
     elif not answer.choices:
         step.skip = skips.FAILED_CALL if step.failed else skips.NO_TEXT
@@ -185,12 +183,8 @@ def _read_model_call(raw: RawSpan, found: Sequence[Recorded], step: Step) -> Non
         )
         finish = text_or_none(finish[-1] if isinstance(finish, list) and finish else finish or None)
         step.replies = answer.choices
-        if finish and not said[-1].finish:
-            step.replies[-1][-1] = replace(said[-1], finish=finish.lower())
-
-
-def _is_redacted(message: Message) -> bool:
-    return message.text in _REDACTED and not message.calls
+        if finish and not (last := answer.messages[-1]).finish:
+            step.replies[-1][-1] = replace(last, finish=finish.lower())
 
 
 def _each(found: Sequence[Recorded], name: str) -> list[Json]:
@@ -198,7 +192,4 @@ def _each(found: Sequence[Recorded], name: str) -> list[Json]:
 
 
 def _first(found: Sequence[Recorded], name: str) -> Json:
-    for one in found:
-        if (value := getattr(one, name)) not in _NOTHING:
-            return value
-    return None
+    return next(iter(_each(found, name)), None)

@@ -4,6 +4,7 @@ Every model call repeats the conversation so far, so only what is new in its inp
 """
 
 from collections import Counter, defaultdict, deque
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -26,7 +27,8 @@ class Conversation:
         self.output: list[Message] = []
         self.unread: list[str] = []
         self.question = question
-        self._documents: dict[str, Json] = {}
+        # By their text, so that each stands once.
+        self.documents: dict[str, Json] = {}
         self._request: Message | None = None
         self._shown: Counter[Message] = Counter()
         # What the output holds so far: texts, call ids, and how often each tool was called.
@@ -47,20 +49,16 @@ class Conversation:
             self._add(node.step, asked.get(node))
         self._finish(agent_said, ends_silent=_ends_silent(steps))
 
-    @property
-    def documents(self) -> list[Json]:
-        return list(self._documents.values())
-
     def _add(self, step: Step, asked: ToolCall | None) -> None:
         self.unread += step.unread
-        self._documents |= {as_text(document): document for document in step.documents}
+        self.documents |= {as_text(document): document for document in step.documents}
         if step.call:
             self._add_tool_span(step, step.call, asked)
         elif step.kind == "model":
             self._add_input(step.input)
             self._has_failed = step.skip == skips.FAILED_CALL
             self._silent += step.skip in (skips.NO_TEXT, skips.REDACTED)
-            for message in (one for choice in step.replies for one in choice):
+            for message in chain.from_iterable(step.replies):
                 self._add_reply(message)
 
     def _add_reply(self, message: Message) -> None:
@@ -196,9 +194,8 @@ class Conversation:
             calls = without_repeats(more, made) if more else []
             is_known = message.text.strip() in self._texts or (number == len(said) and not calls)
             if calls or not is_known:
-                self.output.append(
-                    Message("assistant", "" if is_known else message.text, (*calls,))
-                )
+                text = "" if is_known else message.text
+                self.output.append(Message("assistant", text, tuple(calls)))
 
     def _taken_out(self, answer: str) -> Message:
         """The reply that gave this answer, out of its place; or else a new message."""

@@ -46,10 +46,11 @@ class SpanIndex:
         query = "SELECT count(*) FROM spans WHERE trace_id = ? AND offset >= ? AND offset < ?"
         return self._database.execute(query, (trace_id, offsets.start, offsets.stop)).fetchone()[0]
 
-    def trace_ids(self) -> Iterator[str]:
-        """In the order of their first spans."""
+    def traces(self) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """Each trace's id and steps, in the order of their first spans."""
         query = "SELECT trace_id FROM spans GROUP BY trace_id ORDER BY min(offset)"
-        return (trace_id for (trace_id,) in self._database.execute(query))
+        for (trace_id,) in self._database.execute(query):
+            yield trace_id, self.steps(trace_id, range(2**62))
 
     def keep(self, receipts: Iterable[Receipt]) -> None:
         rows = (

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...schemas.jsontext import Json, as_text
 from ...schemas.messages import Message, ToolCall
 from .. import skips
-from ..providers.messages import same_call, without_repeats
+from ..providers.messages import new_calls, same_call
 from ..values import decoded
 from .steps import Step
 from .tree import Node
@@ -56,11 +56,10 @@ def _adds_to(outer: Node, inner: list[Node]) -> bool:
         _complete(node.step, replace(step, replies=[]))
     known = [message for node in inner for message in _said(node.step)]
     calls = [call for message in known for call in message.calls]
-    names = {(call.id, call.name) for call in calls if call.id}
     texts = {"", "".join(one.text for one in known).strip(), *(one.text.strip() for one in known)}
     left = []
     for message in _said(step):
-        own = without_repeats((c for c in message.calls if (c.id, c.name) not in names), calls)
+        own = new_calls(message.calls, calls)
         text = message.text.strip().removeprefix("assistant:").strip()
         if own or text not in texts:
             left.append(Message("assistant", "" if text in texts else message.text, tuple(own)))

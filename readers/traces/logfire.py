@@ -10,7 +10,6 @@ def read(span: RawSpan) -> Recorded | None:
     if not isinstance(request, dict) or "messages" not in request:
         return None
     reply = given.get("response_data")
-    is_streamed = isinstance(body := decoded(reply), dict) and "combined_chunk_content" in body
-    return Recorded(
-        "model", request, output=body["combined_chunk_content"] if is_streamed else reply
-    )
+    if isinstance(body := decoded(reply), dict):
+        reply = body.get("combined_chunk_content", reply)
+    return Recorded("model", request, output=reply)

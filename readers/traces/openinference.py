@@ -45,7 +45,5 @@ def read(span: RawSpan) -> Recorded | None:
 
 def _tools(span: RawSpan) -> Json:
     settings = span.attributes.get("llm.invocation_parameters")
-    has_tools = isinstance(settings, str) and '"tools"' in settings
-    return (
-        found.get("tools") if has_tools and isinstance(found := decoded(settings), dict) else None
-    )
+    found = decoded(settings) if isinstance(settings, str) and '"tools"' in settings else None
+    return found.get("tools") if isinstance(found, dict) else None

@@ -12,13 +12,13 @@ def turns_in(steps: list[Node], firsts: Collection[str] = ()) -> list[list[Node]
     """The steps of each turn. No turn has two of `firsts`, the first spans of published turns."""
     turns: list[list[Node]] = []
     for group in _by_agent(steps):
-        turns += _by_request(group) if _question_of(group) is None else [group]
+        agent = agent_of(group)
+        turns += [group] if agent and agent.step.question is not None else _by_request(group)
     return [part for turn in turns for part in _kept_apart(turn, firsts)]
 
 
-def _question_of(group: list[Node]) -> str | None:
-    agent = next((node.agent for node in group if node.agent), None)
-    return agent.step.question if agent else None
+def agent_of(group: list[Node]) -> Node | None:
+    return next((node.agent for node in group if node.agent), None)
 
 
 def _by_agent(steps: list[Node]) -> list[list[Node]]:

@@ -12,7 +12,6 @@ from .steps import Step, decode
 SPANS_MAX = 20_000
 # Of what is different in a trace: a message that many calls repeat counts once.
 BYTES_MAX = 32 * 1024 * 1024
-_REFERENCE_BYTES = 1
 
 
 @dataclass(slots=True, eq=False)
@@ -84,19 +83,14 @@ class _Interner:
         size_bytes = sum(_size_of(one) for choice in step.replies for one in choice)
         for number, message in enumerate(step.input):
             step.input[number] = known = self._messages.setdefault(message, message)
-            size_bytes += _size_of(message) if known is message else _REFERENCE_BYTES
+            size_bytes += _size_of(message) if known is message else 1
         step.tools = self._tools.setdefault(tuple(map(name_of, step.tools)), step.tools)
         return size_bytes
 
 
 def _size_of(message: Message) -> int:
-    texts = (
-        message.text,
-        message.reasoning,
-        *message.unread,
-        *(c.arguments for c in message.calls),
-    )
-    return sum(map(len, texts))
+    arguments = (call.arguments for call in message.calls)
+    return sum(map(len, (message.text, message.reasoning, *message.unread, *arguments)))
 
 
 def _is_outdated(step: Step, copies: list[Step]) -> bool:
