@@ -78,7 +78,8 @@ class Endpoint:
         transport = self._transport = self._transport or Transport(self.address, self.concurrency)
         breaker, timeout_s = self._breakers[user.name, model], user.timeout_s
         breaker.check()
-        async with self._slots.taken_by(user.name):
+        with self._slots.claimed_by(user.name) as slot:
+            await slot
             if meter.timeout:
                 raise GradingError(meter.timeout.code, str(meter.timeout))
             await self._turn(breaker, tokens, timeout_s)

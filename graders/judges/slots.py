@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Iterable, Iterator
+from contextlib import contextmanager
 
 
 class Slots:
@@ -16,13 +16,13 @@ class Slots:
         self._reserved = max(1, count // (2 * len(self._held)))
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {j: deque() for j in self._held}
 
-    @asynccontextmanager
-    async def taken_by(self, judge: str) -> AsyncIterator[None]:
+    @contextmanager
+    def claimed_by(self, judge: str) -> Iterator[Awaitable[None]]:
+        """Await the result to have the slot, which is held until the block ends."""
         self._waiting[judge].append(granted := asyncio.get_running_loop().create_future())
         self._grant()
         try:
-            await granted
-            yield
+            yield granted
         finally:
             granted.cancel()
             if not granted.cancelled():

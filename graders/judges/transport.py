@@ -8,7 +8,8 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from typing import TYPE_CHECKING, Literal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ...schemas.jsontext import Json, JsonObject, as_text, loads
@@ -103,8 +104,12 @@ def endpoints_of(grader: AnyGrader) -> list[str]:
 
 class Transport:
     def __init__(self, address: Address, connections: int) -> None:
+        from urllib.request import getproxies
+
         import httpx2
         import openai
+
+        from .direct_http import DirectHttp
 
         # It logs each URL at INFO, with any credential in the query.
         logging.getLogger("httpx2").setLevel(logging.WARNING)
@@ -113,15 +118,20 @@ class Transport:
         self._response_type = httpx2.Response
         self._refused, self._unreachable = openai.APIStatusError, openai.APIConnectionError
         limits = httpx2.Limits(max_connections=connections, max_keepalive_connections=connections)
-        http_client = openai.DefaultAioHttpClient(limits=limits)
-        # The SDK sets its own, and merging these into each request takes a tenth of its time.
-        for name in ("Accept", "Connection", "User-Agent"):
-            http_client.headers.pop(name, None)
+        if getproxies().keys() & {"http", "https", "all"}:
+            http_client = openai.DefaultAioHttpClient(limits=limits)
+            # The SDK sets its own, and merging these into each request takes a tenth of its time.
+            for name in ("Accept", "Connection", "User-Agent"):
+                http_client.headers.pop(name, None)
+        else:
+            http_client = DirectHttp(limits, _CONNECT_TIMEOUT_S)
 
         class Client(openai.AsyncOpenAI):
-            def platform_headers(self) -> dict[str, str]:
-                """They describe this machine to the provider, and every header slows a call."""
-                return {}
+            @cached_property
+            def default_headers(self) -> Any:  # pyright: ignore[reportIncompatibleMethodOverride]
+                """Worked out once, and without those that describe this machine to the provider."""
+                given = super().default_headers.items()
+                return {k: v for k, v in given if v and not k.startswith("X-Stainless-")}
 
         self._client = Client(
             base_url=self._url,
@@ -131,13 +141,14 @@ class Transport:
             default_query=dict(parse_qsl(urlsplit(address.url).query)),
             http_client=http_client,
         )
-        # With each request, since the SDK would deep-copy its defaults for those left out.
+        # With each request, since the SDK would deep-copy or make up those left out.
         self._options: openai.RequestOptions = {
             "max_retries": 0,
             # The SDK's timeouts are for each read; the caller sets one for the whole call.
             "timeout": httpx2.Timeout(None, connect=_CONNECT_TIMEOUT_S),
             "headers": {"x-stainless-retry-count": openai.omit},
             "params": {},
+            "idempotency_key": "",
             "security": {"bearer_auth": True},
         }
 

@@ -1,6 +1,8 @@
 """Deadlines, retries, limits, outages and keys."""
 
 import asyncio
+import gzip
+import json
 import logging
 import subprocess
 import sys
@@ -187,6 +189,39 @@ def test_a_server_that_is_gone_is_an_error(server):
     with JudgeServer() as gone:
         one = judge(gone)
     assert codes(many(one, 40)) == {"unreachable"}
+
+
+@pytest.fixture(params=["direct", "proxy"])
+def route(request, server, monkeypatch):
+    """Calls take one HTTP client where a proxy is set, and another where none is."""
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+    if request.param == "proxy":
+        monkeypatch.setenv("HTTPS_PROXY", server.url.removesuffix("/v1"))
+
+
+def test_a_redirect_is_followed_but_takes_the_key_to_no_other_server(server, route, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", KEY)
+    message = {"content": json.dumps({"reason": "Packed.", "label": "fail"})}
+    packed = gzip.compress(json.dumps({"choices": [{"message": message}]}).encode())
+    with JudgeServer(Reply(body=packed, headers={"content-encoding": "gzip"})) as other:
+        places = ("/v2/chat/completions", f"{other.url}/chat/completions")
+        server.script = in_turn(*(Reply(status=307, headers={"location": to}) for to in places))
+        grade = judged(judge(server, api_key_env="JUDGE_KEY"))
+    assert (grade.label, grade.evidence["reason"]) == ("fail", "Packed.")
+    keys = [one.headers.get("authorization") for one in server.requests + other.requests]
+    assert keys == [f"Bearer {KEY}", f"Bearer {KEY}", None]
+
+
+def test_a_proxy_is_used_except_for_hosts_that_bypass_it(server, monkeypatch):
+    with JudgeServer() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        for bypassed in ("other.test", "127.0.0.1"):
+            monkeypatch.setenv("no_proxy", bypassed)
+            assert judged(judge(server)).status == "pass"
+            assert len(proxy.requests) == 1
+    assert len(server.requests) == 1
 
 
 def test_48_refused_requests_leave_the_other_2_alone(server):
