@@ -39,6 +39,12 @@ def shown_p(p: float) -> str:
     return "<0.0001" if p < 0.0001 else f"{p:.4f}"
 
 
+def shown_text(text: str | None, chars_max: int) -> str:
+    """The start of it, on one line."""
+    line = " ".join((text or "").split())
+    return f"{line[:chars_max]}…" if len(line) > chars_max else line
+
+
 def shown_slices(slices: Mapping[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in slices.items())
 

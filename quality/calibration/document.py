@@ -8,14 +8,14 @@ from ...reporting.wording import counted, percent
 from ...schemas.labels import DISPOSITION
 from ..statistics.confusion import Outcome
 from ..statistics.intervals import Rate
-from ..wording import shown_figure, shown_rate, shown_slices, shown_spending
+from ..wording import shown_figure, shown_rate, shown_slices, shown_spending, shown_text
 from .measures import SLICE_VALUES_MAX, Measure
 from .results import CalibrationResult, Measures
 from .tables import further_tables
 
 _OUTCOMES: tuple[Outcome, ...] = ("pass", "fail", "abstain", "invalid", "error", "skipped")
 _FIGURES = [">False accepts (95%)", ">False rejects (95%)", ">Agreement", ">Kappa"]
-_SAID_CHARS_MAX = 240
+_CHARS_MAX = 240
 _PLOTTED_VALUES_MAX = 8
 
 
@@ -59,7 +59,8 @@ def calibration_document(found: CalibrationResult) -> Document:
 
 
 def _stopped(found: CalibrationResult) -> Document:
-    rows = [[f.id, f.criterion, f.expected, f.got, _cut(f.said)] for f in found.canary_faults]
+    faults = found.canary_faults
+    rows = [[x.id, x.criterion, x.expected, x.got, shown_text(x.said, _CHARS_MAX)] for x in faults]
     advice = (
         "A canary is a case that no sound grader gets wrong. Look for an inverted label or "
         "passing_labels, a wrong template field, or a judge that cannot be reached."
@@ -79,8 +80,8 @@ def _disagreements(found: CalibrationResult, label: str, title: str) -> TextTabl
         "Case": [one.id for one in own],
         "Grader": [one.criterion for one in own],
         "Slices": [shown_slices(one.slices) for one in own],
-        "Label's rationale": [_cut(one.rationale) for one in own],
-        "Grader said": [_cut(one.grader_said) for one in own],
+        "Label's rationale": [shown_text(one.rationale, _CHARS_MAX) for one in own],
+        "Grader said": [shown_text(one.grader_said, _CHARS_MAX) for one in own],
         "Cause": [(one.cause or "").replace("_", " ") for one in own],
         "Reference": [one.reference or "" for one in own] if len(found.references) > 1 else [],
     }
@@ -231,8 +232,3 @@ def _notes(found: CalibrationResult) -> Iterator[str]:
         )
     if found.judges:
         yield shown_spending(found.judges)
-
-
-def _cut(text: str) -> str:
-    text = " ".join(text.split())
-    return f"{text[:_SAID_CHARS_MAX]}…" if len(text) > _SAID_CHARS_MAX else text

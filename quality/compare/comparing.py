@@ -20,7 +20,7 @@ from ...streams.log import Log
 from ..calibration.rows import OUTCOMES
 from ..calibration.set_grader import LabelledFiles, set_grader
 from .approvals import Approvals
-from .comparison import Change, Comparison, Flip, Side, Sides, change_of, comparison_of, flips_in
+from .comparison import Change, Comparison, Flip, Side, change_of, tested
 
 _UNKNOWN = Reason("not_in_the_log", "")
 
@@ -35,24 +35,21 @@ async def compare_contracts(
     versions = {grader.name: grader.version for grader in old.graders}
     changed = [g.name for g in new.graders if versions.get(g.name, g.version) != g.version]
     labelled = [n for n in (DISPOSITION, *changed) if any(row.truth(n) for row in before)]
-    changes, incomplete, not_compared = [], [], 0
+    found, flips = Comparison(old=_named(old.policy.ref), new=_named(new.policy.ref)), []
     for was, now in pairs:
         if change := change_of(was, now):
-            changes.append(change)
-        if any(
-            row.readings[n].status == "error" for row in (was, now) for n in (DISPOSITION, *changed)
-        ):
-            incomplete.append(was.id)
-            not_compared += change is None
-    # A scan that only the new graders have must mask what the old ones let through.
-    for change in changes:
-        change.id, change.slices = cases.masker.value([change.id, change.slices])
-    flips = list(flips_in(pairs, labelled))
-    names = _named(old.policy.ref), _named(new.policy.ref)
-    sides = Sides(
-        *names, len(pairs), changes, flips, cases.masker.value(incomplete), not_compared, labelled
-    )
-    found = comparison_of(sides, approvals, cases.masker)
+            # A scan that only the new graders have must mask what the old ones let through.
+            change.id, change.slices = cases.masker.value([change.id, change.slices])
+            found.changes.append(change)
+        outcomes = {n: (was.readings[n], now.readings[n]) for n in (DISPOSITION, *changed)}
+        if any(one.status == "error" for both in outcomes.values() for one in both):
+            found.incomplete.append(cases.masker.value(was.id))
+            found.not_compared += change is None
+        for name, (first, second) in outcomes.items():
+            if first.outcome != second.outcome and (label := was.truth(name)):
+                flips.append(Flip(name, label, first.outcome, second.outcome, was.unit))
+    found.mcnemar = list(tested(labelled, flips))
+    found.conclude(len(pairs), approvals, cases.masker)
     found.notes = cases.notes()
     found.regraded = {
         name: sum(was.readings[name].outcome != now.readings[name].outcome for was, now in pairs)
@@ -82,32 +79,32 @@ async def compare_shadow(
         raise UserError(
             f'There is no shadow run{of}. Make one with "vetoline replay --policy FILE".'
         )
-    count, not_compared, incomplete, differing = 0, 0, [], {}
+    found, count, differing = Comparison(old="", new=_named(matching[-1])), 0, {}
     async for shadow in shadow_results(log, matching[-1].digest):
         count += 1
-        incomplete += [shadow.case_id] if "incomplete" in (shadow.was, shadow.now) else []
-        not_compared += shadow.now == "incomplete" and not differs(shadow)
-        differing |= {shadow.decision_id: shadow} if differs(shadow) else {}
+        if "incomplete" in (shadow.was, shadow.now):
+            found.incomplete.append(shadow.case_id)
+        if differs(shadow):
+            differing[shadow.decision_id] = shadow
+        elif shadow.now == "incomplete":
+            found.not_compared += 1
     truths = await _truths(log, {shadow.case_key for shadow in differing.values()})
-    changes, flips, live = [], [], {}
+    flips, live = [], {}
     async for entries in log.read(Topic.DISPOSITIONS):
         for _, _, decision in entries:
             live[decision.policy] = None
             if shadow := differing.pop(decision.id, None):
                 label = truths.get(shadow.case_key)
-                changes.append(_change(shadow, decision.reasons[0], decision.slices, label))
+                found.changes.append(_change(shadow, decision.reasons[0], decision.slices, label))
                 unit = decision.conversation_id or decision.case_key
                 outcomes = OUTCOMES[shadow.was], OUTCOMES[shadow.now]
                 flips += [Flip(DISPOSITION, label, *outcomes, unit)] if label else []
     # Retention may have taken a decision and left its shadow.
-    changes += (_change(shadow, _UNKNOWN, {}, None) for shadow in differing.values())
-    names = ", ".join(map(_named, live)) or "the log", _named(matching[-1])
-    labelled = [DISPOSITION] if flips else []
-    return comparison_of(
-        Sides(*names, count, changes, flips, incomplete, not_compared, labelled),
-        approvals,
-        Masker(),
-    )
+    found.changes += (_change(shadow, _UNKNOWN, {}, None) for shadow in differing.values())
+    found.old = ", ".join(map(_named, live)) or "the log"
+    found.mcnemar = list(tested([DISPOSITION], flips)) if flips else []
+    found.conclude(count, approvals, Masker())
+    return found
 
 
 def _change(shadow: Shadow, reason: Reason, slices: dict[str, str], label: str | None) -> Change:

@@ -26,11 +26,8 @@ class Side(Struct, frozen=True):
     # The one that decided.
     reason: Reason
 
-    def differs_from(self, other: "Side") -> bool:
-        return (self.disposition, self.vetoed) != (other.disposition, other.vetoed)
 
-
-class Change(Struct, kw_only=True):
+class Change(Struct):
     id: str
     was: Side
     now: Side
@@ -56,7 +53,7 @@ class Flip(NamedTuple):
     unit: str
 
 
-class Tested(Struct, frozen=True, kw_only=True):
+class Tested(Struct, frozen=True):
     """McNemar's test of one criterion, on the cases with one label. It counts conversations."""
 
     criterion: str
@@ -71,18 +68,18 @@ class Tested(Struct, frozen=True, kw_only=True):
 class Comparison(Struct, kw_only=True):
     """The result of `compare`, which is also its JSON."""
 
-    same: int
-    # Cases with no change to be seen, since a grader erred on them.
-    not_compared: int
-    intentional: list[str]
-    unexplained: list[str]
     old: str
     new: str
-    changes: list[Change]
-    mcnemar: list[Tested]
+    same: int = 0
+    # Cases with no change to be seen, since a grader erred on them.
+    not_compared: int = 0
+    intentional: list[str] = []
+    unexplained: list[str] = []
+    changes: list[Change] = []
+    mcnemar: list[Tested] = []
     # Cases that are incomplete on either side.
-    incomplete: list[str]
-    unused_approvals: list[int]
+    incomplete: list[str] = []
+    unused_approvals: list[int] = []
     # For each grader that has changed, the cases whose outcome is another.
     regraded: dict[str, int] = {}
     unreadable: int = 0
@@ -91,52 +88,22 @@ class Comparison(Struct, kw_only=True):
     # About the files that were read.
     notes: list[str] = []
 
-
-class Sides(NamedTuple):
-    """The decisions of two contracts on the same cases, before approvals are applied."""
-
-    old: str
-    new: str
-    cases: int
-    changes: list[Change]
-    flips: list[Flip]
-    incomplete: list[str]
-    not_compared: int
-    # The criteria that have labels on both sides, and may have changed.
-    labelled: Sequence[str]
-
-
-def comparison_of(sides: Sides, approvals: Approvals, masker: Masker) -> Comparison:
-    for one in sides.changes:
-        missed = [Reason(FALSE_ACCEPT, "", grader) for grader in one.false_accepts]
-        deciding = missed or [one.was.reason, one.now.reason]
-        rationale = approvals.rationale(one.id, one.was.disposition, one.now.disposition, deciding)
-        one.rationale = rationale and masker.text(rationale)
-    unexplained = [one.id for one in sides.changes if one.rationale is None]
-    return Comparison(
-        same=sides.cases - len(sides.changes) - sides.not_compared,
-        not_compared=sides.not_compared,
-        intentional=[one.id for one in sides.changes if one.rationale is not None],
-        unexplained=unexplained,
-        old=sides.old,
-        new=sides.new,
-        changes=sides.changes,
-        mcnemar=list(tested(sides.labelled, sides.flips)),
-        incomplete=sides.incomplete,
-        unused_approvals=approvals.unused(),
-        checks=[
-            Condition(
-                "every change is approved",
-                "fail" if unexplained else "pass",
-                f"these are not: {listed(unexplained)}" if unexplained else "",
-            ),
-            Condition(
-                "both sides decide every case",
-                "incomplete" if sides.incomplete else "pass",
-                listed(sides.incomplete),
-            ),
-        ],
-    )
+    def conclude(self, cases: int, approvals: Approvals, masker: Masker) -> None:
+        """Apply the approvals to the changes that were found among so many cases."""
+        for one in self.changes:
+            missed = [Reason(FALSE_ACCEPT, "", grader) for grader in one.false_accepts]
+            deciding = missed or [one.was.reason, one.now.reason]
+            why = approvals.rationale(one.id, one.was.disposition, one.now.disposition, deciding)
+            one.rationale = why and masker.text(why)
+            (self.intentional if why else self.unexplained).append(one.id)
+        self.same = cases - len(self.changes) - self.not_compared
+        self.unused_approvals = approvals.unused()
+        left = f"these are not: {listed(self.unexplained)}" if self.unexplained else ""
+        undecided = "incomplete" if self.incomplete else "pass"
+        self.checks = [
+            Condition("every change is approved", "fail" if left else "pass", left),
+            Condition("both sides decide every case", undecided, listed(self.incomplete)),
+        ]
 
 
 def tested(criteria: Iterable[str], flips: Sequence[Flip]) -> Iterator[Tested]:
@@ -152,36 +119,21 @@ def tested(criteria: Iterable[str], flips: Sequence[Flip]) -> Iterator[Tested]:
             for flip in decided:
                 lead[flip.unit] += 1 if flip.now == label else -1
             old, new = sum(n < 0 for n in lead.values()), sum(n > 0 for n in lead.values())
-            yield Tested(
-                criterion=criterion,
-                label=label,
-                only_old_right=old,
-                only_new_right=new,
-                undecided=len(own) - len(decided),
-                p=mcnemar(old, new),
-            )
+            yield Tested(criterion, label, old, new, len(own) - len(decided), mcnemar(old, new))
 
 
 def change_of(old: GradedCase, new: GradedCase) -> Change | None:
     was, now = (Side(row.disposition, row.vetoed, row.reasons[0]) for row in (old, new))
-    missed = [] if was.differs_from(now) else _newly_missed(old, new)
-    if not (missed or was.differs_from(now)):
+    is_same = (old.disposition, old.vetoed) == (new.disposition, new.vetoed)
+    missed = _newly_missed(old, new) if is_same else []
+    if is_same and not missed:
         return None
     grades = {
         name: (before, after)
         for name in {**old.readings, **new.readings}
         if name != DISPOSITION and (before := _word(old, name)) != (after := _word(new, name))
     }
-    label = old.truth(DISPOSITION)
-    return Change(
-        id=old.id,
-        was=was,
-        now=now,
-        slices=old.slices,
-        label=label,
-        grades=grades,
-        false_accepts=missed,
-    )
+    return Change(old.id, was, now, old.slices, old.truth(DISPOSITION), grades, missed)
 
 
 def _newly_missed(old: GradedCase, new: GradedCase) -> list[str]:
@@ -193,16 +145,6 @@ def _newly_missed(old: GradedCase, new: GradedCase) -> list[str]:
         if old.readings[name].outcome not in _LETS_THROUGH
         if new.readings[name].outcome in _LETS_THROUGH
     ]
-
-
-def flips_in(
-    pairs: Iterable[tuple[GradedCase, GradedCase]], criteria: Sequence[str]
-) -> Iterator[Flip]:
-    for old, new in pairs:
-        for name in criteria:
-            was, now = old.readings[name].outcome, new.readings[name].outcome
-            if was != now and (label := old.truth(name)):
-                yield Flip(name, label, was, now, old.unit)
 
 
 def _word(row: GradedCase, grader: str) -> str:

@@ -47,9 +47,6 @@ class _Nearness(NamedTuple):
     # A reason joins a group only if it is this near to the centre.
     member: float
 
-    def cosine_min(self, unrelated: float) -> float:
-        return 1 - max(unrelated * self.member, self.distance_min)
-
 
 _FOR_WORDS = _Nearness(0.08, 0.3, 0.7)
 _FOR_EMBEDDINGS = _Nearness(0.3, 0.1, 0.55)
@@ -120,7 +117,8 @@ def _centres(vectors: Any, limits: _Nearness) -> tuple[Any, float]:
     least = max(2, _GROUP_SHARE_MIN * len(groups))
     large = [group for group, size in sorted(Counter(groups).items()) if size >= least]
     sums = [np.ravel(vectors[groups == group].sum(axis=0)) for group in large]
-    return normalize(sums) if sums else [], limits.cosine_min(unrelated)
+    cosine_min = 1 - max(unrelated * limits.member, limits.distance_min)
+    return normalize(sums) if sums else [], cosine_min
 
 
 def _telling(reasons: Sequence[str], sample: Sequence[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """Groups failing cases into modes, and finds when and where each is most frequent."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from textwrap import shorten
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ class FailedCase(NamedTuple):
     received_at: Timestamp
     slices: Mapping[str, str]
     symptoms: list[CaseSymptom]
-    key: str = ""
+    key: str
 
     @classmethod
     def of(cls, one: Decision) -> "FailedCase":
@@ -48,23 +48,26 @@ class Traffic:
     earlier: Count
 
 
-class _ModeCases(NamedTuple):
-    """The cases of one mode, the most typical first: each one's index, and its own symptom."""
-
-    grader: str
-    title: str
-    words: list[str]
-    members: list[tuple[int, str]]
+# A mode's cases, the most typical first, each with its own symptom.
+_Members = list[tuple[FailedCase, str]]
 
 
 def modes_of(
     cases: Sequence[FailedCase], traffic: Traffic | None, vectors: Mapping[str, Any] | None = None
 ) -> tuple[list[FailureMode], list[str]]:
     """The modes, and the ids of the cases in none. With no `traffic` there are no rates."""
-    groups = list(_groups(cases, vectors))
-    modes = [_mode(group, cases, traffic) for group in groups]
-    grouped = {index for group in groups for index, _ in group.members}
-    ungrouped = [case.id for index, case in enumerate(cases) if index not in grouped]
+    alike: defaultdict[CaseSymptom, _Members] = defaultdict(list)
+    reasons: defaultdict[str, _Members] = defaultdict(list)
+    for case in cases:
+        for symptom in case.symptoms:
+            own = reasons[symptom.grader] if symptom.is_free_text else alike[symptom]
+            own.append((case, symptom.text))
+    modes = [_mode(one.grader, one.text, [], members, traffic) for one, members in alike.items()]
+    for grader, given in reasons.items():
+        for title, words, numbers in groups_in([text for _, text in given], vectors):
+            modes.append(_mode(grader, title, words, [given[n] for n in numbers], traffic))
+    grouped = {key for mode in modes for key in mode.case_keys}
+    ungrouped = [case.id for case in cases if case.key not in grouped]
     return sorted(modes, key=lambda mode: (-mode.count, mode.title)), ungrouped
 
 
@@ -74,40 +77,25 @@ def title_for(grader: str, text: str) -> str:
     return f"{grader}: {text[:_TITLE_CHARS_MAX] if title == '…' else title}"
 
 
-def _groups(cases: Sequence[FailedCase], vectors: Mapping[str, Any] | None) -> Iterator[_ModeCases]:
-    alike: defaultdict[CaseSymptom, list[tuple[int, str]]] = defaultdict(list)
-    reasons: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-    for index, case in enumerate(cases):
-        for symptom in case.symptoms:
-            own = reasons[symptom.grader] if symptom.is_free_text else alike[symptom]
-            own.append((index, symptom.text))
-    for symptom, members in alike.items():
-        yield _ModeCases(symptom.grader, symptom.text, [], members)
-    for grader, given in reasons.items():
-        for title, words, numbers in groups_in([text for _, text in given], vectors):
-            yield _ModeCases(grader, title, words, [given[number] for number in numbers])
-
-
-def _mode(group: _ModeCases, cases: Sequence[FailedCase], traffic: Traffic | None) -> FailureMode:
-    own = [cases[index] for index, _ in group.members]
+def _mode(
+    grader: str, title: str, words: list[str], members: _Members, traffic: Traffic | None
+) -> FailureMode:
+    own = [case for case, _ in members]
+    # Spread from the most typical on, so that they show the mode's range.
+    typical = members[:: max(1, len(members) // _TYPICAL_MAX)][:_TYPICAL_MAX]
     return FailureMode(
-        title=title_for(group.grader, group.title),
-        grader=group.grader,
-        words=group.words,
+        title=title_for(grader, title),
+        grader=grader,
+        words=words,
         count=len(own),
         vetoed=sum(case.vetoed for case in own),
         share=_weight(own) / traffic.failing.weight if traffic else None,
         trend=_trend(own, traffic) if traffic else None,
         slices=_concentrations(own, traffic) if traffic else [],
-        typical=[TypicalCase(cases[index].id, text) for index, text in _typical(group.members)],
+        typical=[TypicalCase(case.id, text) for case, text in typical],
         case_ids=[case.id for case in own],
         case_keys=[case.key for case in own],
     )
-
-
-def _typical(members: Sequence[tuple[int, str]]) -> Sequence[tuple[int, str]]:
-    """Spread from the most typical on, so that they show the mode's range."""
-    return members[:: max(1, len(members) // _TYPICAL_MAX)][:_TYPICAL_MAX]
 
 
 def _trend(own: Sequence[FailedCase], traffic: Traffic) -> Trend | None:

@@ -62,10 +62,6 @@ def reference(decision: Decision) -> str:
     return f"{decision.case_key} {decision.case_id}" if is_short else decision.case_key
 
 
-def lifted_in(history: AlertHistory) -> Lifted:
-    return {key for key, alert in history.open.items() if history.is_lifted(alert.id)}
-
-
 def alerts_for(findings: Iterable[Symptom], history: AlertHistory, now: Timestamp) -> list[Alert]:
     """An id comes from the alert's place in the history. So two workers that both believe they
     are the monitor give the same ids, and one's alerts are repeats of the other's."""

@@ -1,30 +1,23 @@
 """Counts disagreements, overrides and capped calls, which alert when they are frequent."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from ...policy.precedence import criterion_of
 from ...policy.rules import DISAGREEMENT, NO_OBJECTIONS
 from ...schemas import times
-from ...schemas.records import Decision, Reason
+from ...schemas.records import Decision
 from ...schemas.times import Timestamp
 from .findings import CASES_MAX, Kind, Symptom, reference
 
 _HOUR_S = 3600
 _NOT_RULES = ("override", *NO_OBJECTIONS, DISAGREEMENT)
-
-
-class _Often(NamedTuple):
-    cases: int
-    within_s: float
-
-
+# It is an alert if it happens to so many cases within so many seconds.
 _OFTEN = {
-    Kind.CRITERION_DISAGREEMENT: _Often(1, _HOUR_S),
-    Kind.JUDGE_CAP: _Often(1, _HOUR_S),
-    Kind.RULE_OVERRIDDEN: _Often(3, 7 * 24 * _HOUR_S),
+    Kind.CRITERION_DISAGREEMENT: (1, _HOUR_S),
+    Kind.JUDGE_CAP: (1, _HOUR_S),
+    Kind.RULE_OVERRIDDEN: (3, 7 * 24 * _HOUR_S),
 }
 
 
@@ -39,10 +32,12 @@ class _Series(Struct):
 class Incidents(Struct):
     series: dict[str, _Series] = {}
 
-    def add_disagreement(self, decision: Decision, reason: Reason) -> None:
-        name = criterion_of(reason)
-        message = f"The judge {reason.grader} and a check disagree on {name}."
-        self._add(Kind.CRITERION_DISAGREEMENT, name, message, decision, decision.decided_at)
+    def add_disagreements(self, decision: Decision) -> None:
+        for reason in decision.reasons:
+            if reason.code == DISAGREEMENT and not decision.override:
+                name = criterion_of(reason)
+                message = f"The judge {reason.grader} and a check disagree on {name}."
+                self._add(Kind.CRITERION_DISAGREEMENT, name, message, decision, decision.decided_at)
 
     def add_refusal(self, decision: Decision) -> None:
         message = "Judge calls are refused at the cap. Raise it, or lower sampling.rate."
@@ -62,10 +57,10 @@ class Incidents(Struct):
     def review(self, now: Timestamp | None) -> Iterator[Symptom]:
         """`now` is None until the monitor has caught up, and nothing expires before that."""
         for key, series in list(self.series.items()):
-            often = _OFTEN[series.kind]
-            if len(series.cases) >= often.cases:
+            cases_min, within_s = _OFTEN[series.kind]
+            if len(series.cases) >= cases_min:
                 yield Symptom(series.kind, series.subject, series.message, list(series.cases))
-            since = times.after(now, -often.within_s) if now else ""
+            since = times.after(now, -within_s) if now else ""
             series.cases = {case: at for case, at in series.cases.items() if at >= since}
             if not series.cases:
                 del self.series[key]

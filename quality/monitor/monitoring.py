@@ -34,7 +34,7 @@ from ...streams.repeats import Repeats
 from .backlogs import Oldest
 from .counters import DecisionCounters, Outcome, outcomes_of
 from .probes import Probe, probe
-from .sentinels import round_of, rounds_digest
+from .rounds import round_of, rounds_digest
 from .watch import Watch
 
 log = logging.getLogger(__name__)
@@ -80,10 +80,8 @@ class ActiveMonitor:
     async def run(self, assignment: Assignment) -> None:
         """Work until the assignment is revoked."""
         await self._take_over()
-        tasks = [
-            asyncio.create_task(job)
-            for job in (self._read(), self._look(), self._steps(assignment))
-        ]
+        jobs = self._read(), self._look(), self._steps(assignment)
+        tasks = [asyncio.create_task(job) for job in jobs]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()

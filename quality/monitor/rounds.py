@@ -1,10 +1,13 @@
-"""Rounds of sentinels: when the next is due, and what the last one showed."""
+"""Rounds of sentinels: their cases, when the next is due, and what the last one showed."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ...policy.contract import Contract
+from ...schemas import jsontext
 from ...schemas.labels import DISPOSITION
 from ...schemas.records import Case, Decision
 from ...schemas.times import Timestamp, seconds_between
@@ -14,6 +17,28 @@ from .graders import is_refused
 # The subject where a sentinel got no decision at all.
 PIPELINE = "pipeline"
 _NAMED_MAX = 5
+
+
+def round_of(sentinels: Sequence[Case], at: Timestamp) -> list[Case]:
+    """Each round has new keys, which no output can have. So a client cannot answer for a
+    sentinel, and no judge reuses an earlier answer."""
+    return [
+        replace(
+            case,
+            id=f"sentinel:{case.id}:{at}",
+            case_key=jsontext.digest({"sentinel": case.case_key, "at": at}),
+            conversation_id=None,
+            received_at=at,
+        )
+        for case in sentinels
+    ]
+
+
+def rounds_digest(contract: Contract) -> str:
+    """A digest of everything that shapes a round's results."""
+    versions = [grader.version for grader in contract.graders]
+    sentinels = [[case.case_key, case.labels, case.slices] for case in contract.sentinels]
+    return jsontext.digest([contract.policy.ref.digest, versions, sentinels])
 
 
 class _Sent(Struct):

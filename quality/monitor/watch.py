@@ -20,7 +20,7 @@ from ...schemas.jsontext import digest
 from ...schemas.records import Decision
 from ...schemas.times import Timestamp
 from .backlogs import Backlogs
-from .findings import Lifted, Symptom, alerts_for, lifted_in
+from .findings import Lifted, Symptom, alerts_for
 from .graders import ErrorWatch, ModelWatch, is_refused
 from .incidents import Incidents
 from .rates import RateWatch
@@ -74,7 +74,7 @@ class Watch(Struct):
                     self.incidents.add_override(decision)
                 # A disagreement is always the last reason.
                 if decision.reasons and decision.reasons[-1].code == DISAGREEMENT:
-                    self._note_disagreements(decision)
+                    self.incidents.add_disagreements(decision)
             if self.models:
                 self._note_calls(decision)
 
@@ -82,7 +82,8 @@ class Watch(Struct):
         self, history: AlertHistory, watched_to: Timestamp | None, now: Timestamp
     ) -> list[Alert]:
         """The alerts to log. They must be in `history` by the next review."""
-        return alerts_for(self._findings(lifted_in(history), watched_to), history, now)
+        lifted = {key for key, alert in history.open.items() if history.is_lifted(alert.id)}
+        return alerts_for(self._findings(lifted, watched_to), history, now)
 
     def _count(self, decision: Decision) -> None:
         vetoing = [r.grader for r in decision.reasons if is_veto(r)] if decision.vetoed else ()
@@ -99,11 +100,6 @@ class Watch(Struct):
             if name in self.unsupported:
                 is_outside = grade.label == UNSUPPORTED_SLICE
                 self.unsupported[name].add(decision, is_outside, name, vetoes=False)
-
-    def _note_disagreements(self, decision: Decision) -> None:
-        for reason in decision.reasons:
-            if reason.code == DISAGREEMENT and not decision.override:
-                self.incidents.add_disagreement(decision, reason)
 
     def _note_calls(self, decision: Decision) -> None:
         for grade in decision.grades:

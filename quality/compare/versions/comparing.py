@@ -16,13 +16,14 @@ from .gaps import gaps_of
 from .pairing import Pair, PairableCase, groups_of, pairs_of, unanswered
 from .rates import ComparedTurn, PassRates, TurnGroups, has_passed, unpaired_change
 from .result import FlippedCase, FlippedSide, NewVeto, VersionComparison, Winner
-from .sides import CaseTexts, VersionCases, pairable_cases, texts_of
+from .sides import VersionCases, pairable_cases, texts_of
 
 # Pairing holds every case in memory, and so many decide well enough without it.
 PAIRED_CASES_MAX = 200_000
 _SLICE_VALUES_MAX = 100
 _VETO_IDS_MAX = 100
 _FLIPS_WITH_TEXT_MAX = 500
+_NO_TEXT = None, None
 
 _VetoesOf = Callable[[Profile], set[Reason]]
 
@@ -35,7 +36,10 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         )
     polled = any(not side.log.is_finished() for side in (old, new))
     names, too_fine = _slice_names(old, new)
-    olds, news = await _pairable(old, new, names)
+    # Sampling keeps every veto but not its partner, so pairs would hide vetoes from the rates.
+    is_sampled, cases = old.is_sampled or new.is_sampled, old.cases.size() + new.cases.size()
+    can_pair = not is_sampled and cases <= PAIRED_CASES_MAX
+    olds, news = await pairable_cases([old, new], names) if can_pair else ([], [])
     pairs, every = pairs_of(olds, news), list(_unpaired(old, new, names))
     lacking = unanswered(olds, news, pairs) if pairs else []
     one_sided, version_tags = _one_sided(every)
@@ -104,15 +108,6 @@ def _slice_names(*sides: VersionCases) -> tuple[set[str], list[str]]:
     }
     too_fine = {name for name, count in values if count > _SLICE_VALUES_MAX}
     return {name for name, _ in values} - too_fine, sorted(too_fine)
-
-
-async def _pairable(
-    old: VersionCases, new: VersionCases, names: Collection[str]
-) -> list[list[PairableCase]]:
-    # Sampling keeps every veto but not its partner, so pairs would hide vetoes from the rates.
-    if old.is_sampled or new.is_sampled or old.cases.size() + new.cases.size() > PAIRED_CASES_MAX:
-        return [[], []]
-    return await pairable_cases([old, new], names)
 
 
 def _unpaired(old: VersionCases, new: VersionCases, names: Collection[str]) -> TurnGroups:
@@ -197,18 +192,13 @@ async def _flips(
     news = await texts_of(new, {now.key for _, now in shown})
 
     def flipped(was: PairableCase, now: PairableCase) -> FlippedCase:
-        before, after = olds.get(was.key, CaseTexts()), news.get(now.key, CaseTexts())
-        return FlippedCase(input=after.input, old=_side(was, before), new=_side(now, after))
+        (_, before), (asked, after) = olds.get(was.key, _NO_TEXT), news.get(now.key, _NO_TEXT)
+        return FlippedCase(input=asked, old=_side(was, before), new=_side(now, after))
 
     return ([flipped(*pair) for pair in kind] for kind in kinds)
 
 
-def _side(case: PairableCase, texts: CaseTexts) -> FlippedSide:
-    return FlippedSide(
-        case_id=case.id,
-        case_key=case.key,
-        disposition=case.profile.disposition,
-        vetoed=case.profile.vetoed,
-        failed=[one.grader for one in case.profile.grades if one.status == "fail"],
-        output=texts.output,
-    )
+def _side(case: PairableCase, output: str | None) -> FlippedSide:
+    profile = case.profile
+    failed = [one.grader for one in profile.grades if one.status == "fail"]
+    return FlippedSide(case.id, case.key, profile.disposition, profile.vetoed, failed, output)

@@ -3,16 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ....reporting.document import (
-    Condition,
-    Document,
-    Plot,
-    Shift,
-    TextTable,
-    filled_table,
-    listed,
-)
+from ....reporting.document import Condition, Document, Plot, Shift, TextTable, filled_table, listed
 from ....reporting.wording import counted, percent, points
+from ...wording import shown_text
 from .comparing import PAIRED_CASES_MAX
 from .result import ComparedRate, FlippedCase, FlippedSide, RateChange, VersionComparison
 
@@ -139,9 +132,9 @@ def _rates(
 def _flips(title: str, flips: Sequence[FlippedCase], detail: bool = False) -> TextTable:
     columns = {
         "Case": [one.new.case_id for one in flips],
-        "Input": [_cut(one.input) for one in flips],
-        "Old output": [_cut(one.old.output) for one in flips],
-        "New output": [_cut(one.new.output) for one in flips],
+        "Input": [shown_text(one.input, _SHOWN_CHARS_MAX) for one in flips],
+        "Old output": [shown_text(one.old.output, _SHOWN_CHARS_MAX) for one in flips],
+        "New output": [shown_text(one.new.output, _SHOWN_CHARS_MAX) for one in flips],
         "Change": [f"{_outcome(one.old)} → {_outcome(one.new)}" for one in flips],
     }
     return replace(filled_table(title, columns), detail=detail)
@@ -150,11 +143,6 @@ def _flips(title: str, flips: Sequence[FlippedCase], detail: bool = False) -> Te
 def _outcome(side: FlippedSide) -> str:
     failed = f" ({', '.join(side.failed)})" if side.failed else ""
     return f"{'veto' if side.vetoed else side.disposition}{failed}"
-
-
-def _cut(text: str | None) -> str:
-    line = " ".join((text or "").split())
-    return f"{line[:_SHOWN_CHARS_MAX]}…" if len(line) > _SHOWN_CHARS_MAX else line
 
 
 def _counts(found: VersionComparison) -> TextTable:

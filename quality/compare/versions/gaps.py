@@ -23,11 +23,11 @@ def gaps_of(old: VersionCases, new: VersionCases, lacking: int, limit: float) ->
         model, candidate = side.model, side.candidate
         if side.log.host == "store" and not side.log.is_finished():
             yield Gap(f"The run of {name} has not read all its input.")
-        if count := model.unreadable_outputs(candidate):
+        if count := side.unreadable:
             (last,) = model.latest_letters(None, 1)
             unread = f"{counted(count, 'record')} of {name} could not be read"
             yield Gap(f"{unread}, such as {last.position}: {last.message}.", is_within)
-        for why, count in model.skipped_outputs(candidate).items():
+        for why, count in side.skipped.items():
             yield Gap(
                 f"{counted(count, 'output')} of {name} could not be graded ({why}).", is_within
             )

@@ -250,7 +250,8 @@ def unpaired_change(
     groups: TurnGroups, holds: Callable[[Profile], bool], polled: bool, tests: int
 ) -> RateChange:
     """In the share of cases of which something `holds`, as one of so many further `tests`."""
-    return _second_test(_by_row(groups, holds)[_OVERALL], polled, tests)
+    unsliced = (([one._replace(slices=()) for one in turns], count) for turns, count in groups)
+    return _second_test(_by_row(unsliced, holds)[_OVERALL], polled, tests)
 
 
 def _second_test(results: _Results, polled: bool, tests: int) -> RateChange:

@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
-
 from ....analytics.cache import OnProgress
 from ....analytics.candidate import EVERYTHING, Candidate
 from ....analytics.model import ReadModel, current_model, ignore_progress
@@ -31,37 +29,6 @@ class SliceVersions(NamedTuple):
     candidate: str | None = None
 
 
-async def compare_slices(
-    log: Log, model: ReadModel, by: SliceVersions, within: Candidate = EVERYTHING
-) -> VersionComparison:
-    """Use it while the model is locked. The graders and policy are the new version's latest."""
-
-    def side(value: str, like: VersionCases | None = None) -> VersionCases:
-        own = replace(within, slices={**within.slices, by.name: [value]})
-        found = VersionCases.of(f"{by.name}={value}", log, model, own, like and like.versions)
-        # With no case under those, it keeps its own, and the comparison is refused.
-        return found if found.cases.decided().size() else side(value)
-
-    new = side(_new_value(model, by, within))
-    old = side(by.baseline, new)
-    found = await compare_sides(old, new)
-    every = sum(model.cases(one.candidate).size() for one in (old, new))
-    unsliced = model.cases(within).undetermined_by({by.name: model.slice_values(by.name, -1)})
-    gaps = list(found.gaps)
-    if vetoed := unsliced.having(lambda one: one.vetoed and one.versions == new.versions).size():
-        gaps.append(f"{counted(vetoed, 'vetoed case')} with no {by.name} slice may be {new.name}.")
-    earlier = model.cases(new.candidate).having(lambda one: one.versions != new.versions)
-    if vetoed := earlier.having(lambda one: one.vetoed).size():
-        gaps.append(
-            f"{new.name} has {counted(vetoed, 'vetoed case')} under other graders or policy. "
-            "Leave older cases out with --since."
-        )
-    others = every - found.old.cases - found.new.cases
-    return structs.replace(
-        found, gaps=gaps, under_other_versions=others, in_neither=unsliced.size()
-    )
-
-
 async def read_slices(
     log: Log,
     folder: Path,
@@ -69,9 +36,33 @@ async def read_slices(
     within: Candidate = EVERYTHING,
     on_progress: OnProgress = ignore_progress,
 ) -> VersionComparison:
-    """`folder` is where the read model is kept."""
+    """The graders and policy are the new version's latest. `folder` keeps the read model."""
+
+    def side(value: str, like: VersionCases | None = None) -> VersionCases:
+        own = replace(within, slices={**within.slices, by.name: [value]})
+        found = VersionCases(f"{by.name}={value}", log, model, own, like and like.versions)
+        # With no case under those, it keeps its own, and the comparison is refused.
+        return found if found.cases.decided().size() else side(value)
+
     async with current_model(log, folder, on_progress) as model:
-        return await compare_slices(log, model, by, within)
+        new = side(_new_value(model, by, within))
+        old = side(by.baseline, new)
+        found = await compare_sides(old, new)
+        unsliced = model.cases(within).undetermined_by({by.name: model.slice_values(by.name, -1)})
+        found.in_neither = unsliced.size()
+        if count := unsliced.having(lambda x: x.vetoed and x.versions == new.versions).size():
+            vetoed = counted(count, "vetoed case")
+            found.gaps.append(f"{vetoed} with no {by.name} slice may be {new.name}.")
+        every = model.cases(old.candidate), model.cases(new.candidate)
+        found.under_other_versions = (
+            sum(x.size() for x in every) - found.old.cases - found.new.cases
+        )
+        if count := every[1].having(lambda x: x.vetoed and x.versions != new.versions).size():
+            found.gaps.append(
+                f"{new.name} has {counted(count, 'vetoed case')} under other graders or policy. "
+                "Leave older cases out with --since."
+            )
+    return found
 
 
 async def read_runs(
@@ -93,7 +84,7 @@ async def read_runs(
             if log.run != run:
                 raise UserError(f"{folder} has no run {run}. Without runs, compare --by a slice.")
             model = await stack.enter_async_context(current_model(log, folder, on_progress))
-            sides[run] = VersionCases.of(named[run], log, model, within)
+            sides[run] = VersionCases(named[run], log, model, within)
         return await compare_sides(sides[runs[0]], sides[runs[1]])
 
 

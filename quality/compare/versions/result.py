@@ -58,7 +58,7 @@ class NewVeto(Struct, frozen=True, kw_only=True):
     case_ids: list[str]
 
 
-class FlippedSide(Struct, frozen=True, kw_only=True):
+class FlippedSide(Struct, frozen=True):
     case_id: str
     case_key: str
     disposition: str
@@ -85,7 +85,7 @@ class UnequalMix(Struct, frozen=True, kw_only=True):
     at_equal_mix: RateChange
 
 
-class VersionComparison(Struct, frozen=True, kw_only=True):
+class VersionComparison(Struct, kw_only=True):
     # A new veto makes it "worse", whatever the rates.
     verdict: Winner
     # By the overall rate alone, allowing for an unequal mix of slices and for unpaired cases.

@@ -2,20 +2,16 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
 
 from ....analytics.candidate import Candidate
-from ....analytics.case_set import CaseSet
 from ....analytics.deployments import Versions
 from ....analytics.model import ReadModel
 from ....analytics.periods import periods_of
 from ....analytics.summary import total_of
-from ....graders.masking import Masker
 from ....schemas.errors import UserError
 from ....schemas.jsontext import Json, as_text
-from ....schemas.records import DISPOSITIONS, Case
+from ....schemas.records import DISPOSITIONS
 from ....schemas.topics import Topic
 from ....streams.log import Log
 from .pairing import PairableCase, request_digest, request_in
@@ -26,57 +22,33 @@ _LOADED_AT_ONCE = 2000
 _TEXT_CHARS_MAX = 400
 
 
-class CaseTexts(NamedTuple):
-    input: str | None = None
-    output: str | None = None
-
-
-@dataclass(frozen=True)
 class VersionCases:
-    name: str
-    log: Log
-    model: ReadModel
-    candidate: Candidate
-    versions: Versions
-    # Those under `versions`, and those that are pending.
-    cases: CaseSet
-    has_rates: bool
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         name: str,
         log: Log,
         model: ReadModel,
         candidate: Candidate,
         versions: Versions | None = None,
-    ) -> "VersionCases":
+    ) -> None:
         """With no `versions`, those of the period that `report` would show."""
+        self.name, self.log, self.model, self.candidate = name, log, model, candidate
         *_, period = periods_of(model, candidate)
         if not (profiles := period.cases.profiles()):
             raise UserError(f"{name} has no decided case{candidate.described()}.")
-        versions = versions or profiles[0].versions
-        cases = model.cases(candidate).having(lambda p: p.is_pending or p.versions == versions)
-        has_rates = period.has_rates(total_of(cases.decided().counts))
-        return cls(name, log, model, candidate, versions, cases, has_rates)
+        self.versions = own = versions or profiles[0].versions
+        self.cases = model.cases(candidate).having(lambda x: x.is_pending or x.versions == own)
+        self.incomplete = self.cases.decided().having(lambda one: has_passed(one) is None)
+        self.has_rates = period.has_rates(total_of(self.cases.decided().counts))
+        # These never became cases. Having no slices, they may be this version's.
+        self.failed_calls = model.failed_calls(candidate)
+        self.unreadable = model.unreadable_outputs(candidate)
+        self.skipped = model.skipped_outputs(candidate)
+        self.ungraded = self.unreadable + sum(self.skipped.values())
 
     @property
     def is_sampled(self) -> bool:
         return not self.has_rates or any(one.probability < 1 for one in self.cases.counts)
-
-    @property
-    def ungraded(self) -> int:
-        """The outputs that never became cases. Having no slices, they may be its own."""
-        skipped = sum(self.model.skipped_outputs(self.candidate).values())
-        return self.model.unreadable_outputs(self.candidate) + skipped
-
-    @property
-    def failed_calls(self) -> int:
-        return self.model.failed_calls(self.candidate)
-
-    @property
-    def incomplete(self) -> CaseSet:
-        return self.cases.decided().having(lambda one: has_passed(one) is None)
 
     def counted(self, paired: Sequence[PairableCase]) -> ComparedVersion:
         counts, dispositions = self.cases.counts, Counter[str]()
@@ -129,24 +101,26 @@ async def pairable_cases(
     return [list(own.values()) for own in found]
 
 
-async def texts_of(side: VersionCases, keys: Collection[str]) -> dict[str, CaseTexts]:
-    found: dict[str, CaseTexts] = {}
+async def texts_of(side: VersionCases, keys: Collection[str]) -> dict[str, tuple[str | None, str]]:
+    """By case key, the start of its request and of its output, masked."""
+    found = {}
     if not keys:
         return found
     async for entries in side.log.read(Topic.CASES):
         for _, _, case in entries:
             if case.case_key in keys:
-                found[case.case_key] = _texts(case, side.model.deployments.masker)
+                masker, request = (
+                    side.model.deployments.masker.for_case(case),
+                    request_in(case.item),
+                )
+                output = case.sample.get("output_text") or case.sample.get("output_tools") or ""
+                asked = _start(masker.value(request)) if request else None
+                found[case.case_key] = asked, _start(masker.value(output))
         if len(found) == len(keys):
             break
     return found
 
 
-def _texts(case: Case, masker: Masker) -> CaseTexts:
-    def shown(value: Json) -> str:
-        text = as_text(own.value(value))
-        return text if len(text) <= _TEXT_CHARS_MAX else f"{text[:_TEXT_CHARS_MAX]}…"
-
-    own, request = masker.for_case(case), request_in(case.item)
-    output = case.sample.get("output_text") or case.sample.get("output_tools") or ""
-    return CaseTexts(shown(request) if request else None, shown(output))
+def _start(value: Json) -> str:
+    text = as_text(value)
+    return text if len(text) <= _TEXT_CHARS_MAX else f"{text[:_TEXT_CHARS_MAX]}…"

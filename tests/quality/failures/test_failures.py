@@ -148,7 +148,7 @@ def test_a_judges_failure_with_no_reason_is_in_no_mode():
 def test_shares_are_weighted_and_a_trend_or_slice_is_named_only_when_clear():
     def failed(text, count, probability, at, language):
         facts = False, probability, at, {"language": language}, [CaseSymptom("g", text)]
-        return [FailedCase(f"{text}{at}{n}", *facts) for n in range(count)]
+        return [FailedCase(f"{text}{at}{n}", *facts, f"{text}{at}{n}") for n in range(count)]
 
     cases = failed("new", 40, 0.5, "3", "fi")
     cases += failed("old", 22, 1, "1", "fi") + failed("old", 28, 1, "3", "en")

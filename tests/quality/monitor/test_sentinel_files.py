@@ -7,7 +7,7 @@ import pytest
 from support.contracts import CHECKS, output, write_contract
 from support.docs import blocks
 from vetoline.cli.commands.init import STARTER
-from vetoline.quality.monitor.sentinels import round_of
+from vetoline.quality.monitor.rounds import round_of
 from vetoline.schemas import times
 from vetoline.schemas.cases import as_output, make_case
 from vetoline.schemas.errors import UserError

@@ -14,7 +14,7 @@ from support.grading import PLANTED_KEY
 from vetoline.analytics.alerts import AlertHistory
 from vetoline.policy.resolver import Resolver
 from vetoline.quality.monitor.backlogs import Oldest
-from vetoline.quality.monitor.sentinels import round_of
+from vetoline.quality.monitor.rounds import round_of
 from vetoline.quality.monitor.watch import Watch
 from vetoline.schemas import times
 from vetoline.schemas.alerts import Alert
