@@ -15,7 +15,7 @@ from ..schemas.jsontext import JsonObject
 from ..schemas.labels import DISPOSITION
 from ..schemas.records import Decision, Override
 from ..schemas.topics import Topic
-from ..streams.log import LastDecisions, Log, OverrideRefused
+from ..streams.log import LastDecisions, OverrideRefused
 from .case_page import Opened, case_page, open_case, path_after
 from .exposures import has_seen
 from .overview import DAY_S
@@ -36,8 +36,9 @@ async def act(visit: Visit) -> web.Response:
     if action not in _ACTIONS:
         raise PageError(400, f"do is one of {', '.join(_ACTIONS)}.")
     try:
+        _require_a_writer(visit)
         await _ACTIONS[action](visit, opened, form)
-    except (PageError, UserError) as error:
+    except UserError as error:
         status = getattr(error, "status", 409 if isinstance(error, OverrideRefused) else 400)
         return await case_page(visit, await open_case(visit), PageError(status, str(error)), form)
     # A queue moves on. After a label the case stays, since its verdict may just have been shown.
@@ -75,7 +76,7 @@ async def _label(visit: Visit, opened: Opened, form: Form) -> None:
 async def _override(visit: Visit, opened: Opened, form: Form) -> None:
     row, expiry_s = opened.row, _EXPIRIES_S.get(form.get("expires", ""))
     fields = {name: form.get(name, "") for name in ("to", "reason", "evidence")} | {
-        "owner": _reviewer(visit),
+        "owner": visit.reviewer,
         "expires_at": times.after(times.now(), expiry_s) if expiry_s else None,
     }
     override = override_for(opened.history, visit.masker, fields)
@@ -86,7 +87,7 @@ async def _override(visit: Visit, opened: Opened, form: Form) -> None:
         return
     async with _as_seen(visit, opened, form):
         try:
-            await send_override(_writable(visit), override, last)
+            await send_override(visit.log, override, last)
         except OverrideRefused:
             await visit.follower.wait_for(lambda: _has_changed(visit, opened), timeout_s=2)
             raise
@@ -98,8 +99,8 @@ _ACTIONS = {"agree": _agree, "label": _label, "override": _override}
 
 async def _give(visit: Visit, opened: Opened, fields: JsonObject) -> None:
     decision, key = opened.history.decision, opened.row.case_key
-    label = label_for(decision, visit.masker, {**fields, "by": _reviewer(visit)})
-    await give_label(_writable(visit), opened.history, opened.labels, label)
+    label = label_for(decision, visit.masker, {**fields, "by": visit.reviewer})
+    await give_label(visit.log, opened.history, opened.labels, label)
 
     def stands() -> bool:
         own = [x for x in visit.model.labels(key) if x.by == label.by]
@@ -124,7 +125,7 @@ async def _as_seen(visit: Visit, opened: Opened, form: Form) -> AsyncIterator[No
         who = saving.get(state, "Someone")
         await visit.follower.wait_for(lambda: _has_changed(visit, opened))
         raise PageError(409, f"{_CHANGED} {who} has just reviewed it.")
-    saving[state] = _reviewer(visit)
+    saving[state] = visit.reviewer
     try:
         yield
     except BaseException:
@@ -164,15 +165,11 @@ def _read_to(visit: Visit, opened: Opened) -> int:
     return visit.model.cache.read_to(Topic.DISPOSITIONS)[row.decision.partition]
 
 
-def _reviewer(visit: Visit) -> str:
+def _require_a_writer(visit: Visit) -> None:
+    if visit.log.is_archive:
+        raise PageError(403, "An archive is read-only.")
     if visit.reviewer:
-        return visit.reviewer
+        return
     if header := visit.site.access.reviewer_header:
         raise PageError(403, f"The proxy did not send your name in {header}, so nothing was saved.")
     raise PageError(400, "Give your name first, so that this can be signed.")
-
-
-def _writable(visit: Visit) -> Log:
-    if not visit.log.is_archive:
-        return visit.log
-    raise PageError(403, "An archive is read-only.")

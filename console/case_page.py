@@ -1,7 +1,9 @@
 """The page of one case: what was said, what each grader saw, and which clause decided."""
 
+import asyncio
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from aiohttp import web
 
@@ -11,9 +13,9 @@ from ..policy.queues import agreeing_label, verdicts_on
 from ..review.history import History
 from ..review.labelling import criteria_of
 from ..schemas.labels import DISPOSITION, Label, current_labels
+from ..schemas.topics import Topic
 from .conversation import ShownConversation
 from .exposures import expose, has_seen, is_hidden
-from .fetching import history_at
 from .marking import Evidence
 from .visit import PageError, Visit
 
@@ -41,14 +43,33 @@ async def open_case(visit: Visit) -> Opened:
             404,
             "This case has no decision. It is still being graded, or retention has removed it.",
         )
-    history = await history_at(visit, row, prompts="whole" in visit.request.query)
+    history = await _history_at(visit, row, prompts="whole" in visit.request.query)
     if not history.decisions:
         raise PageError(404, "Retention has removed this case's decisions.")
     # Whoever overrode it has seen its verdict, in whichever tool.
-    if any(one.override and one.override.owner == visit.signature for one in history.decisions):
-        await expose(visit, [row.case_key] if row.profile.is_blinded else [])
+    owners = {one.override.owner for one in history.decisions if one.override}
+    if row.profile.is_blinded and visit.signature in owners:
+        await expose(visit, [row.case_key])
     namesakes = len({one.case_key for one in named} - {row.case_key})
     return Opened(row, history, model.labels(row.case_key), is_hidden(visit, row), namesakes)
+
+
+async def _history_at(visit: Visit, row: IndexedCase, prompts: bool) -> History:
+    """The case's records that retention has left. Judges' requests come only with `prompts`."""
+    log, partition = visit.log, row.decision.partition
+
+    async def records(topic: Topic, offsets: list[int]) -> list[Any]:
+        found = [await log.record_at(topic, partition, offset) for offset in offsets]
+        return [record for record in found if record and record.case_key == row.case_key]
+
+    decisions, cases, requests = await asyncio.gather(
+        records(Topic.DISPOSITIONS, row.decision.offsets),
+        records(Topic.CASES, visit.texts.case_offsets(row.number)),
+        records(Topic.JUDGE_REQUESTS, visit.texts.request_offsets(row.case_key) if prompts else []),
+    )
+    by_grader = {(request.grader, request.version): request for request in requests}
+    definitions = {(one.name, one.digest): one for one in visit.model.deployments.definitions}
+    return History(decisions, next(iter(cases), None), by_grader, definitions)
 
 
 async def case(visit: Visit) -> web.Response:
@@ -91,14 +112,14 @@ async def case_page(
         verdicts=verdicts_on(labels, decision.id),
         feedback=[] if opened.hidden else visit.model.feedback(row.case_key),
         namesakes=opened.namesakes,
-        neighbours=[neighbour(visit, row, back) for back in (True, False)],
+        neighbours=[_neighbour(visit, row, back) for back in (True, False)],
         writable=not visit.log.is_archive and not decision.sentinel,
         refusal=refusal,
         form=form,
     )
 
 
-def neighbour(visit: Visit, row: IndexedCase, back: bool) -> IndexedCase | None:
+def _neighbour(visit: Visit, row: IndexedCase, back: bool) -> IndexedCase | None:
     """The next in the list that the reviewer came from. In a queue, one that nobody has open."""
     taken = visit.open_elsewhere if visit.selection.queue else {}
     return next((one for one in _following(visit, row, back) if one.case_key not in taken), None)

@@ -90,9 +90,10 @@ class ShownConversation:
         return line.step in evidence.step_quotes or any(n in evidence.calls for n, _ in line.calls)
 
     def _step(self, line: Line) -> ShownMessage:
-        is_said = line.step is not None and line.speaker == "assistant"
-        own = self._evidence.step_quotes.get(line.step, []) if line.step is not None else []
-        return self._message(line, [*own, *self._evidence.quotes] if is_said else [])
+        if line.step is None or line.speaker != "assistant":
+            return self._message(line, [])
+        own = self._evidence.step_quotes.get(line.step, [])
+        return self._message(line, [*own, *self._evidence.quotes])
 
     def _message(self, line: Line, quotes: Sequence[Quote]) -> ShownMessage:
         calls = [self._call(call, index) for index, call in self._some(line.calls)]

@@ -38,7 +38,8 @@ async def gate(visit: Visit) -> web.Response:
     candidate, key = visit.selection.candidate(visit.model), _key(visit, "gate")
 
     async def question(log: Log, folder: Path) -> Assessment:
-        asked = visit.site.gate_question()._replace(candidate=candidate, may_name=_is_unblinded)
+        asked = visit.site.options.gate_question()
+        asked = asked._replace(candidate=candidate, may_name=_is_unblinded)
         return await assess(log, folder, asked)
 
     # Any file that the graders name may have changed, so whoever loads the page asks anew.

@@ -1,7 +1,5 @@
 """The figures of the overview. Each has the address of exactly the cases that it counts."""
 
-from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
 from heapq import nlargest
@@ -10,13 +8,13 @@ from typing import NamedTuple
 from ..analytics.case_set import CaseSet
 from ..analytics.model import ReadModel
 from ..analytics.periods import Counts, Waiting, periods_of
-from ..analytics.summary import Count, total_of
+from ..analytics.summary import total_of
 from ..policy.rules import NO_OBJECTIONS
 from ..reporting.charts import SLOTS_MIN, Column, Part
 from ..schemas.records import DISPOSITIONS, STATUSES
 from ..schemas.times import epoch_ms
 from .selection import Selection, moment
-from .tags import HIDDEN, Tag, tags_of
+from .tags import HIDDEN, Tag, tags_of, values_of
 
 MINUTE_S, HOUR_S, DAY_S = 60, 3600, 86_400
 _WIDTHS_S = (
@@ -60,15 +58,12 @@ class Overview:
         self.left_out = sum(one.cases.size() for one in others)
         self.pending = Waiting.of(model.cases(found).having(lambda case: case.is_pending))
         self._counts = self.period.cases.counts
-        self._tagged = _by_tag(self._counts)
         self.total = total_of(self._counts)
         self.has_rates = self.period.has_rates(self.total)
 
     def rate(self, kind: str, value: str) -> LinkedRate:
         """Of the cases with this tag."""
-        count = total_of(self._tagged.get(Tag(kind, value), {}))
-        share = _share(count, self._counts) if self.has_rates else None
-        return LinkedRate(count.cases, share, self.selection.href("/cases", **{kind: value}))
+        return self._rate(self._counts, Tag(kind, value), self.has_rates)
 
     def columns(self) -> list[Column]:
         first_s, last_s = (epoch_ms(at) // 1000 for at in (self.period.first, self.period.last))
@@ -95,11 +90,10 @@ class Overview:
         return columns
 
     def reasons(self) -> list[BarRow]:
-        rows = [
-            BarRow(code, self.rate(kind, code), self._parts(counts, "", reason=code))
-            for (kind, code), counts in self._tagged.items()
-            if kind == "reason" and code not in NO_OBJECTIONS
-        ]
+        rows = []
+        for code in set(values_of("reason", self._counts)) - set(NO_OBJECTIONS):
+            parts = self._parts(_tagged(self._counts, Tag("reason", code)), reason=code)
+            rows.append(BarRow(code, self.rate("reason", code), parts))
         return sorted(rows, key=lambda row: (-row.figure.cases, row.name))
 
     def slices(self) -> list[tuple[BarRow, LinkedRate]]:
@@ -130,19 +124,25 @@ class Overview:
 
     def _slice(self, name: str, value: str, counts: Counts) -> tuple[BarRow, LinkedRate]:
         chosen, total = f"{name}={value}", total_of(counts)
-        passed = total_of(_by_tag(counts).get(Tag("disposition", "pass"), {}))
-        share = _share(passed, counts) if self.period.has_rates(total, {name: [value]}) else None
+        has_rates = self.period.has_rates(total, {name: [value]})
         every = LinkedRate(total.cases, None, self.selection.href(slice=chosen))
-        passes = LinkedRate(
-            passed.cases, share, self.selection.href(slice=chosen, disposition="pass")
-        )
-        return BarRow(chosen, every, self._parts(counts, "", slice=chosen)), passes
+        passes = self._rate(counts, Tag("disposition", "pass"), has_rates, slice=chosen)
+        return BarRow(chosen, every, self._parts(counts, slice=chosen)), passes
 
-    def _parts(self, counts: Counts, suffix: str, **fields: str) -> list[Part]:
-        tagged, parts = _by_tag(counts), []
+    def _rate(self, among: Counts, tag: Tag, has_rates: bool, **fields: str) -> LinkedRate:
+        """Blinded cases are a random share of all, so a rate holds without them."""
+        count = total_of(_tagged(among, tag))
+        shown = total_of({one: cases for one, cases in among.items() if not one.is_blinded})
+        share = count.weight / shown.weight if has_rates and shown.weight else None
+        return LinkedRate(
+            count.cases, share, self.selection.href(**fields, **{tag.kind: tag.value})
+        )
+
+    def _parts(self, counts: Counts, suffix: str = "", **fields: str) -> list[Part]:
+        parts = []
         for tone in (*DISPOSITIONS, HIDDEN):
-            if cases := sum(tagged.get(Tag("disposition", tone), {}).values()):
-                href = self.selection.href("/cases", disposition=tone, **fields)
+            if cases := sum(_tagged(counts, Tag("disposition", tone)).values()):
+                href = self.selection.href(disposition=tone, **fields)
                 parts.append(Part(tone, cases, f"{cases:,} {tone}{suffix}", href))
         return parts
 
@@ -154,18 +154,8 @@ def worst_slices(cases: CaseSet, count: int, text: str = "") -> list[tuple[str, 
     return nlargest(count, found, key=lambda one: _trouble(one[2]))
 
 
-def _by_tag(counts: Counts) -> Mapping[Tag, Counts]:
-    tagged = defaultdict(dict)
-    for profile, cases in counts.items():
-        for tag in tags_of(profile):
-            tagged[tag][profile] = cases
-    return tagged
-
-
-def _share(count: Count, among: Counts) -> float | None:
-    """Blinded cases are a random share of all, so a rate holds without them."""
-    weight = total_of({one: cases for one, cases in among.items() if not one.is_blinded}).weight
-    return count.weight / weight if weight else None
+def _tagged(counts: Counts, tag: Tag) -> Counts:
+    return {profile: cases for profile, cases in counts.items() if tag in tags_of(profile)}
 
 
 def _trouble(counts: Counts) -> tuple[int, int]:

@@ -10,7 +10,7 @@ from ..audit.letters import retry_command
 from ..schemas.records import DISPOSITIONS
 from .exposures import expose, is_hidden
 from .overview import Overview, worst_slices
-from .tags import tags_of
+from .tags import values_of
 from .visit import PageError, Visit
 
 _PAGE_ROWS = 50
@@ -94,10 +94,9 @@ def _filters(visit: Visit) -> dict[str, list[str]]:
     if visit.selection.is_blind:
         return {}
     fields, profiles = visit.selection.fields, visit.model.cases().decided().profiles()
-    tags = sorted({tag for profile in profiles for tag in tags_of(profile)})
     kinds = ["reason", "grader", *(["priority", "owner"] if fields.get("queue") else [])]
     offered = {"disposition": list(DISPOSITIONS)}
-    offered |= {kind: [tag.value for tag in tags if tag.kind == kind] for kind in kinds}
+    offered |= {kind: values_of(kind, profiles) for kind in kinds}
     return {
         kind: list(dict.fromkeys([*values, *filter(None, [fields.get(kind)])]))
         for kind, values in offered.items()

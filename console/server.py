@@ -10,8 +10,7 @@ from ..reporting.rendering import STATIC as SHARED_STATIC
 from ..schemas.errors import UserError
 from . import actions, case_page, findings, pages
 from .access import remember_browser
-from .rendering import STATIC, render
-from .visit import PageError, Site, Visit, html_response
+from .visit import STATIC, PageError, Site, Visit, html_response
 
 _HEADERS = {
     # Were a model's text ever taken for markup, it could still run nothing and load nothing.
@@ -37,7 +36,7 @@ def application(site: Site) -> web.Application:
             try:
                 visit.selection = await findings.with_mode(visit)
                 response = await page(visit)
-            except (PageError, UserError) as problem:
+            except UserError as problem:
                 status = getattr(problem, "status", 400)
                 response = visit.page("problem.html", status, message=str(problem))
             if site.access.is_token(request.query.get("token", "")):
@@ -94,7 +93,7 @@ async def _not_found(_visit: Visit) -> web.Response:
 
 
 def _sign_in_page(wanted: str, wrong: bool) -> web.Response:
-    response = html_response(render("sign_in.html", wanted=wanted, wrong=wrong), 401)
+    response = html_response("sign_in.html", 401, wanted=wanted, wrong=wrong)
     response.headers["WWW-Authenticate"] = "Bearer"
     return response
 

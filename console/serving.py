@@ -3,16 +3,13 @@
 import asyncio
 import os
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from pathlib import Path
-from typing import NamedTuple
 
 from yarl import URL
 
 from ..analytics.cache import cache_folder
 from ..analytics.model import model_of
-from ..quality.gate.gating import GateQuestion
 from ..schemas.errors import UserError
 from ..streams.http.listening import listening_on
 from .access import ConsoleAccess
@@ -21,28 +18,12 @@ from .following import Follower
 from .indexer import OpenLog
 from .server import application
 from .text_index import TextIndex
-from .visit import Site
+from .visit import ConsoleOptions, Site
 
 TOKEN_VARIABLE = "VETOLINE_CONSOLE_TOKEN"
 _TOKEN_CHARS_MIN = 16
 # A small log has been read by then, so that the first page is whole.
 _HEAD_START_S = 3
-
-
-class ConsoleOptions(NamedTuple):
-    # For the caches.
-    folder: Path
-    # Names the log, at the foot of each page.
-    where: str
-    # The options with which a command names the same log.
-    log_options: str
-    # As `vetoline gate` would ask it here and now: a policy file may have come or gone.
-    gate_question: Callable[[], GateQuestion]
-    # Whether it stays with the run that it opened, in place of moving on to each new one.
-    keeps_run: bool = False
-    host: str = "127.0.0.1"
-    port: int = 0
-    reviewer_header: str | None = None
 
 
 @asynccontextmanager
@@ -62,8 +43,7 @@ async def running_console(
         for opened in (model, texts):
             stack.enter_context(closing(opened))
         follower = Follower(open_log, model, texts)
-        about = options.where, options.log_options, options.gate_question
-        app = application(Site(follower, access, AnswerCache(follower, options.folder), *about))
+        app = application(Site(options, follower, access, AnswerCache(follower, options.folder)))
         listening = listening_on(app, options.host, options.port, "--port and --host")
         address = URL(await stack.enter_async_context(listening)) / ""
         following = asyncio.create_task(follower.run())

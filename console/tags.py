@@ -4,6 +4,7 @@ The audit's blindness rests on this module. A blinded case has no tag that tells
 so no filter, count or chart can give that away.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,3 +45,7 @@ def tags_of(case: Profile, queue: str | None = None) -> frozenset[Tag]:
             *(Tag("owner", one.owner) for one in case.queues if one.owner),
         ]
     )
+
+
+def values_of(kind: str, cases: Iterable[Profile]) -> list[str]:
+    return sorted({tag.value for case in cases for tag in tags_of(case) if tag.kind == kind})

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
 
 from aiohttp import web
 
@@ -10,36 +12,56 @@ from ..analytics.periods import Waiting, queues_in
 from ..graders.masking import Masker
 from ..policy.routes import AUDIT
 from ..quality.gate.gating import GateQuestion
+from ..reporting.rendering import environment
+from ..schemas.errors import UserError
 from ..schemas.requests import signature
 from ..streams.log import Log
 from .access import ConsoleAccess, browser_of
 from .answers import AnswerCache
 from .following import Follower
 from .leases import Leases
-from .rendering import render
+from .marking import arranged
+from .previews import as_line
 from .selection import Selection
 from .tags import DISPUTED, tags_of
 
+STATIC = Path(__file__).parent / "static"
+
+_TEMPLATES = environment(STATIC.parent / "templates")
+_TEMPLATES.globals.update(arranged=arranged, as_line=as_line)
 _DONE = {"agree": "Agreed with", "override": "Overrode", "label": "Labelled"}
+
+
+class ConsoleOptions(NamedTuple):
+    # For the caches.
+    folder: Path
+    # Names the log, at the foot of each page.
+    where: str
+    # The options with which a command names the same log.
+    log_options: str
+    # As `vetoline gate` would ask it here and now: a policy file may have come or gone.
+    gate_question: Callable[[], GateQuestion]
+    # Whether it stays with the run that it opened, in place of moving on to each new one.
+    keeps_run: bool = False
+    host: str = "127.0.0.1"
+    port: int = 0
+    reviewer_header: str | None = None
 
 
 @dataclass(frozen=True)
 class Site:
+    options: ConsoleOptions
     follower: Follower
     access: ConsoleAccess
     answers: AnswerCache
-    # These three are as in `ConsoleOptions`.
-    where: str
-    log_options: str
-    gate_question: Callable[[], GateQuestion]
     leases: Leases = field(default_factory=Leases)
     # Who is saving a review, by the state of the case that it is about.
-    saving: dict[str, str] = field(default_factory=dict)
+    saving: dict[str, str | None] = field(default_factory=dict)
     # The exposures that this console has logged, so that no page waits for the read model.
     exposed: set[tuple[str, str]] = field(default_factory=set)
 
 
-class PageError(Exception):
+class PageError(UserError):
     """A refusal that is shown as a page, with this HTTP status."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -88,8 +110,9 @@ class Visit:
     def page(self, template: str, status: int = 200, **values: object) -> web.Response:
         cases = self.model.cases()
         waiting = queues_in(cases)
-        html = render(
+        return html_response(
             template,
+            status,
             visit=self,
             follower=self.follower,
             selection=self.selection,
@@ -101,11 +124,9 @@ class Visit:
             done=self._done(),
             **values,
         )
-        return html_response(html, status)
 
     def _queues(self, waiting: Mapping[str, Waiting]) -> dict[str, int]:
-        """Each queue's size. The usual queues are listed even when empty, and the audit comes
-        last."""
+        """Each queue's size, with the audit last. The usual queues are listed even when empty."""
         counts = {route: queue.cases for route, queue in waiting.items()}
         policies = self.model.deployments.policies.values()
         usual = ["vetoes", "uncertain", "incomplete"]
@@ -121,6 +142,6 @@ class Visit:
         return (verb, row.decision.case_id, row.case_key) if row and verb else None
 
 
-def html_response(html: str, status: int) -> web.Response:
-    body = html.encode(errors="replace")
+def html_response(template: str, status: int, **values: object) -> web.Response:
+    body = _TEMPLATES.get_template(template).render(values).encode(errors="replace")
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")

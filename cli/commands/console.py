@@ -4,7 +4,8 @@ from functools import partial
 import click
 
 from ...console.indexer import OpenLog
-from ...console.serving import TOKEN_VARIABLE, ConsoleOptions, running_console
+from ...console.serving import TOKEN_VARIABLE, running_console
+from ...console.visit import ConsoleOptions
 from ...reporting.terminal import note, print_json
 from ..common import Common
 from ..logs import log_to_stderr
