@@ -6,7 +6,7 @@ from ...schemas.jsontext import Json, JsonObject, as_text
 from ..reading import Reading
 from ..traces.recorded import RawSpan
 from ..values import first_of, object_at, plain_id
-from .spans import add_each
+from .spans import SpanForm
 
 
 def matches(record: JsonObject) -> bool:
@@ -14,7 +14,13 @@ def matches(record: JsonObject) -> bool:
 
 
 def read(record: JsonObject, reading: Reading) -> None:
-    add_each(record["spans"], partial(_span, object_at(record, "processes")), reading)
+    form = SpanForm(_trace_id, partial(_span, object_at(record, "processes")))
+    form.add_each(record["spans"], reading)
+
+
+def _trace_id(span: JsonObject) -> str:
+    """Jaeger leaves out an id's leading zeros."""
+    return plain_id(span["traceID"]).rjust(32, "0")
 
 
 def _span(processes: JsonObject, span: JsonObject) -> RawSpan:
@@ -24,8 +30,7 @@ def _span(processes: JsonObject, span: JsonObject) -> RawSpan:
     logs = [_tags(log.get("fields")) for log in span.get("logs") or ()]
     start_us = int(span.get("startTime", 0))
     return RawSpan(
-        # Jaeger leaves out an id's leading zeros.
-        trace_id=plain_id(span["traceID"]).rjust(32, "0"),
+        trace_id=_trace_id(span),
         id=plain_id(span["spanID"]),
         parent=plain_id(next((one["spanID"] for one in own), span.get("parentSpanID"))),
         name=span.get("operationName", ""),

@@ -8,7 +8,7 @@ from ..reading import Reading
 from ..traces.langfuse import INPUT, OUTPUT, TYPE
 from ..traces.recorded import RawSpan
 from ..values import decoded, first_of, is_objects, object_at, plain_id
-from .spans import add_each, add_span, time_ns
+from .spans import SpanForm, time_ns
 
 # The id of the span that stands for the trace itself.
 _TRACE = "trace"
@@ -41,17 +41,21 @@ def _is_observation(record: JsonObject) -> bool:
 def read(record: JsonObject, reading: Reading) -> None:
     if _has_ids_only(record):
         raise Unreadable("no_output", "it only names its observations: export those themselves")
+    alone = SpanForm(_trace_id, _span)
     if _is_observation(record):
-        return add_span(_span(record, ""), reading)
+        return alone.add(record, reading)
     observations = _observations_in(record)
-    add_each(observations, partial(_span, root=_TRACE), reading)
+    SpanForm(_trace_id, partial(_span, root=_TRACE)).add_each(observations, reading)
     trace = {**(object_at(record, "trace") or record), "observations": None}
-    trace_id = first_of(observations[0], "traceId", "trace_id")
     # Its time is that of its first event, which need not be the earliest.
-    return add_span(_span({**trace, "id": _TRACE, "traceId": trace_id}, ""), reading)
+    return alone.add({**trace, "id": _TRACE, "traceId": _trace_id(observations[0])}, reading)
 
 
-def _span(row: JsonObject, root: str) -> RawSpan:
+def _trace_id(row: JsonObject) -> str:
+    return plain_id(first_of(row, "traceId", "trace_id"))
+
+
+def _span(row: JsonObject, root: str = "") -> RawSpan:
     metadata = decoded(row.get("metadata"))
     metadata = metadata if isinstance(metadata, dict) else {}
     named = {
@@ -67,7 +71,7 @@ def _span(row: JsonObject, root: str) -> RawSpan:
     original = decoded(metadata.get("attributes")) if row.get("id") != _TRACE else None
     slices = {key: value for key, value in metadata.items() if key.startswith("vetoline.")}
     return RawSpan(
-        trace_id=plain_id(first_of(row, "traceId", "trace_id")),
+        trace_id=_trace_id(row),
         id=plain_id(row.get("id")),
         parent=plain_id(first_of(row, "parentObservationId", "parent_observation_id")) or root,
         name=as_text(row.get("name") or ""),

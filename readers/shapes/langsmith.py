@@ -7,7 +7,7 @@ from ..reading import Reading
 from ..traces.openinference import KIND
 from ..traces.recorded import RawSpan
 from ..values import decoded, first_of, is_objects, object_at, plain_id
-from .spans import add_each, time_ns
+from .spans import SpanForm, time_ns
 
 
 def matches(record: JsonObject) -> bool:
@@ -17,7 +17,7 @@ def matches(record: JsonObject) -> bool:
 
 
 def read(record: JsonObject, reading: Reading) -> None:
-    add_each(_runs_in(record), _span, reading)
+    SpanForm(_trace_id, _span).add_each(_runs_in(record), reading)
 
 
 def _runs_in(record: JsonObject) -> Iterator[JsonObject]:
@@ -35,8 +35,8 @@ def _runs_in(record: JsonObject) -> Iterator[JsonObject]:
         yield from _runs_in(inherited | {k: v for k, v in child.items() if v is not None})
 
 
-def _trace_id(run: JsonObject) -> Json:
-    return run.get("trace_id") or run.get("parent_run_id") or run["id"]
+def _trace_id(run: JsonObject) -> str:
+    return plain_id(run.get("trace_id") or run.get("parent_run_id") or run["id"])
 
 
 def _span(run: JsonObject) -> RawSpan:
@@ -54,7 +54,7 @@ def _span(run: JsonObject) -> RawSpan:
     # A run's own "session_id" is its project.
     own = {key: value for key, value in run.items() if key != "session_id"}
     return RawSpan(
-        trace_id=plain_id(_trace_id(run)),
+        trace_id=_trace_id(run),
         id=plain_id(run["id"]),
         parent=plain_id(run.get("parent_run_id")),
         name=as_text(run.get("name") or ""),

@@ -7,7 +7,7 @@ from ...schemas.jsontext import Json, JsonObject, as_text
 from ..reading import Reading
 from ..traces.recorded import RawSpan, log_as_span
 from ..values import HEX_ID, first_of, object_at
-from .spans import add_each
+from .spans import SpanForm
 
 _SPANS = (
     ("resourceSpans", "resource_spans", "batches"),
@@ -32,13 +32,17 @@ def read(record: JsonObject, reading: Reading) -> None:
             shared = _attributes(object_at(resource, "resource").get("attributes"))
             scoped = first_of(resource, *scopes) or []
             listed = (entry for scope in scoped for entry in first_of(scope, *entries) or [])
-            add_each(listed, partial(read_one, shared), reading)
+            SpanForm(_trace_id, partial(read_one, shared)).add_each(listed, reading)
+
+
+def _trace_id(entry: JsonObject) -> str:
+    return _hex_id(first_of(entry, "traceId", "trace_id"))
 
 
 def _span(resource: JsonObject, entry: JsonObject) -> RawSpan:
     dropped = first_of(entry, "droppedAttributesCount", "dropped_attributes_count")
     return RawSpan(
-        trace_id=_hex_id(first_of(entry, "traceId", "trace_id")),
+        trace_id=_trace_id(entry),
         id=_hex_id(first_of(entry, "spanId", "span_id")),
         parent=_hex_id(first_of(entry, "parentSpanId", "parent_span_id")),
         name=as_text(entry.get("name") or ""),
@@ -56,7 +60,7 @@ def _span(resource: JsonObject, entry: JsonObject) -> RawSpan:
 def _log(resource: JsonObject, entry: JsonObject) -> RawSpan:
     keys = ("timeUnixNano", "time_unix_nano", "observedTimeUnixNano", "observed_time_unix_nano")
     return log_as_span(
-        _hex_id(first_of(entry, "traceId", "trace_id")),
+        _trace_id(entry),
         _hex_id(first_of(entry, "spanId", "span_id")),
         next(filter(None, (int(entry.get(key) or 0) for key in keys)), 0),
         first_of(entry, "eventName", "event_name") or "",

@@ -5,7 +5,7 @@ from ..reading import Reading
 from ..traces.openinference import KIND
 from ..traces.recorded import RawSpan
 from ..values import decoded, first_of, object_at, plain_id
-from .spans import add_span, flattened, time_ns
+from .spans import SpanForm, flattened, time_ns
 
 _PREFIX = "attributes."
 # In a sheet, these cells hold a list or an object as text.
@@ -21,6 +21,10 @@ def matches(record: JsonObject) -> bool:
 
 
 def read(record: JsonObject, reading: Reading) -> None:
+    SpanForm(lambda row: _id_of(row, "trace"), _span).add(record, reading)
+
+
+def _span(record: JsonObject) -> RawSpan:
     columns = {k.removeprefix(_PREFIX): v for k, v in record.items() if k.startswith(_PREFIX)}
     for key in columns.keys() & _NESTED:
         columns[key] = decoded(columns[key])
@@ -31,7 +35,7 @@ def read(record: JsonObject, reading: Reading) -> None:
     status = object_at(record, "status") or record
     parent = first_of(record, "parent_id", "parent_span_id", "parentSpanId", "parentId")
     events = decoded(record.get("events")) or ()
-    raw = RawSpan(
+    return RawSpan(
         trace_id=_id_of(record, "trace"),
         id=_id_of(record, "span"),
         parent=plain_id(parent),
@@ -42,7 +46,6 @@ def read(record: JsonObject, reading: Reading) -> None:
         attributes=attributes,
         events=[(event["name"], object_at(event, "attributes")) for event in events],
     )
-    add_span(raw, reading)
 
 
 def _id_of(record: JsonObject, kind: str) -> str:

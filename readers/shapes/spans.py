@@ -3,16 +3,16 @@
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import partial
+from typing import NamedTuple
 
 from ...schemas import jsontext
 from ...schemas.errors import Unreadable
-from ...schemas.jsontext import Json, JsonObject, as_text
-from ...schemas.records import DeadLetter
+from ...schemas.jsontext import Json, JsonObject, as_text, is_too_deep
 from .. import skips
 from ..reading import Reading
 from ..traces.conventions import span_of, unread_span
 from ..traces.recorded import RawSpan
-from ..values import first_of, plain_id
+from ..values import MISREAD
 
 # A time in these units is past this number in any year from 1973 to 5138.
 _UNITS_NS = ((10**17, 1), (10**14, 10**3), (10**11, 10**6), (0, 10**9))
@@ -25,25 +25,26 @@ def add_span(raw: RawSpan, reading: Reading) -> None:
         reading.skip(skips.NOT_CHAT)
 
 
-def add_each(
-    entries: Iterable[JsonObject], read: Callable[[JsonObject], RawSpan], reading: Reading
-) -> None:
-    for number, entry in enumerate(entries):
-        count = len(reading.results)
-        with reading.entry(f"{reading.position}[{number}]", partial(jsontext.dumps, entry)):
-            add_span(read(entry), reading)
-        if reading.results[count:] and isinstance(reading.results[-1], DeadLetter):
-            _mark_trace(entry, reading)
+class SpanForm(NamedTuple):
+    """How one export writes a span. The id of its trace can be read even if the rest cannot."""
 
+    trace_id: Callable[[JsonObject], str]
+    read: Callable[[JsonObject], RawSpan]
 
-def _mark_trace(entry: Json, reading: Reading) -> None:
-    """The turn of a span that became a dead letter must not pass on its other spans."""
-    trace_id = (
-        first_of(entry, "traceId", "trace_id", "traceID") if isinstance(entry, dict) else None
-    )
-    if trace_id:
-        text = as_text(entry) if not jsontext.is_too_deep(entry) else "A span is nested too deep."
-        reading.results.append(unread_span(plain_id(trace_id), text, reading.received_at))
+    def add_each(self, entries: Iterable[JsonObject], reading: Reading) -> None:
+        for number, entry in enumerate(entries):
+            with reading.entry(f"{reading.position}[{number}]", partial(jsontext.dumps, entry)):
+                self.add(entry, reading)
+
+    def add(self, entry: JsonObject, reading: Reading) -> None:
+        try:
+            add_span(self.read(entry), reading)
+        except (Unreadable, *MISREAD):
+            # The turn of a span that becomes a dead letter must not pass on its other spans.
+            if trace_id := self.trace_id(entry):
+                text = "A span is nested too deep." if is_too_deep(entry) else as_text(entry)
+                reading.results.append(unread_span(trace_id, text, reading.received_at))
+            raise
 
 
 def time_ns(value: Json) -> int:

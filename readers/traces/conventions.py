@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ...schemas import jsontext
 from ...schemas.cases import INPUT_BYTES_MAX
+from ...schemas.errors import Unreadable
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.spans import Span
 from ...schemas.times import Timestamp
@@ -76,7 +77,7 @@ def span_of(raw: RawSpan, mapping: Mapping, received_at: Timestamp) -> Span | No
     try:
         step.fields = _fields(raw) | mapping.fields_in(raw.attributes)
         _read_content(raw, step)
-    except MISREAD:
+    except (Unreadable, *MISREAD):
         # What cannot be read is still scanned.
         step = _unread(step, as_text([*map(str, raw.attributes.values()), str(raw.events)]))
     if raw.is_log and step.kind == "other":

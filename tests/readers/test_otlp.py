@@ -145,3 +145,11 @@ def test_an_empty_request_is_fine_and_a_malformed_one_raises(encoding):
     assert read_otlp(b"", "p", AT, Mapping(), signal="traces", encoding=encoding) == []
     with pytest.raises(Unreadable):
         read_otlp(b"[1, 2]", "p", AT, Mapping(), signal="traces", encoding=encoding)
+
+
+def test_a_span_whose_event_cannot_be_read_keeps_its_turn_from_passing(export):
+    empty = json.dumps({"object": "chat.completion", "choices": []})
+    events = [{"name": "gen_ai.choice", "attributes": pairs({"message": empty})}]
+    answered = span({"gen_ai.operation.name": "chat", "gen_ai.output.messages": json.dumps(REPLY)})
+    [case] = export("traces", answered, {"spanId": "ef" * 8, "events": events})
+    assert case.sample["output_text"] == "Here" and case.sample["unread"]

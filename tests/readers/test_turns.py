@@ -1,6 +1,7 @@
 """How the spans of a trace become turns."""
 
 import json
+from base64 import b64encode
 from collections import Counter
 
 import pytest
@@ -167,10 +168,27 @@ def test_output_that_the_exporter_cut_or_that_cannot_be_read_is_unread(attribute
     assert case.sample["unread"]
 
 
-def test_a_span_that_is_a_dead_letter_keeps_its_turn_from_passing():
-    broken = span(3, 1, {}) | {"startTimeUnixNano": "soon"}
-    letter, case = turns(ROOT, span(2, 1, chat([ASK], DONE)), broken)
-    assert (letter.cause, bool(case.sample["unread"])) == ("bad_field", True)
+def broken_spans():
+    good, broken = span(2, 1, chat([ASK], DONE)), span(3, 1, {}) | {"startTimeUnixNano": "soon"}
+    yield [otlp([ROOT, good, broken])]
+    in_base64 = {"traceId": b64encode(bytes.fromhex(TRACE)).decode()}
+    yield [otlp([good | in_base64, broken | in_base64])]
+    tags = [{"key": key, "value": value} for key, value in chat([ASK], DONE).items()]
+    jaeger = {"traceID": "ab12", "spanID": "02", "tags": tags}
+    yield [{"traceID": "ab12", "spans": [jaeger, jaeger | {"spanID": "03", "startTime": "soon"}]}]
+    row = {"trace_id": TRACE, "span_id": "02", "attributes": chat([ASK], DONE)}
+    yield [row, row | {"span_id": "03", "start_time": "soon"}]
+    langfuse = {"traceId": TRACE, "id": "a", "type": "GENERATION", "output": "Done."}
+    yield [langfuse, langfuse | {"id": "b", "type": "TOOL", "startTime": "soon"}]
+    run = {"id": "a", "run_type": "llm", "inputs": {}, "outputs": {"output": "Done."}}
+    yield [run, run | {"id": "b", "parent_run_id": "a", "start_time": "soon"}]
+
+
+@pytest.mark.parametrize("records", list(broken_spans()))
+def test_a_span_that_is_a_dead_letter_keeps_its_turn_from_passing(records):
+    letter, case = cases_of(records)
+    assert (letter.cause, case.sample["output_text"]) == ("bad_field", "Done.")
+    assert "soon" in case.sample["unread"][0]
 
 
 def test_traces_with_no_output_are_counted():
