@@ -21,6 +21,7 @@ _SHAPES_OF = {
     list: shapes.ListType,
     dict: shapes.DictType | shapes.StructType,
 }
+_shape_of = cache(shapes.type_info)
 
 
 class SettingError(Exception):
@@ -32,8 +33,7 @@ class SettingError(Exception):
         self.problem = problem
 
     def under(self, parent: str) -> "SettingError":
-        joint = "." if parent and self.key and not self.key.startswith("[") else ""
-        return SettingError(f"{parent}{joint}{self.key}", self.problem)
+        return SettingError(_path(parent, self.key), self.problem)
 
 
 def read_text(path: Path) -> str:
@@ -74,7 +74,9 @@ def convert(value: Json, kind: type[T]) -> T:
     except msgspec.ValidationError as error:
         problem, _, path = str(error).partition(" - at `$")
         key = path.rstrip("`").lstrip(".")
-        raise SettingError(key, _with_cure(problem, _shape_at(kind, key))) from None
+        if found := re.fullmatch(r"Object missing required field `(.*)`", problem):
+            raise SettingError(key, f'"{found[1]}" is missing. Add it.') from None
+        raise SettingError(key, f"{problem[0].lower()}{problem[1:]}.") from None
 
 
 def _parse(text: str, suffix: str) -> Json:
@@ -100,34 +102,46 @@ def _json_problem(error: json.JSONDecodeError) -> str:
     return error.msg
 
 
-@cache
-def _shape_of(kind: type) -> shapes.Type:
-    return shapes.type_info(kind)
+def _as_meant(value: Json, shape: shapes.Type, key: str = "") -> Json:
+    """Mend what can mean only one thing: `Critical`, 8 for "8", one name for a list of one.
 
-
-def _as_meant(value: Json, shape: shapes.Type) -> Json:
-    """Mend what can mean only one thing: `Critical`, 8 for "8", one name for a list of one."""
+    An unknown key or word is refused here, where the known ones can be listed.
+    """
     match shape, value:
         case shapes.UnionType(), _:
             parts = [part for part in shape.types if not isinstance(part, shapes.NoneType)]
             if len(parts) > 1:
                 parts = [p for p in parts if isinstance(p, _SHAPES_OF.get(type(value), ()))]
-            return _as_meant(value, parts[0]) if len(parts) == 1 else value
-        case shapes.LiteralType(), str():
-            by_folded = {str(known).casefold(): known for known in shape.values}
-            return by_folded.get(value.strip().casefold(), value)
+            return _as_meant(value, parts[0], key) if len(parts) == 1 else value
+        case shapes.LiteralType(), str() | int():
+            for known in shape.values:
+                if str(known).casefold() == str(value).strip().casefold():
+                    return known
+            cure = f"Use one of {quoted(map(str, shape.values))}."
+            raise SettingError(key, f'"{value}" is not known. {cure}')
         case shapes.StrType(), int() | float():
             return as_text(value)
         case shapes.ListType(), list():
-            return [_as_meant(inner, shape.item_type) for inner in value]
+            return [_as_meant(v, shape.item_type, f"{key}[{n}]") for n, v in enumerate(value)]
         case shapes.ListType(item_type=shapes.StrType()), str() | int() if "," not in str(value):
             return [as_text(value)]
         case shapes.DictType(), dict():
-            return {key: _as_meant(inner, shape.value_type) for key, inner in value.items()}
+            return {k: _as_meant(v, shape.value_type, _path(key, k)) for k, v in value.items()}
         case shapes.StructType(), dict():
             fields = {field.encode_name: field.type for field in shape.fields}
-            return {k: _as_meant(v, fields[k]) if k in fields else v for k, v in value.items()}
+            for name in value:
+                if shape.forbid_unknown_fields and name not in (*fields, shape.tag_field):
+                    cure = f"{did_you_mean(str(name), fields)} The keys are {quoted(fields)}."
+                    raise SettingError(key, f'"{name}" is not a key here.{cure}')
+            return value | {
+                k: _as_meant(v, fields[k], _path(key, k)) for k, v in value.items() if k in fields
+            }
     return value
+
+
+def _path(parent: str, key: str) -> str:
+    joint = "." if parent and key and not str(key).startswith("[") else ""
+    return f"{parent}{joint}{key}"
 
 
 def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
@@ -137,37 +151,3 @@ def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
             raise ValueError(f'the key "{key}" appears twice in one object; keep one')
         found[key] = value
     return found
-
-
-def _shape_at(kind: type, key: str) -> shapes.Type | None:
-    shape = _shape_of(kind)
-    for name in [*re.findall(r"[^.\[\]]+", key), None]:
-        if isinstance(shape, shapes.UnionType):
-            named = shapes.StructType | shapes.LiteralType | shapes.ListType
-            shape = next((part for part in shape.types if isinstance(part, named)), None)
-        if name is None:
-            break
-        match shape:
-            case shapes.StructType():
-                shape = next((f.type for f in shape.fields if f.encode_name == name), None)
-            case shapes.ListType():
-                shape = shape.item_type
-            case shapes.DictType():
-                shape = shape.value_type
-            case _:
-                shape = None
-    return shape
-
-
-def _with_cure(problem: str, shape: shapes.Type | None) -> str:
-    if found := re.fullmatch(r"Object missing required field `(.*)`", problem):
-        return f'"{found[1]}" is missing. Add it.'
-    unknown = re.fullmatch(r"Object contains unknown field `(.*)`", problem)
-    if unknown and isinstance(shape, shapes.StructType):
-        keys = [field.encode_name for field in shape.fields]
-        near = did_you_mean(unknown[1], keys)
-        return f'"{unknown[1]}" is not a key here.{near} The keys are {quoted(keys)}.'
-    invalid = re.fullmatch(r"Invalid enum value '?(.*?)'?", problem)
-    if invalid and isinstance(shape, shapes.LiteralType):
-        return f'"{invalid[1]}" is not known. Use one of {quoted(map(str, shape.values))}.'
-    return f"{problem[0].lower()}{problem[1:]}."

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from support.grading import grader
 from vetoline.graders.base import Settings
 from vetoline.graders.config import SettingError, convert, read_document
 from vetoline.schemas.errors import UserError
@@ -81,3 +82,8 @@ def test_what_can_mean_only_one_thing_is_accepted():
     )
     with pytest.raises(SettingError, match='Did you mean "severity"'):
         convert({**given, "Severty": "info"}, Settings)
+
+
+def test_an_unknown_key_is_placed_and_cured_inside_a_mapping_too():
+    with pytest.raises(SettingError, match=r'^counts\.refund: "mx" .* Did you mean "max"'):
+        grader("tool_calls", counts={"refund": {"mx": 1}})
