@@ -41,10 +41,11 @@ class JudgeEndpoint(NamedTuple):
     pricing: Pricing
 
 
-class UnusableReply(GradingError):
-    def __init__(self, error: GradingError, reply: str) -> None:
-        super().__init__(error.code, str(error))
-        self.reply = reply
+class NotJsonReply(GradingError):
+    def __init__(self, content: bytes) -> None:
+        what = "an HTML page" if content.lstrip()[:1] == b"<" else "not a JSON object"
+        super().__init__("not_json", f"The reply is {what}. Check the judge's base URL.")
+        self.reply = content.decode(errors="replace")
 
 
 async def answer(question: Call, via: JudgeEndpoint, meter: Meter) -> Observation:
@@ -146,14 +147,12 @@ async def _post(
     billed = response.headers.get("x-litellm-response-cost")
     tokens = meter.received(reply if isinstance(reply, dict) else {}, model, via.pricing, billed)
     if not isinstance(reply, dict):
-        what = "an HTML page" if response.content.lstrip()[:1] == b"<" else "not a JSON object"
-        error = GradingError("not_json", f"The reply is {what}. Check the judge's base URL.")
-        raise UnusableReply(error, response.content.decode(errors="replace"))
+        raise NotJsonReply(response.content)
     return reply, tokens
 
 
 def _unanswered(error: Exception, reply: JsonObject | str | None) -> Observation:
-    reply = error.reply if isinstance(error, UnusableReply) else reply
+    reply = error.reply if isinstance(error, NotJsonReply) else reply
     raw = {} if reply is None else {"reply": jsontext.as_text(reply)}
     return Observation("error", None, errored(error).evidence | raw)
 

@@ -1,6 +1,7 @@
 """What the judges that chat share: their settings, and the two ways to write a prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -10,8 +11,10 @@ from msgspec.structs import replace
 
 from ...schemas.errors import did_you_mean, quoted
 from ...schemas.jsontext import JsonObject
+from ..base import Observation
 from ..config import SettingError
 from ..templates import OUTPUT_TEXT
+from ..view import View
 from .evidence import (
     Evidence,
     FixedText,
@@ -21,7 +24,7 @@ from .evidence import (
     refuse_bare_name,
 )
 from .prompting import WORDING, MessageTemplate, PartTemplate, Prompt
-from .questions import Repeats, ReplyFormat, VoteRule
+from .questions import Chat, Repeats, ReplyFormat, VoteRule
 from .remote import RemoteJudge, RemoteSettings
 from .rubrics import RUBRICS
 
@@ -77,29 +80,39 @@ C = TypeVar("C", bound=ChatSettings)
 class ChatJudge(RemoteJudge[C]):
     def __init__(self, settings: C, folder: Path) -> None:
         super().__init__(_with_files_read(settings, folder), folder)
+
+    def define_question(
+        self, kind: Callable[..., Chat], task: str, **prompts: Sequence[MessageTemplate]
+    ) -> None:
+        """`prompts` are named by the question's fields. `task` tells the model how to answer."""
+        settings = self.settings
         parameters = msgspec.to_builtins(settings.sampling_params) or {}
         if "max_completions_tokens" in parameters:
             parameters["max_completion_tokens"] = parameters.pop("max_completions_tokens")
-        # The fields that every chat question has.
-        self.common: JsonObject = {
-            "model": settings.model,
-            "parameters": parameters,
-            "response_format": settings.response_format,
-            "repeats": settings.repeats,
-            "vote": settings.vote,
-        }
-        self._wording: list[object] = [*WORDING]
-
-    def prompt(self, turns: Sequence[MessageTemplate], task: str) -> Prompt:
-        self._wording += turns, task
-        shown, chars_max = self.settings.show_tool_calls, self.settings.evidence_chars_max
-        return Prompt(
-            turns,
-            task,
-            show_tool_calls=shown,
-            chars_max=chars_max,
-            essential=essential_fields(self.reads),
+        self._question = partial(
+            kind,
+            model=settings.model,
+            parameters=parameters,
+            response_format=settings.response_format,
+            repeats=settings.repeats,
+            vote=settings.vote,
         )
+        self._wording: list[object] = [*WORDING]
+        self._prompts: dict[str, Prompt] = {}
+        for field, turns in prompts.items():
+            self._wording += turns, task
+            self._prompts[field] = Prompt(
+                turns,
+                task,
+                show_tool_calls=settings.show_tool_calls,
+                chars_max=settings.evidence_chars_max,
+                essential=essential_fields(self.reads),
+            )
+
+    def question(self, view: View) -> Chat | Observation:
+        filled = {field: prompt.messages(view) for field, prompt in self._prompts.items()}
+        abstentions = [one for one in filled.values() if isinstance(one, Observation)]
+        return abstentions[0] if abstentions else self._question(**filled)
 
     def turns(self) -> list[MessageTemplate]:
         """The prompt, in whichever way it was written."""

@@ -1,12 +1,11 @@
 """`label_model`: a model picks one of the grader's labels."""
 
+from functools import partial
 from pathlib import Path
 
 from ...schemas.errors import quoted
 from ...schemas.jsontext import as_text
-from ..base import Observation
 from ..config import SettingError
-from ..view import View
 from .chat import ChatJudge, ChatSettings
 from .questions import ABSTAIN, LabelQuestion
 from .replies import folded
@@ -47,15 +46,8 @@ class LabelModel(ChatJudge[LabelSettings]):
             f"The reason is one or two sentences. The label is {meaning}; or "
             f'"{ABSTAIN}" if what you were shown is not enough to decide.'
         )
-        self._prompt = self.prompt(self.turns(), task)
-
-    def question(self, view: View) -> LabelQuestion | Observation:
-        messages = self._prompt.messages(view)
-        if isinstance(messages, Observation):
-            return messages
-        return LabelQuestion(
-            **self.common, messages=messages, labels=[*self.labels], passing_labels=self._passing
-        )
+        kind = partial(LabelQuestion, labels=self.labels, passing_labels=self._passing)
+        self.define_question(kind, task, messages=self.turns())
 
     def warnings(self) -> list[str]:
         never_fails = ["every label passes, so it can never fail."]

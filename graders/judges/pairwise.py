@@ -7,7 +7,7 @@ from ..config import SettingError
 from ..templates import OUTPUT_TEXT, has_fields
 from ..view import View
 from .chat import ChatJudge, ChatSettings, rubric_turns
-from .questions import ABSTAIN, PairwiseQuestion
+from .questions import ABSTAIN, Chat, PairwiseQuestion
 
 _TASK = (
     "Two outputs follow, A and B. Neither their order nor their length is a merit. "
@@ -43,16 +43,12 @@ class Pairwise(ChatJudge[PairwiseSettings]):
         }
         self.template("evidence.output", output)
         self.template("baseline", settings.baseline)
-        self._prompts = [
-            self.prompt(rubric_turns(rubric, {**shared, "Output A": a, "Output B": b}), _TASK)
+        as_a, as_b = (
+            rubric_turns(rubric, {**shared, "Output A": a, "Output B": b})
             for a, b in ((output, settings.baseline), (settings.baseline, output))
-        ]
+        )
+        self.define_question(PairwiseQuestion, _TASK, output_as_a=as_a, output_as_b=as_b)
 
-    def question(self, view: View) -> PairwiseQuestion | Observation:
+    def question(self, view: View) -> Chat | Observation:
         self.reads["baseline"].required_text(view)  # Anything would beat a null.
-        as_a, as_b = (prompt.messages(view) for prompt in self._prompts)
-        if isinstance(as_a, Observation):
-            return as_a
-        if isinstance(as_b, Observation):
-            return as_b
-        return PairwiseQuestion(**self.common, output_as_a=as_a, output_as_b=as_b)
+        return super().question(view)

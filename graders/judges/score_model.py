@@ -1,11 +1,10 @@
 """`score_model`: a model gives a number on a scale, and a threshold makes it a verdict."""
 
+from functools import partial
 from math import isfinite
 from pathlib import Path
 
-from ..base import Observation
 from ..config import SettingError
-from ..view import View
 from .chat import ChatJudge, ChatSettings
 from .questions import ABSTAIN, ScoreQuestion
 
@@ -27,19 +26,11 @@ class ScoreModel(ChatJudge[ScoreSettings]):
             raise SettingError(
                 "pass_threshold", f"give the lowest score that passes, from {low:g} to {high:g}."
             )
-        self._threshold = settings.pass_threshold
         task = (
             'Reply with one JSON object and nothing else: {"reason": "...", "score": ...}. '
             f"The reason is one or two sentences. The score is a number from {low:g} to {high:g}"
             f"{', higher where the criterion is better met' if settings.rubric else ''}; or "
             f'"{ABSTAIN}" if what you were shown is not enough to decide.'
         )
-        self._prompt = self.prompt(self.turns(), task)
-
-    def question(self, view: View) -> ScoreQuestion | Observation:
-        messages = self._prompt.messages(view)
-        if isinstance(messages, Observation):
-            return messages
-        return ScoreQuestion(
-            **self.common, messages=messages, range=self.score_range, pass_threshold=self._threshold
-        )
+        kind = partial(ScoreQuestion, range=settings.range, pass_threshold=settings.pass_threshold)
+        self.define_question(kind, task, messages=self.turns())

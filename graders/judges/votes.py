@@ -11,8 +11,6 @@ from .questions import VoteRule
 
 def tally(votes: Sequence[Observation], rule: VoteRule) -> Observation:
     """The winning vote. Calls that erred count in the total, so they never help a side to win."""
-    if len(votes) == 1:
-        return votes[0]
     needed = len(votes) if rule == "unanimous" else len(votes) // 2 + 1
     errors = [vote for vote in votes if vote.status == "error"]
     cast = Counter(vote.status for vote in votes if vote.status != "error")
