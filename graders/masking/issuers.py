@@ -54,7 +54,8 @@ def _not_padded(token: str) -> str:
     return "" if "AAAA" in token[4:] else scrambled(token)
 
 
-_MODELS = (
+RULES = (
+    # Models
     _word("openai_key", f"sk-(?:proj|svcacct|admin|None)-{URLSAFE}{{20,}}"),
     token("openai_key", f"sk-(?:proj|svcacct|admin|None)-{URLSAFE}{{56,}}"),
     token("anthropic_key", rf"sk-ant-[a-z]{{3,5}}\d\d-{URLSAFE}{{20,}}"),
@@ -83,9 +84,7 @@ _MODELS = (
     _prefixed("runpod_key", "rpa_", ALNUM, 40),
     _prefixed("together_key", "tgp_v1_", URLSAFE, 40),
     _prefixed("wandb_key", "wandb_v1_", r"\w", 40),
-)
-
-_CLOUDS = (
+    # Clouds
     Rule("aws_access_key", f"{WORD_START}(?P<found>{AWS_KEY_ID}){WORD_END}", issued, AWS_KEY_ID),
     token("aws_bedrock_key", f"ABSKQmVkcm9ja0FQSUtleS{BASE64}{{40,}}"),
     _apart("aws_bedrock_key", f"ABSK{BASE64}{{100,}}"),
@@ -114,9 +113,7 @@ _CLOUDS = (
     _prefixed("upcloud_token", "ucat_", ALNUM, 24),
     _prefixed("val_town_token", "vtwn_", URLSAFE, 20),
     _prefixed("vercel_token", "vc[aikpr]_", URLSAFE, 48),
-)
-
-_DATA = (
+    # Data
     _word("databricks_token", rf"dapi{HEX}{{32,}}(?:-\d)?"),
     _prefixed("supabase_key", "sbp_", URLSAFE, 40),
     token("supabase_key", f"sbp_{HEX}{{40,}}|sb_secret_{URLSAFE}{{30,}}"),
@@ -132,9 +129,7 @@ _DATA = (
     _word("planetscale_token", r"pscale_(?:tkn|oauth|pw)_[\w=.-]{30,}[\w=-]"),
     _prefixed("prefect_key", "pn[ub]_", ALNUM, 36),
     _apart("tableau_token", f"[0-9A-Za-z+/]{{22}}==:{ALNUM}{{32}}", "==:"),
-)
-
-_CODE = (
+    # Code
     token("github_token", rf"gh[pousr]_{ALNUM}{{36,}}|github_pat_\w{{40,}}"),
     token(
         "gitlab_token",
@@ -173,9 +168,7 @@ _CODE = (
     _prefixed("sourcegraph_token", f"sgp_(?:{ALNUM}+_)?", "[0-9A-Fa-f]", 40),
     _word("terraform_token", rf"{ALNUM}{{14}}\.atlasv1\.[\w=-]{{60,}}", r"\.atlasv1\."),
     _prefixed("thunderstore_token", "tss_", URLSAFE, 20),
-)
-
-_SECURITY = (
+    # Security
     _word("vault_token", rf"hv[sbr]\.{URLSAFE}{{24,}}"),
     _apart("vault_token", rf"s\.{ALNUM}{{24}}", rf"(?:\b|\\[nt])s\.{ALNUM}{{24}}"),
     _prefixed("aikido_token", "AIK_(?:CI|SECRET)_", ALNUM, 20),
@@ -192,9 +185,7 @@ _SECURITY = (
     _prefixed("proof_key", "prf_", URLSAFE, 20),
     _prefixed("unkey_key", "unkey_", ALNUM, 20),
     _prefixed("zuplo_key", "zpka_", r"\w", 40),
-)
-
-_MONITORING = (
+    # Monitoring
     _prefixed("dynatrace_token", rf"dt0[a-z]\d\d\.{ALNUM}+\.", ALNUM, 64),
     _prefixed("grafana_token", "glc_|eyJrIjoi", BASE64, 32),
     _prefixed("grafana_token", "glsa_", r"\w", 40),
@@ -205,9 +196,7 @@ _MONITORING = (
     _prefixed("segment_token", "sgp_", ALNUM, 64),
     _prefixed("sentry_token", "sntry[a-z]_", _ANY_BASE64, 60),
     _prefixed("wakatime_key", "waka_", "[0-9A-Za-z-]", 36),
-)
-
-_COMMERCE = (
+    # Commerce
     _word("stripe_key", f"[sr]k_(?:live|test|prod)_{ALNUM}{{16,}}"),
     _prefixed("stripe_key", "[sr]k_(?:live|test|prod)_", ALNUM, 10),
     token("stripe_key", f"whsec_{BASE64}{{32,}}"),
@@ -225,9 +214,7 @@ _COMMERCE = (
     _word("settlemint_token", f"sm_[aps]at_{ALNUM}{{16,}}"),
     _prefixed("shippo_token", "shippo_(?:live|test)_", ALNUM, 40),
     _prefixed("xendit_key", "xnd_(?:production|development)_", ALNUM, 48),
-)
-
-_MESSAGING = (
+    # Messaging
     token("slack_token", r"(?:xoxe\.)?(?:xox[abcepors]|xapp)-\d+-[0-9A-Za-z-]{16,}"),
     _prefixed("slack_token", r"xox[ar]-(?:\d-)?", ALNUM, 8),
     _prefixed("slack_token", "xoxd-", r"[\w+/=%-]", 60),
@@ -265,9 +252,7 @@ _MESSAGING = (
         f"{WORD_START}re_{ALNUM}{{8}}_{ALNUM}{{24}}",
         scrambled,
     ),
-)
-
-_APPS = (
+    # Applications
     _word("notion_token", f"ntn_{ALNUM}{{40,}}"),
     token("linear_key", f"lin_api_{ALNUM}{{40,}}"),
     _prefixed("adobe_secret", "p8e-", URLSAFE, 32),
@@ -286,16 +271,4 @@ _APPS = (
     _word("salesforce_token", rf"00{ALNUM}{{13}}![\w.-]{{78,}}[\w-]", r"![\w.-]{78}"),
     _prefixed("typeform_token", "tfp_", r"\w", 48),
     _word("workato_token", rf"wrka[a-z]*-eyJ{URLSAFE}+\.{URLSAFE}+\.{URLSAFE}{{16,}}"),
-)
-
-RULES = (
-    *_MODELS,
-    *_CLOUDS,
-    *_DATA,
-    *_CODE,
-    *_SECURITY,
-    *_MONITORING,
-    *_COMMERCE,
-    *_MESSAGING,
-    *_APPS,
 )
