@@ -1,6 +1,6 @@
 """Builds the graders that a graders file defines."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..schemas.errors import UserError
@@ -31,17 +31,21 @@ def build_graders(document: Json, folder: Path, judge_model: str | None = None) 
         except SettingError as error:
             raise error.under(place) from None
         graders[grader.name] = grader
-    _check_tool_names(dict(zip(entries, graders.values(), strict=True)))
-    _check_secret_scans(dict(zip(entries, graders.values(), strict=True)))
+    _check_together(dict(zip(entries, graders.values(), strict=True)))
     return list(graders.values())
 
 
-def _check_secret_scans(graders: Mapping[str, AnyGrader]) -> None:
-    """A formula could outweigh a leaked secret."""
-    if any(grader.settings.type == "secret_scan" for grader in graders.values()):
-        return
-    for place, grader in graders.items():
-        if any(part.settings.type == "secret_scan" for part in grader.parts.values()):
+def _check_together(by_place: Mapping[str, AnyGrader]) -> None:
+    every = [(place, one) for place, g in by_place.items() for one in (g, *g.parts.values())]
+    defined = [tool for _, grader in every for tool in grader.defined_tools]
+    has_own_scan = any(grader.settings.type == "secret_scan" for grader in by_place.values())
+    for place, grader in every:
+        try:
+            grader.check_tool_names(defined)
+        except SettingError as error:
+            raise error.under(place) from None
+        # A formula could outweigh a leaked secret.
+        if grader.settings.type == "secret_scan" and not has_own_scan:
             message = 'a "secret_scan" in a formula cannot veto. Add one as a grader of its own.'
             raise SettingError(place, message)
 
@@ -50,12 +54,16 @@ def build_grader(
     entry: Json, folder: Path, judge_model: str | None = None, *, saved: bool = False
 ) -> AnyGrader:
     """A grader `saved` from OpenAI may have keys that mean nothing here."""
-    kind = _class_of(entry)
-    entry = {**entry, "type": entry["type"].strip().lower()}
+    entry, kind = _typed(entry)
     keys = kind.settings_type.__struct_encode_fields__
     if saved and entry["type"] in openai_evals.TYPES:
-        entry = _without_extras(entry, keys)
-    entry = {**entry, **_files_read(entry, kind.file_settings, folder)}
+        entry = openai_evals.without_extras(entry, keys)
+    for key in kind.file_settings:
+        if isinstance(name := entry.get(key), str) and not has_fields(name):
+            try:
+                entry[key] = read_document(folder / name)
+            except UserError as error:
+                raise SettingError(key, str(error)) from None
     if isinstance(entry.get("slices"), dict):
         entry["slices"] = slice_lists(entry["slices"])
     if judge_model and "model" in keys:
@@ -114,16 +122,6 @@ def slice_lists(slices: JsonObject) -> dict[str, list[str]]:
     }
 
 
-def _check_tool_names(by_place: dict[str, AnyGrader]) -> None:
-    every = [(place, one) for place, g in by_place.items() for one in (g, *g.parts.values())]
-    defined = [tool for _, grader in every for tool in grader.defined_tools]
-    for place, grader in every:
-        try:
-            grader.check_tool_names(defined)
-        except SettingError as error:
-            raise error.under(place) from None
-
-
 def _listed(document: Json) -> JsonObject:
     entries = document.get("graders") if isinstance(document, dict) else document
     if not isinstance(entries, list) or not entries:
@@ -131,50 +129,30 @@ def _listed(document: Json) -> JsonObject:
     return {f"graders[{index}]": entry for index, entry in enumerate(entries)}
 
 
-def _class_of(entry: Json) -> type[AnyGrader]:
+def _typed(entry: Json) -> tuple[JsonObject, type[AnyGrader]]:
+    """A copy of the entry with its type spelt as the catalog has it, and that type's class."""
     if not isinstance(entry, dict) or "type" not in entry:
         raise SettingError("", 'a grader is an object with "type" and "name".')
     name, metric = (
         as_text(entry.get(key)).strip().lower() for key in ("type", "evaluation_metric")
     )
-    return CATALOG.find(name, metric)
-
-
-def _without_extras(entry: JsonObject, keys: Collection[str]) -> JsonObject:
-    entry = openai_evals.without_extras(entry, keys)
-    if isinstance(given := entry.get("sampling_params"), dict):
-        from .judges.chat import SamplingParams
-
-        known = SamplingParams.__struct_fields__
-        entry["sampling_params"] = openai_evals.without_extras(given, known)
-    return entry
+    return {**entry, "type": name}, CATALOG.find(name, metric)
 
 
 def _as_part(entry: JsonObject, key: str, any_scale: bool) -> JsonObject:
     """Inside a `multi` only the score counts, so a part needs no name or threshold."""
-    if entry.get("type") == "multi":
+    entry, kind = _typed(entry)
+    if entry["type"] == "multi":
         raise SettingError("type", "a multi cannot hold a multi. Write one formula over all parts.")
     for outer in NOT_FOR_PARTS:
         if entry.get(outer):
             raise SettingError(outer, "it has no effect on a part. Put it on the multi.")
-    entry = {**entry, "name": entry.get("name") or key}
-    if entry.get("type") == "python" and not any_scale:
+    entry["name"] = entry.get("name") or key
+    if entry["type"] == "python" and not any_scale:
         # Full marks take code to score from 0 to 1, which it enforces when it has no threshold.
         return {**entry, "pass_threshold": None}
-    takes_threshold = "pass_threshold" in _class_of(entry).settings_type.__struct_fields__
+    takes_threshold = "pass_threshold" in kind.settings_type.__struct_fields__
     if takes_threshold and entry.get("pass_threshold") is None:
         scale = entry.get("range")
         entry["pass_threshold"] = scale[-1] if isinstance(scale, list) and scale else 1
     return entry
-
-
-def _files_read(entry: JsonObject, keys: Iterable[str], folder: Path) -> JsonObject:
-    contents = {}
-    for key in keys:
-        name = entry.get(key)
-        if isinstance(name, str) and not has_fields(name):
-            try:
-                contents[key] = read_document(folder / name)
-            except UserError as error:
-                raise SettingError(key, str(error)) from None
-    return contents

@@ -41,11 +41,16 @@ def saved_in(document: Json) -> SavedEval | None:
 
 def without_extras(entry: JsonObject, keys: Collection[str]) -> JsonObject:
     """Drop nulls and OpenAI's bookkeeping. A near miss of one of `keys` stays, to be refused."""
-    return {
+    kept = {
         key: value
         for key, value in entry.items()
         if value is not None and get_close_matches(key.casefold(), keys, cutoff=0.8)
     }
+    if isinstance(given := kept.get("sampling_params"), dict):
+        from .judges.chat import SamplingParams
+
+        kept["sampling_params"] = without_extras(given, SamplingParams.__struct_fields__)
+    return kept
 
 
 def check_fields(grader: AnyGrader, item_schema: Json) -> None:

@@ -109,6 +109,14 @@ def test_code_on_another_scale_cannot_earn_full_marks_by_default():
     assert grade(multi("code", 7, code=CODE), item={"share": 3}).status == "fail"
 
 
+def test_a_parts_type_in_capitals_is_held_to_the_same_rules():
+    shouted = multi("code", code={**CODE, "type": "Python"})
+    assert grade(shouted, item={"share": 3}).status == "error"
+    inner = {"type": "Multi", "graders": {"scan": {"type": "secret_scan"}}}
+    with pytest.raises(SettingError, match="cannot hold a multi"):
+        multi("inner", inner={**inner, "calculate_output": "scan"})
+
+
 def test_a_multi_joins_checks_code_and_judges(server):
     one = multi("tone + code + short", 5.5, tone=tone(server), code=CODE, short=SHORT)
     assert isinstance(one, Judge)
