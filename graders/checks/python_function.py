@@ -1,7 +1,6 @@
 """`python` with a function object, as the Python API takes it. It runs in the caller's process."""
 
 import asyncio
-import json
 from collections.abc import Callable, Sequence
 from inspect import signature
 from pathlib import Path
@@ -45,7 +44,8 @@ class PythonFunction(Python):
     async def _ask_all(self, requests: Sequence[Json]) -> list[JsonObject | Exception]:
         # As JSON, so that the function cannot change what other graders see.
         lines = map(jsontext.dumps, requests)
-        return [json.loads(await asyncio.to_thread(reply_to, x, self._call, {})) for x in lines]
+        replies = [await asyncio.to_thread(reply_to, line, self._call, {}) for line in lines]
+        return [jsontext.loads(reply.encode()) for reply in replies]
 
     def _call(self, sample: JsonObject, item: JsonObject) -> object:
         known = {"output": sample.get("output_text") or "", "sample": sample, "item": item}

@@ -164,3 +164,9 @@ def wait_until(holds):
     while not holds():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+@pytest.mark.parametrize("score", ["inf", "nan"])
+def test_a_function_object_whose_score_is_not_finite_is_an_error(score):
+    check = grader("python", function=lambda output: float(score), pass_threshold=5)
+    assert grade(check).evidence["code"] == "bad_result"
