@@ -101,18 +101,13 @@ class LabelReader:
         self._ignored = {_folded(name) for name in ignored}
         self._masker = masker
         self._ambiguous = {g.name: words for g in graders if (words := _ambiguous_words(g))}
-        self._keys: dict[str, tuple[str | None, str | None]] = {}
-        self._name = lru_cache(_KNOWN_MAX)(self._text)
-        self._known: dict[bytes, Truths] = {}
+        # Labels come in few combinations, and cases with the same ones share the result.
+        self._known = lru_cache(_KNOWN_MAX)(lambda written: self._read(jsontext.loads(written)))
+        self._criterion = lru_cache(_KNOWN_MAX)(self._criterion)
+        self._text = lru_cache(_KNOWN_MAX)(self._text)
 
     def read(self, labels: JsonObject) -> Truths:
-        """Labels come in few combinations, and cases with the same ones share the result."""
-        key = jsontext.dumps(labels)
-        if (truths := self._known.get(key)) is None:
-            if len(self._known) == _KNOWN_MAX:
-                self._known.clear()
-            truths = self._known[key] = self._read(labels)
-        return truths
+        return self._known(jsontext.dumps(labels))
 
     def _read(self, labels: JsonObject) -> Truths:
         """A sheet gives a label's parts in columns such as `labels.NAME.by`."""
@@ -120,7 +115,7 @@ class LabelReader:
         given: dict[str, list[Json]] = {}
         parts: dict[str, JsonObject] = {}
         for key, value in labels.items():
-            name, part = self._keys.get(key) or self._keys.setdefault(key, self._criterion(key))
+            name, part = self._criterion(key)
             if name is None or _is_blank(value):
                 continue
             if part:
@@ -158,7 +153,7 @@ class LabelReader:
             raise BadLabel(f'its label for "{name}" has no "label". Add "pass" or "fail".')
         return Vote(
             self._verdict(name, fields["label"]) if "label" in fields else None,
-            self._name(as_text(fields["by"]).strip()) if "by" in fields else "",
+            self._text(as_text(fields["by"]).strip()) if "by" in fields else "",
             as_text(fields["rationale"]) if "rationale" in fields else "",
             self._score(name, fields["score"]) if "score" in fields else None,
             self._cause(name, fields["cause"]) if "cause" in fields else None,
@@ -196,11 +191,11 @@ class LabelReader:
             )
         return cause
 
-    def _text(self, value: Json) -> str:
-        return publishable(as_text(value), self._masker)
+    def _text(self, text: str) -> str:
+        return publishable(text, self._masker)
 
     def _shown(self, value: Json) -> str:
-        return self._text(value)[:60]
+        return self._text(as_text(value))[:60]
 
 
 def is_yes(value: Json) -> bool | None:
