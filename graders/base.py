@@ -68,6 +68,8 @@ class Grader(ABC, Generic[S]):
     file_settings: ClassVar[tuple[str, ...]] = ()
     # Settings that do not shape the measurement, and so are not part of the version.
     unversioned: ClassVar[tuple[str, ...]] = ("name", "severity", "owner", "criterion")
+    # Settings that the output is held to, and so should not be taken from the output itself.
+    standards: Collection[str] = ()
 
     labels: Sequence[str] = ("pass", "fail")
     can_abstain: bool = False
@@ -114,7 +116,17 @@ class Grader(ABC, Generic[S]):
 
     def warnings(self) -> list[str]:
         """What `check` should flag in a definition that is valid but unwise."""
-        return []
+        return [
+            f'"{key}" reads the sample, so the graded output can choose what it is held to. '
+            'Take it from "item".'
+            for key, template in self.reads.items()
+            if template.reads_sample and key.replace("[", ".").partition(".")[0] in self.standards
+        ]
+
+    async def close(self) -> None:
+        """End any child processes. A later call may start them again."""
+        for part in self.parts.values():
+            await part.close()
 
     def definition(self) -> JsonObject:
         """The settings as a graders file would give them."""
@@ -158,10 +170,6 @@ class IsolatedCheck(Grader[S]):
     @abstractmethod
     async def observe_all(self, views: Sequence[View]) -> Sequence[Observation | Exception]:
         """One result for each view, in order."""
-
-    @abstractmethod
-    async def close(self) -> None:
-        """End the child processes. A later call may start them again."""
 
 
 class Judge(Grader[S]):

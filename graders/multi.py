@@ -11,16 +11,7 @@ import msgspec
 
 from ..schemas.jsontext import JsonObject
 from ..schemas.records import Case
-from .base import (
-    AnyGrader,
-    Check,
-    Grader,
-    IsolatedCheck,
-    Judge,
-    Observation,
-    Settings,
-    abstained,
-)
+from .base import AnyGrader, Check, Grader, IsolatedCheck, Judge, Observation, Settings, abstained
 from .config import SettingError
 from .errors import GradingError
 from .formula import Formula, formula
@@ -105,9 +96,6 @@ class MultiIsolated(Multi, IsolatedCheck[MultiSettings]):
             for row in zip(*columns, strict=True)
         ]
 
-    async def close(self) -> None:
-        await close_parts(self)
-
 
 class MultiJudge(Multi, Judge[MultiSettings]):
     def ask(self, view: View) -> JsonObject | Observation:
@@ -159,12 +147,6 @@ async def run_own_code(part: AnyGrader | None, asked: OwnCode, masker: Masker) -
         return errored(GradingError("other_version", message))
     case = Case(id="", case_key="", item=asked.item, sample=asked.sample, received_at="")
     return (await observe_all(part, [View(case, masker)]))[0]
-
-
-async def close_parts(grader: AnyGrader) -> None:
-    for part in grader.parts.values():
-        if isinstance(part, IsolatedCheck):
-            await part.close()
 
 
 def _undecided(seen: Mapping[str, Observation]) -> Observation | None:

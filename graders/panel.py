@@ -28,7 +28,7 @@ from .judges.questions import (
 from .judges.remote import RemoteSettings, remote_parts
 from .judges.transport import Address, address_of, endpoints_of, pricing_of
 from .masking import Masker
-from .multi import close_parts, combined, run_own_code
+from .multi import combined, run_own_code
 from .running import errored, make_grade
 
 
@@ -90,7 +90,7 @@ class Panel:
         for endpoint in self._endpoints:
             await endpoint.close()
         for judge in self._judges.values():
-            await close_parts(judge)
+            await judge.close()
 
     async def _answer(
         self, name: str, key: str, asked: Question | Part, meter: Meter

@@ -70,5 +70,4 @@ class Contract(ContractSpec):
 
     async def close(self) -> None:
         for check in self.checks:
-            if isinstance(check, IsolatedCheck):
-                await check.close()
+            await check.close()

@@ -10,7 +10,7 @@ from ..base import PASSED, Check, Observation, TextSettings, failed
 from ..config import SettingError
 from ..view import View
 from .patterns import PatternSetting, library_version
-from .setting import Count, Setting, chosen_by_output, names, of, structured
+from .setting import Count, Setting, names, of, structured
 
 UNKNOWN_LISTED_MAX = 10
 
@@ -27,6 +27,7 @@ class CitationsSettings(TextSettings, frozen=True, kw_only=True):
 
 class Citations(Check[CitationsSettings]):
     settings_type = CitationsSettings
+    standards = ("pattern", "allowed", "min")
 
     def __init__(self, settings: CitationsSettings, folder: Path) -> None:
         super().__init__(settings, folder)
@@ -39,9 +40,6 @@ class Citations(Check[CitationsSettings]):
 
     def depends_on(self) -> JsonObject:
         return library_version()
-
-    def warnings(self) -> list[str]:
-        return chosen_by_output(self, "pattern", "allowed", "min")
 
     def observe(self, view: View) -> Observation:
         text, allowed, least = self._input.text(view), self._allowed.get(view), self._min.get(view)

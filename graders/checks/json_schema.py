@@ -6,7 +6,7 @@ from ...schemas.jsontext import Json, JsonObject
 from ..base import Check, Observation, TextSettings
 from ..config import SettingError
 from ..view import NotJson, View, parse_json
-from .setting import Setting, chosen_by_output
+from .setting import Setting
 from .validators import compile_own_schema, compile_schema, problems, validation_version
 
 _VALID = Observation("pass", "valid")
@@ -18,6 +18,7 @@ class JsonSchemaSettings(TextSettings, frozen=True, kw_only=True):
 
 class JsonSchema(Check[JsonSchemaSettings]):
     settings_type = JsonSchemaSettings
+    standards = ("schema",)
     file_settings = ("schema",)
     labels = ("valid", "invalid")
 
@@ -30,9 +31,6 @@ class JsonSchema(Check[JsonSchemaSettings]):
 
     def depends_on(self) -> JsonObject:
         return validation_version(self.settings.schema)
-
-    def warnings(self) -> list[str]:
-        return chosen_by_output(self, "schema")
 
     def observe(self, view: View) -> Observation:
         validator, text = self._schema.get(view), self._input.text(view)

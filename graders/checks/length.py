@@ -8,7 +8,7 @@ from ...schemas.jsontext import Json, JsonObject
 from ..base import PASSED, Check, Observation, TextSettings, failed
 from ..view import View
 from .bounds import Bounds
-from .setting import Count, Setting, chosen_by_output, of
+from .setting import Count, Setting, of
 from .similarity import UNSPACED
 
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
@@ -22,6 +22,7 @@ class LengthSettings(TextSettings, frozen=True, kw_only=True):
 
 class Length(Check[LengthSettings]):
     settings_type = LengthSettings
+    standards = ("min", "max")
 
     def __init__(self, settings: LengthSettings, folder: Path) -> None:
         super().__init__(settings, folder)
@@ -31,9 +32,6 @@ class Length(Check[LengthSettings]):
 
     def depends_on(self) -> JsonObject:
         return {} if self._unit.fixed == "chars" else {"revision": 2}
-
-    def warnings(self) -> list[str]:
-        return chosen_by_output(self, "min", "max")
 
     def observe(self, view: View) -> Observation:
         unit, text = self._unit.get(view), self._input.text(view)

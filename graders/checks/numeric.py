@@ -11,7 +11,7 @@ from ...schemas.jsontext import Json, JsonObject, as_text
 from ..base import PASSED, Check, Observation, TextSettings, abstained, failed
 from ..config import SettingError
 from ..view import View
-from .setting import Setting, chosen_by_output, of
+from .setting import Setting, of
 
 NUMBERS_LISTED_MAX = 5
 
@@ -58,6 +58,7 @@ class NumericSettings(TextSettings, frozen=True, kw_only=True):
 
 class Numeric(Check[NumericSettings]):
     settings_type = NumericSettings
+    standards = ("reference", "tolerance", "relative_tolerance")
     can_abstain = True
 
     def __init__(self, settings: NumericSettings, folder: Path) -> None:
@@ -83,9 +84,6 @@ class Numeric(Check[NumericSettings]):
         from .patterns import library_version
 
         return library_version()
-
-    def warnings(self) -> list[str]:
-        return chosen_by_output(self, "reference", "tolerance", "relative_tolerance")
 
     def observe(self, view: View) -> Observation:
         reference = self._reference.get(view)

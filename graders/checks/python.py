@@ -16,7 +16,7 @@ from ..masking.fragments import without_fragments
 from ..view import NotJson, View
 from .python_code import SOURCE_FILE, Code, from_import_path, from_source
 from .python_pool import HANGS_MAX, Pool
-from .setting import Setting, chosen_by_output, of
+from .setting import Setting, of
 
 # What Python and its libraries need to run. Anything else, such as a key, must be in `env`.
 _INHERITED = (
@@ -42,6 +42,7 @@ class PythonSettings(Settings, frozen=True, kw_only=True):
 
 class Python(IsolatedCheck[PythonSettings]):
     settings_type = PythonSettings
+    standards = ("pass_threshold",)
     unversioned = (*IsolatedCheck.unversioned, "timeout_s", "processes", "image_tag")
 
     def __init__(self, settings: PythonSettings, folder: Path) -> None:
@@ -63,9 +64,6 @@ class Python(IsolatedCheck[PythonSettings]):
 
     def files(self) -> dict[str, str]:
         return {path: text for path, text in self._code.files.items() if path != SOURCE_FILE}
-
-    def warnings(self) -> list[str]:
-        return chosen_by_output(self, "pass_threshold")
 
     async def observe_all(self, views: Sequence[View]) -> Sequence[Observation | Exception]:
         replies = await self._ask_all([_arguments(view) for view in views])

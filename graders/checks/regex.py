@@ -8,7 +8,7 @@ from ..base import PASSED, Check, Observation, Settings, failed
 from ..templates import OUTPUT_TEXT
 from ..view import View
 from .patterns import PatternSetting, library_version
-from .setting import Setting, chosen_by_output, of
+from .setting import Setting, of
 
 
 class RegexSettings(Settings, frozen=True, kw_only=True):
@@ -20,6 +20,7 @@ class RegexSettings(Settings, frozen=True, kw_only=True):
 
 class Regex(Check[RegexSettings]):
     settings_type = RegexSettings
+    standards = ("pattern", "expect")
 
     def __init__(self, settings: RegexSettings, folder: Path) -> None:
         super().__init__(settings, folder)
@@ -34,9 +35,6 @@ class Regex(Check[RegexSettings]):
 
     def depends_on(self) -> JsonObject:
         return library_version()
-
-    def warnings(self) -> list[str]:
-        return chosen_by_output(self, "pattern", "expect")
 
     def observe(self, view: View) -> Observation:
         expect, text = self._expect.get(view), self._input.text(view)

@@ -113,13 +113,3 @@ def cached(read: Callable[[Json], T]) -> Callable[[Json], T]:
         return by_text(text) if len(text) <= _CACHED_BYTES_MAX else read(value)
 
     return read_once
-
-
-def chosen_by_output(grader: AnyGrader, *keys: str) -> list[str]:
-    """Warnings for the settings among `keys` that read `sample`."""
-    return [
-        f'"{key}" reads the sample, so the graded output can choose what it is held to. '
-        'Take it from "item".'
-        for key, template in grader.reads.items()
-        if template.reads_sample and key.replace("[", ".").partition(".")[0] in keys
-    ]

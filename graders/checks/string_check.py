@@ -8,7 +8,7 @@ from ..base import Check, Observation, TextSettings
 from ..config import SettingError
 from ..errors import GradingError
 from ..view import View
-from .setting import Setting, chosen_by_output, of
+from .setting import Setting, of
 
 Operation = Literal["eq", "ne", "neq", "like", "ilike"]
 
@@ -38,13 +38,9 @@ class StringCheck(Check[StringCheckSettings]):
         self._operation = Setting(self, "operation", settings.operation, of(Operation))
         if self._operation.fixed in _CONTAINS and not settings.reference:
             raise SettingError("reference", "it is empty, and every text contains that.")
-
-    def warnings(self) -> list[str]:
         # Saved graders often put the expected answer in `input` and the output in `reference`.
-        is_symmetric = self._operation.fixed not in _CONTAINS
-        if is_symmetric and not self._input.reads_sample:
-            return []
-        return chosen_by_output(self, "reference")
+        if self._operation.fixed in _CONTAINS or self._input.reads_sample:
+            self.standards = ("reference",)
 
     def observe(self, view: View) -> Observation:
         operation = self._operation.get(view)

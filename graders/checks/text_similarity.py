@@ -13,7 +13,7 @@ from ..base import Check, Observation, TextSettings
 from ..config import SettingError
 from ..errors import GradingError
 from ..view import View
-from .setting import Setting, chosen_by_output, of
+from .setting import Setting, of
 from .similarity import METRICS, words
 
 Threshold = Annotated[float, Meta(ge=0, le=1)]
@@ -44,14 +44,11 @@ class TextSimilarity(Check[TextSimilaritySettings]):
         self._input = self.template("input", settings.input)
         self._reference = self.template("reference", settings.reference)
         self._threshold = Setting(self, "pass_threshold", settings.pass_threshold, of(Threshold))
+        self.standards = ["pass_threshold", *(["reference"] if self._input.reads_sample else [])]
 
     def depends_on(self) -> JsonObject:
         library = self._metric.library
         return {library: version(library)} if library else {}
-
-    def warnings(self) -> list[str]:
-        reference = ("reference",) if self._input.reads_sample else ()
-        return chosen_by_output(self, "pass_threshold", *reference)
 
     def observe(self, view: View) -> Observation:
         threshold = self._threshold.get(view)
@@ -60,9 +57,8 @@ class TextSimilarity(Check[TextSimilaritySettings]):
         if score >= threshold:
             return Observation("pass", "pass", score=score)
         evidence = {"metric": self._metric_name, "pass_threshold": threshold}
-        return Observation(
-            "fail", "fail", {**evidence, "reference": reference, "actual": text}, score
-        )
+        evidence |= {"reference": reference, "actual": text}
+        return Observation("fail", "fail", evidence, score)
 
     def _score(self, text: str, reference: str) -> float:
         if max(len(text), len(reference)) > self._metric.chars_max:

@@ -16,7 +16,7 @@ from ..errors import GradingError
 from ..view import WITHHELD, NotJson, View
 from .bounds import Bounds
 from .misspellings import meant_by
-from .setting import Count, Setting, chosen_by_output, names
+from .setting import Count, Setting, names
 
 VIOLATIONS_MAX = 20
 _NAMES_CACHED = 1024
@@ -43,6 +43,7 @@ class ToolCallsSettings(Settings, frozen=True, kw_only=True):
 
 class ToolCalls(Check[ToolCallsSettings]):
     settings_type = ToolCallsSettings
+    standards = _RULES
     file_settings = ("tools",)
 
     def __init__(self, settings: ToolCallsSettings, folder: Path) -> None:
@@ -110,7 +111,7 @@ class ToolCalls(Check[ToolCallsSettings]):
 
     def warnings(self) -> list[str]:
         defined = self._tools.fixed
-        return chosen_by_output(self, *_RULES) + [
+        return super().warnings() + [
             f'"{tool}" has a rule but is not in "tools".{did_you_mean(tool, defined)}'
             for tool in self._ruled
             if defined is not None and tool not in defined

@@ -3,7 +3,6 @@
 import asyncio
 from pathlib import Path
 
-from vetoline.graders.base import IsolatedCheck
 from vetoline.graders.loading import build_grader, masker_for
 from vetoline.graders.running import run_check
 from vetoline.graders.view import View
@@ -36,7 +35,6 @@ def grade(check, text="", **fields):
         try:
             return await run_check(check, [View(case(text, **fields), masker_for([check]))])
         finally:
-            if isinstance(check, IsolatedCheck):
-                await check.close()
+            await check.close()
 
     return asyncio.run(run())[0]
