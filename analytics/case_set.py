@@ -94,6 +94,11 @@ class CaseSet:
         # The plus makes SQLite scan an index once, in place of a search for each set of slices.
         return self._meeting(f"+slices IN ({found})", name, as_list(values))
 
+    def only(self, numbers: Collection[int]) -> "CaseSet":
+        """Narrowed to their profiles too, since its questions scan an index of those."""
+        profiles = set(self.among(numbers).values())
+        return self.having(profiles.__contains__)._meeting(f"+number IN {LIST}", as_list(numbers))
+
     def undetermined_by(self, slices: Mapping[str, Collection[str]]) -> "CaseSet":
         """The cases that lack one of these slices, and that none of the others rules out."""
         named = f"SELECT slices FROM slice_values WHERE name IN {LIST} GROUP BY 1"

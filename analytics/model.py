@@ -39,9 +39,8 @@ CREATE TABLE resends (id PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE exposures (case_key, viewer, offset, PRIMARY KEY (case_key, viewer)) WITHOUT ROWID;
 CREATE TABLE attempts (at);
 CREATE TABLE skipped (id, reason, count, at, offset);
-CREATE TABLE tallies (policy, at, screened);
 CREATE TABLE screened (
-    policy, case_key, at, offset, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
+    policy, case_key, at, count, offset, PRIMARY KEY (policy, case_key, at)) WITHOUT ROWID;
 """
 # Labels and feedback are about an output, and a freeze lasts until it is lifted, so they outlast
 # a store's run.
@@ -210,19 +209,17 @@ class ReadModel:
 
     @property
     def has_screened(self) -> bool:
-        query = "SELECT EXISTS (SELECT 1 FROM tallies) OR EXISTS (SELECT 1 FROM screened)"
-        return bool(self.cache.value(query))
+        return bool(self.cache.value("SELECT 1 FROM screened LIMIT 1"))
 
     def screened(self, policy_digest: str, candidate: Candidate) -> int:
         """How many outputs sampling left out under this policy."""
-        where = "WHERE policy = ? AND at >= ? AND at < ?"
-        queries = (
-            f"SELECT coalesce(sum(screened), 0) FROM tallies {where}",
-            f"SELECT count(*) FROM (SELECT case_key FROM screened {where} "
+        query = (
+            "SELECT total(count) FROM (SELECT count FROM screened "
+            "WHERE policy = ? AND at >= ? AND at < ? "
             # A late span can give a turn that was left out a case, whose key begins as its did.
-            "EXCEPT SELECT substr(case_key, 1, 16) FROM replaced)",
+            "AND case_key NOT IN (SELECT substr(case_key, 1, 16) FROM replaced) GROUP BY case_key)"
         )
-        return sum(self.cache.value(query, policy_digest, *candidate.times) for query in queries)
+        return int(self.cache.value(query, policy_digest, *candidate.times))
 
     @property
     def expired_decisions(self) -> int:
@@ -349,19 +346,18 @@ class ReadModel:
 
     def _add_totals(self, entries: Sequence[Entry]) -> None:
         """On Kafka a tally names its outputs, since one can be delivered twice. An embedded run
-        drops repeats before it samples, so its tallies only count."""
-        run = self.cache.run
+        drops repeats before it samples, so its tallies only count, each under its offset."""
+        run = self.cache.database.executemany
         for _, offset, one in entries:
             if isinstance(one, Attempt):
-                run("INSERT INTO attempts VALUES (?)", one.at)
+                self.cache.run("INSERT INTO attempts VALUES (?)", one.at)
             elif isinstance(one, Skipped):
-                for pair in one.counts.items():
-                    run("INSERT INTO skipped VALUES (?, ?, ?, ?, ?)", one.id, *pair, one.at, offset)
-            elif one.keys:
-                rows = [(one.policy.digest, key, one.at, offset) for key in one.keys]
-                self.cache.database.executemany("REPLACE INTO screened VALUES (?, ?, ?, ?)", rows)
+                rows = [(one.id, *count, one.at, offset) for count in one.counts.items()]
+                run("INSERT INTO skipped VALUES (?, ?, ?, ?, ?)", rows)
             else:
-                run("INSERT INTO tallies VALUES (?, ?, ?)", one.policy.digest, one.at, one.screened)
+                counts = dict.fromkeys(one.keys, 1) or {offset: one.screened}
+                rows = [(one.policy.digest, key, one.at, n, offset) for key, n in counts.items()]
+                run("REPLACE INTO screened VALUES (?, ?, ?, ?, ?)", rows)
 
 
 def _is_lost_output(letter: DeadLetter) -> bool:

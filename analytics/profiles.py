@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ..policy.policy import Policy
 from ..policy.queues import agreeing_label, marks_on, queues_of, verdicts_on
-from ..policy.routes import AUDIT, reviews_for, routes_for
+from ..policy.routes import AUDIT, priority_and_owner, routes_for
 from ..schemas.labels import DISPOSITION, Label, Mark, blind_verdicts, current_labels
 from ..schemas.records import Decision, Reason, Status
 from ..schemas.times import Timestamp
@@ -123,8 +123,8 @@ def profile_of(decision: Decision, policy: Policy | None) -> Profile:
     """The part that the decision itself settles. `policy` is None if the log has lost it."""
     routings = [Routing(route) for route in decision.routes]
     if policy and routings:
-        reviews = reviews_for(policy, decision, None)
-        routings = [Routing(review.route, review.priority, review.owner) for review in reviews]
+        about = decision.vetoed, decision.reasons, decision.slices
+        routings = [Routing(x, *priority_and_owner(policy, x, *about)) for x in decision.routes]
     before_override = None
     if policy and decision.override:
         before_override = profile_of(_without_override(decision, policy), policy)

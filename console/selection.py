@@ -1,6 +1,6 @@
 """Which cases a list shows: read from an address, written to one, and found in the read model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 from urllib.parse import urlencode
@@ -76,10 +76,13 @@ class Selection:
     ) -> list[int]:
         """The next few in the list's order, from just past `after`; or `back` towards its top."""
         cases, ascending = self._cases(model), self.oldest_first != back
-        if not self._search and self.only is None:
+        # Keys are not indexed as words, since the read model has them.
+        if keyed := [number for number, _ in model.numbers_of([self._search])]:
+            cases = cases.only(keyed)
+        if keyed or not self._search:
             return cases.numbers(count, after, ascending)
         found: list[int] = []
-        for batch in self._batches(model, texts, after, ascending):
+        for batch in texts.matches(self._search, after, ascending):
             found += sorted(cases.among(batch), reverse=not ascending)
             if len(found) >= count:
                 break
@@ -87,8 +90,7 @@ class Selection:
 
     def size(self, model: ReadModel, texts: TextIndex) -> Size:
         if not self._search:
-            cases = self._cases(model)
-            return Size(cases.size() if self.only is None else len(cases.among(self.only)))
+            return Size(self._cases(model).size())
         found = len(self.numbers(model, texts, _FOUND_MAX + 1))
         return Size(min(found, _FOUND_MAX), found > _FOUND_MAX)
 
@@ -96,30 +98,16 @@ class Selection:
     def _search(self) -> str:
         return self.fields.get("q", "").replace('"', " ").replace("\0", " ").strip()
 
-    def _batches(
-        self, model: ReadModel, texts: TextIndex, after: int | None, ascending: bool
-    ) -> Iterator[list[int]]:
-        """The numbers past `after` that the search and the failure mode leave."""
-        # Keys are not indexed as words, since the read model has them.
-        keyed = [number for number, _ in model.numbers_of([self._search])]
-        if self._search and not keyed:
-            batches = texts.matches(self._search, after, ascending)
-        else:
-            known = keyed or self.only or ()
-            past = (n for n in known if after is None or (n > after if ascending else n < after))
-            batches = [list(past)]
-        only = set(self.only or ())
-        return ([n for n in batch if n in only or self.only is None] for batch in batches)
-
     def _cases(self, model: ReadModel) -> CaseSet:
-        """The cases that meet every filter but the search and the failure mode."""
+        """The cases that meet every filter but the search."""
         tags = {Tag(kind, self.fields[kind]) for kind in KINDS if kind in self.fields}
 
         def is_listed(case: Profile) -> bool:
             is_of_period = self.fields.get("period") in (None, period_id(case))
             return is_of_period and tags <= tags_of(case, self.queue)
 
-        return model.cases(self.candidate(model)).decided().having(is_listed)
+        cases = model.cases(self.candidate(model)).decided().having(is_listed)
+        return cases if self.only is None else cases.only(self.only)
 
 
 def moment(at_s: int) -> Timestamp:
