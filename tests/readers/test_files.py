@@ -102,11 +102,12 @@ def test_a_sheet_reads_the_same_however_it_was_saved(read, content):
         ("Hello", "utf-16-le"),
     ],
 )
-@pytest.mark.parametrize("rows_before", [0, 20_000])
+@pytest.mark.parametrize("rows_before", [0, 250])
 def test_text_that_is_not_utf8_is_read_only_once_its_encoding_is_named(
     read, text, encoding, rows_before
 ):
-    content = ("id,output\n" + "0,Plain text.\n" * rows_before + f'1,"{text}"\n').encode(encoding)
+    plain = f"0,{'Plain text. ' * 100}\n" * rows_before
+    content = f'id,output\n{plain}1,"{text}"\n'.encode(encoding)
     with pytest.raises(UserError, match="--encoding"):
         read("c.csv", content)
     assert outcomes(read("c.csv", content, Mapping(encoding=encoding)))[-1] == text
