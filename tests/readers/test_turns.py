@@ -204,10 +204,11 @@ def test_spans_whose_parents_form_a_circle_are_read():
     assert calls(case) == ["look"]
 
 
-def test_history_that_200_calls_repeat_is_held_once():
-    spans = agent_trace(TRACE, ["look"] * 200, question="Where is it? " * 20_000)
+def test_history_that_every_call_repeats_is_held_once(monkeypatch):
+    monkeypatch.setattr(tree, "BYTES_MAX", 100_000)
+    spans = agent_trace(TRACE, ["look"] * 20, question="Where is it? " * 2_000)
     [case] = cases_of(otlp([one]) for one in spans)
-    assert (len(calls(case)), case.sample.get("unread")) == (200, None)
+    assert (len(calls(case)), case.sample.get("unread")) == (20, None)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("SPANS_MAX", 5), ("BYTES_MAX", 500)])
