@@ -70,7 +70,7 @@ class BlockingRules:
                 limit = getattr(rule, key)
                 if limit is None and kind not in self._for_all:
                     continue
-                check = _counted(found, name, kind, 0 if kind in self._for_all else limit)
+                check = _within_count(found, name, kind, 0 if kind in self._for_all else limit)
                 if check.result != "incomplete":
                     untested.pop(kind, None)
                 if limit is not None or check.result != "incomplete":
@@ -86,7 +86,7 @@ class BlockingRules:
     def _by_default(self, found: CalibrationResult, name: str) -> Iterator[Condition]:
         """The least that is asked of a grader with no rule on false accepts."""
         if name in self._vetoing:
-            if (check := _counted(found, name, "false-accept", 0)).result != "incomplete":
+            if (check := _within_count(found, name, "false-accept", 0)).result != "incomplete":
                 yield Condition(f"{check.name}, as it can veto", check.result, check.detail)
         elif name in found.reaching:
             yield from _catches_most(found, name)
@@ -124,7 +124,7 @@ def _require(where: str, name: str, known: Sequence[str]) -> None:
         raise UserError(f'{where}: "{name}" is not known.{near} Use one of {quoted(known)}.')
 
 
-def _counted(found: CalibrationResult, name: str, kind: str, limit: int | None) -> Condition:
+def _within_count(found: CalibrationResult, name: str, kind: str, limit: int | None) -> Condition:
     """The count includes the holdout, whose cases are not named."""
     hidden = 0
     if kind == "broken-pair":

@@ -23,7 +23,7 @@ _decode = msgspec.json.Decoder(Case).decode
 
 
 class LabelledSet:
-    """Labels are held in memory. The cases wait in a nameless file, to be graded once or more."""
+    """Labels are held in memory. The cases wait in a temporary file, to be graded once or more."""
 
     def __init__(self, graders: Sequence[AnyGrader], ignored: Collection[str] = ()) -> None:
         self.masker = masker_for(graders)
@@ -33,9 +33,9 @@ class LabelledSet:
         self._reader = LabelReader(graders, self.masker, ignored)
         self._spool = TemporaryFile()  # noqa: SIM115
         self._position = ""
-        # For each id that a pair names, a row that does so.
+        # By each id that a pair refers to, the position of the first row that does.
         self._bases: dict[str, str] = {}
-        # The cases that have no id, by all that tells one from another.
+        # The cases that have no id, by a digest of all their other fields.
         self._nameless: dict[str, Labelled] = {}
 
     def close(self) -> None:

@@ -66,7 +66,7 @@ class Observed(NamedTuple):
         return "error" if self.outcome == "invalid" else self.outcome
 
 
-# By criterion. Rows that read alike share one.
+# Rows with the same results share one.
 ByCriterion = Mapping[str, Observed]
 
 
@@ -182,7 +182,7 @@ def without_copies(rows: Iterable[GradedCase]) -> list[GradedCase]:
 
 
 def reaching_judges(rows: Sequence[GradedCase], contract: Contract) -> list[GradedCase]:
-    """The cases whose fate is the judges'. What a check stops would flatter them."""
+    """The cases that no check stops. Counting the others would flatter the judges."""
     checks = {check.name for check in contract.checks}
     counting = [check.name for check in contract.checks if check.settings.severity != "info"]
 

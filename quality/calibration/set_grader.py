@@ -25,7 +25,7 @@ _PROBED_CASES = 20
 
 
 class _AnswersByRound(Store):
-    """Keeps each round's answers apart, so a repeat is really asked, and is paid for only once."""
+    """Keeps each round's answers apart: a repeat asks the judge again, and a rerun does not."""
 
     round = 0
 

@@ -20,8 +20,8 @@ class Understood:
         self._masker = masker
         self._first: JsonObject | None = None
         self._turns = 0
-        self._flawed: Counter[str] = Counter()
-        self._examples: dict[str, JsonObject] = {}
+        # By flaw, how many turns have it and the first that does.
+        self._unread: dict[str, JsonObject] = {}
 
     def add(self, cases: Iterable[Case]) -> None:
         for case in cases:
@@ -29,20 +29,17 @@ class Understood:
             self._turns += 1
             self._first = self._first or self._masked(_outline(case, view))
             for flaw in (*view.flaws, *(["unread_input"] if "unread_input" in case.source else [])):
-                self._flawed[flaw] += 1
-                if flaw not in self._examples:
-                    self._examples[flaw] = self._masked({"id": case.id, "part": _part(flaw, view)})
+                if flaw not in self._unread:
+                    example = self._masked({"id": case.id, "part": _part(flaw, view)})
+                    self._unread[flaw] = {"turns": 0, "example": example}
+                self._unread[flaw]["turns"] += 1
 
     def as_json(self, mapping: Mapping, skipped: Counter[str]) -> JsonObject:
         return {
             "shapes": {name: TITLES.get(name, "streams of chunks") for name in mapping.shapes},
             "turns": self._turns,
             "first": self._first,
-            "unread": {
-                flaw: {"turns": self._flawed[flaw], "example": self._examples[flaw]}
-                for flaw in _FLAWS
-                if flaw in self._examples
-            },
+            "unread": {flaw: self._unread[flaw] for flaw in _FLAWS if flaw in self._unread},
             "skipped": dict(+skipped),
         }
 

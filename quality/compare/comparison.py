@@ -137,7 +137,7 @@ def change_of(old: GradedCase, new: GradedCase) -> Change | None:
 
 
 def _newly_missed(old: GradedCase, new: GradedCase) -> list[str]:
-    """Another grader's failure hides these in this set, and will not in every case of traffic."""
+    """The graders that now accept a bad case. Another fails it here, but may not in traffic."""
     return [
         name
         for name, truth in old.truths.items()

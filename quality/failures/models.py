@@ -37,7 +37,7 @@ _TITLING = (
 
 
 class ModelCalls:
-    """They go where a judge with no `base_url` would."""
+    """Calls go to the endpoint of a judge that has no `base_url`."""
 
     def __init__(self, masker: Masker) -> None:
         self.spending = Spending()

@@ -43,7 +43,7 @@ class Traffic:
     total: Count
     failing: Count
     by_slice: Mapping[tuple[str, str], Count]
-    # The middle of their time, and the cases before it.
+    # The time halfway through the period, and the cases before it.
     middle: Timestamp
     earlier: Count
 

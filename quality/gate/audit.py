@@ -17,7 +17,7 @@ from ..statistics.sequences import WeightedValue, clears, more_needed
 
 Answer = Literal["confirmed", "refuted", "unanswered"]
 
-# The reasons which say that the graders had no whole output before them.
+# The reasons which say that the graders did not see a whole output.
 _UNSEEN = (*get_args(Flaw), "empty_output")
 
 

@@ -12,21 +12,21 @@ from ...reporting.wording import counted
 from ...schemas.labels import DISPOSITION
 from ...streams.contract_files import origin_of
 from ..wording import shown_limit
-from .findings import GateEvidence, GateFinding
-from .selection import GateCases
+from .evidence import GateEvidence
+from .findings import GateFinding
 
 _EVERY_GRADER = "every grader"
 _CURE_FOR_A_MISS = "Mend the output, correct the label, or override the case to pass."
 
 
-def blind_spots(cases: GateCases, evidence: GateEvidence, run: int | None) -> Iterator[GateFinding]:
-    if changed := _changed(cases):
+def blind_spots(evidence: GateEvidence, run: int | None) -> Iterator[GateFinding]:
+    if changed := _changed(evidence):
         message = (
             f"Not graded as these files now say: {', '.join(changed)}. Grade or deploy "
             "again, or give the --graders, --policy and --judge that were used."
         )
         yield GateFinding("policy_changed", message)
-    if cases.asked.wants_latest and (at := cases.model.last_attempt):
+    if evidence.asked.wants_latest and (at := evidence.model.last_attempt):
         message = (
             f'The "vetoline grade" of {at} has made no run, so this one is from before it. '
             f"Grade again, or name this one with --run {run}."
@@ -34,12 +34,12 @@ def blind_spots(cases: GateCases, evidence: GateEvidence, run: int | None) -> It
         yield GateFinding("failed_grade", message)
     # Graders that did not grade these cases are reported as changed.
     if not changed:
-        yield from _never_applied(cases)
-    yield from _only_info(cases.contract.policy.rules)
-    yield from _confirmed_misses(cases)
-    yield from _sampled_vetoes(cases, evidence)
-    yield from _unsliced_vetoes(cases)
-    yield from _mostly_failed(cases, evidence)
+        yield from _never_applied(evidence)
+    yield from _only_info(evidence.rules)
+    yield from _confirmed_misses(evidence)
+    yield from _sampled_vetoes(evidence)
+    yield from _unsliced_vetoes(evidence)
+    yield from _mostly_failed(evidence)
 
 
 def unapplied(rules: Rules, cases: CaseSet) -> list[str]:
@@ -55,10 +55,10 @@ def is_missed(case: Profile, grader: str) -> bool:
     return grader in case.failed_by_people and not is_caught and not is_excused
 
 
-def _changed(cases: GateCases) -> list[str]:
+def _changed(evidence: GateEvidence) -> list[str]:
     """What differs between the contract asked about and the one that graded last."""
-    deployments, file, asked = cases.model.deployments, cases.contract.file, cases.asked
-    changed = differences(cases.versions, versions_for(cases.contract))
+    deployments, file, asked = evidence.model.deployments, evidence.contract.file, evidence.asked
+    changed = differences(evidence.versions, versions_for(evidence.contract))
     if changed or not deployments.history:
         return changed
     # The gate's limits are in no digest, so another policy's could stand in for the right ones.
@@ -69,10 +69,10 @@ def _changed(cases: GateCases) -> list[str]:
     return ["the policy"] if is_another else []
 
 
-def _never_applied(cases: GateCases) -> Iterator[GateFinding]:
+def _never_applied(evidence: GateEvidence) -> Iterator[GateFinding]:
     """Over all the traffic, since a grader need not apply within one slice or hour."""
-    traffic = cases.model.cases().having(lambda case: case.versions == cases.versions)
-    for name in unapplied(cases.contract.policy.rules, traffic):
+    traffic = evidence.model.cases().having(lambda case: case.versions == evidence.versions)
+    for name in unapplied(evidence.rules, traffic):
         message = (
             f'{name} is required, but applied to no case. Mend its "applies", or add outputs '
             "that reach it."
@@ -87,33 +87,35 @@ def _only_info(rules: Rules) -> Iterator[GateFinding]:
         yield GateFinding("only_info", message, _EVERY_GRADER)
 
 
-def _confirmed_misses(cases: GateCases) -> Iterator[GateFinding]:
-    for name in cases.contract.policy.rules.vetoing():
-        missed = cases.live.having(lambda case, name=name: is_missed(case, name))
+def _confirmed_misses(evidence: GateEvidence) -> Iterator[GateFinding]:
+    for name in evidence.rules.vetoing():
+        missed = evidence.live.having(lambda case, name=name: is_missed(case, name))
         if count := missed.size():
             message = (
                 f"People found that {name}, which can veto, missed {counted(count, 'case')}"
-                f"{cases.examples(missed)}. {_CURE_FOR_A_MISS}"
+                f"{evidence.examples(missed)}. {_CURE_FOR_A_MISS}"
             )
             yield GateFinding("confirmed_miss", message, name)
     # With no `minPassRate` no case may fail, so neither may one that a person found bad.
-    passes = cases.current.having(lambda x: x.disposition == "pass" and not x.before_override)
+    passes = evidence.current.having(lambda x: x.disposition == "pass" and not x.before_override)
     missed = passes.having(lambda case: (DISPOSITION, "confirmed_miss") in case.marks)
-    if cases.contract.file.gate.min_pass_rate is None and (count := missed.size()):
+    if evidence.gate.min_pass_rate is None and (count := missed.size()):
         message = (
-            f"People found {counted(count, 'case')} wrongly passed{cases.examples(missed)}. "
+            f"People found {counted(count, 'case')} wrongly passed{evidence.examples(missed)}. "
             f"{_CURE_FOR_A_MISS}"
         )
         yield GateFinding("confirmed_miss", message, _EVERY_GRADER)
 
 
-def _sampled_vetoes(cases: GateCases, evidence: GateEvidence) -> Iterator[GateFinding]:
+def _sampled_vetoes(evidence: GateEvidence) -> Iterator[GateFinding]:
     """The checks that can veto screen every output, but a judge sees only the sample."""
-    rate = min((lowest_rate(one, evidence.slices) for one in evidence.samplings), default=1)
-    if rate == 1 or cases.contract.file.gate.max_veto_rate is not None:
+    rate = min(
+        (lowest_rate(one, evidence.candidate.slices) for one in evidence.samplings), default=1
+    )
+    if rate == 1 or evidence.gate.max_veto_rate is not None:
         return
-    for spec in cases.contract.specs:
-        if spec.is_judge and spec.name in cases.contract.policy.rules.vetoing():
+    for spec in evidence.contract.specs:
+        if spec.is_judge and spec.name in evidence.rules.vetoing():
             message = (
                 f"{spec.name} can veto, but sampling shows it as little as {shown_limit(rate)} of "
                 "the outputs. Grade them all, or set gate.maxVetoRate."
@@ -121,23 +123,23 @@ def _sampled_vetoes(cases: GateCases, evidence: GateEvidence) -> Iterator[GateFi
             yield GateFinding("sampled_veto", message, spec.name)
 
 
-def _unsliced_vetoes(cases: GateCases) -> Iterator[GateFinding]:
+def _unsliced_vetoes(evidence: GateEvidence) -> Iterator[GateFinding]:
     """A case that lacks a slice may be the candidate's, sent with a tag missing or misspelt."""
-    slices = cases.asked.candidate.slices
-    vetoed = cases.live_in_any_slice.having(lambda case: case.vetoed).undetermined_by(slices)
+    slices = evidence.candidate.slices
+    vetoed = evidence.live_in_any_slice.having(lambda case: case.vetoed).undetermined_by(slices)
     if slices and (count := vetoed.size()):
         message = (
             f"{counted(count, 'vetoed case')} with no {' or '.join(slices)} slice may be the "
-            f"candidate's{cases.examples(vetoed)}. Give each its slice, override it to pass, or "
+            f"candidate's{evidence.examples(vetoed)}. Give each its slice, override it to pass, or "
             "leave older cases out with --since."
         )
         yield GateFinding("unsliced_veto", message, _EVERY_GRADER)
 
 
-def _mostly_failed(cases: GateCases, evidence: GateEvidence) -> Iterator[GateFinding]:
+def _mostly_failed(evidence: GateEvidence) -> Iterator[GateFinding]:
     """A failed call has no output to be bad. But a minority of answers cannot speak for all."""
-    failed = cases.model.failed_calls(cases.asked.candidate)
-    if failed and failed > (answered := cases.live_in_any_slice.size() + evidence.screened):
+    failed = evidence.failed_calls
+    if failed and failed > (answered := evidence.live_in_any_slice.size() + evidence.screened):
         message = (
             f"{counted(failed, 'model call')} failed and only {answered:,} answered, so the "
             "cases do not stand for the traffic. Mend the cause, and grade again."

@@ -6,8 +6,9 @@ from ...reporting.document import Condition, Document, Plot, TextTable, filled_t
 from ...reporting.wording import counted, percent
 from ..statistics.intervals import Rate
 from ..wording import shown_bound, shown_limit
-from .findings import STATES, GateFinding, GatePart, State
+from .findings import GateFinding
 from .gating import Assessment
+from .parts import STATES, GatePart, State
 from .pass_bound import Bound, Correction
 
 # A condition is named as its code is, but for these.
@@ -68,7 +69,7 @@ def gate_result(found: Assessment) -> GateResult:
         skipped=dict(evidence.skipped),
         not_taken_in=evidence.not_taken_in,
         lost=found.lost,
-        expired=found.expired,
+        expired=evidence.expired,
         screened=evidence.screened,
         slices={part.name or "": {"cases": _counts(part)} for part in evidence.parts[1:]},
         correction=found.correction,
@@ -78,9 +79,9 @@ def gate_result(found: Assessment) -> GateResult:
 
 
 def gate_document(found: Assessment) -> Document:
-    state = "open" if found.is_open else "shut"
+    evidence, state = found.evidence, "open" if found.is_open else "shut"
     of_run = f" of run {found.run}" if found.run else ""
-    about = f"{counted(found.evidence.parts[0].cases, 'case')}{of_run}{found.candidate.described()}"
+    about = f"{counted(evidence.parts[0].cases, 'case')}{of_run}{evidence.candidate.described()}"
     bounds = [(one.where or "all", one.bound) for one in found.findings if one.bound]
     rates = [(where, _plotted(bound)) for where, bound in bounds]
     return Document(
@@ -88,7 +89,7 @@ def gate_document(found: Assessment) -> Document:
         f"The gate is {state} for {about}.",
         [_condition(one) for one in found.findings],
         tables=[_dispositions(found), _bounds(found, bounds)],
-        plots=[Plot("Pass rate, down to its lower bound", rates, found.gate.min_pass_rate)],
+        plots=[Plot("Pass rate, down to its lower bound", rates, evidence.gate.min_pass_rate)],
         notes=found.notes,
     )
 
@@ -130,7 +131,8 @@ def _bounds(found: Assessment, bounds: list[tuple[str, Bound]]) -> TextTable:
         columns[">Audits confirmed"] = [f"{x.confirmed:,} of {x.audited:,}" for _, x in bounds]
     if found.correction != "none":
         columns[f">Bound, by {found.correction}"] = [shown_bound(one.lower) for _, one in bounds]
-    return filled_table(f"Pass rate, at {shown_limit(found.gate.confidence)} confidence", columns)
+    confidence = shown_limit(found.evidence.gate.confidence)
+    return filled_table(f"Pass rate, at {confidence} confidence", columns)
 
 
 def _plotted(bound: Bound) -> Rate:

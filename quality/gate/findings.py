@@ -4,24 +4,20 @@ Whatever is not known counts against the candidate. Every slice and every stratu
 itself, which needs no correction for their number.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from math import ceil, inf
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from ...analytics.profiles import State
-from ...analytics.summary import Count
-from ...graders.masking import Masker
-from ...policy.file import Gate, Sampling
 from ...readers import SKIP_REASONS
 from ...reporting.wording import counted, percent
 from ..wording import shown_bound, shown_limit
+from .evidence import GateEvidence
+from .parts import GatePart, Slice
 from .pass_bound import Bound, Correction, Stratum, bound_of, hidden_by_sampling, veto_rate_upper
 
-STATES: tuple[State, ...] = ("pass", "fail", "review", "incomplete", "pending")
 Code = Literal[
     "vetoes",
     "veto_rate",
@@ -47,8 +43,6 @@ Code = Literal[
     "sampled_veto",
     "unsliced_veto",
 ]
-# A name and a value.
-Slice = tuple[str, str]
 
 # Sums of weights are not exact, and a rate that equals its limit is within it.
 _ROUNDING = 1e-12
@@ -56,55 +50,6 @@ _CURES = {
     "incomplete_rate": ' Mend the cause, and run "vetoline retry".',
     "pending": " Wait, or on live traffic leave the last minutes out with --until 5m.",
 }
-
-
-@dataclass
-class GatePart:
-    """The whole candidate, or one slice of it."""
-
-    slice: Slice | None = None
-    counts: dict[State, Count] = field(default_factory=lambda: {s: Count() for s in STATES})
-    # By sampling rate.
-    strata: dict[float, Stratum] = field(default_factory=dict)
-
-    @property
-    def name(self) -> str | None:
-        return self.slice and Masker().text("=".join(self.slice))
-
-    @property
-    def cases(self) -> int:
-        return sum(count.cases for count in self.counts.values())
-
-    @property
-    def weight(self) -> float:
-        return sum(count.weight for count in self.counts.values())
-
-    def narrows(self, slices: Mapping[str, Sequence[str]]) -> Mapping[str, Sequence[str]]:
-        return {**slices, self.slice[0]: [self.slice[1]]} if self.slice else slices
-
-
-@dataclass
-class GateEvidence:
-    # The whole comes first.
-    parts: list[GatePart]
-    slices: Mapping[str, Sequence[str]]
-    # Each that was in force at some time.
-    samplings: Sequence[Sampling]
-    vetoes: int
-    veto_examples: str
-    # The failing cases that are not vetoed.
-    failures: int
-    failure_examples: str
-    # Outputs whose slices nobody knows, so that they count against every part.
-    unreadable: int
-    skipped: Mapping[str, int]
-    not_taken_in: int
-    screened: int
-
-    @property
-    def lost(self) -> int:
-        """The outputs that were given, and will never be cases."""
-        return self.unreadable + sum(self.skipped.values())
 
 
 class Corrected(NamedTuple):
@@ -132,15 +77,15 @@ class GateFinding(NamedTuple):
         return ", ".join(filter(None, [self.slice, self.about]))
 
 
-def findings_of(gate: Gate, evidence: GateEvidence, corrected: Corrected) -> Iterator[GateFinding]:
+def findings_of(evidence: GateEvidence, corrected: Corrected) -> Iterator[GateFinding]:
     for part in evidence.parts:
-        incomplete = _incomplete(gate, evidence, part)
+        incomplete = _incomplete(evidence, part)
         if part.cases > part.counts["pending"].cases:
             found = [
-                *([] if part.slice else [_vetoes(gate, evidence)]),
+                *([] if part.slice else [_vetoes(evidence)]),
                 incomplete,
-                *_rates(gate, evidence, part),
-                *_bounds(gate, evidence, part, corrected),
+                *_rates(evidence, part),
+                *_bounds(evidence, part, corrected),
             ]
         else:
             found = [_no_data(evidence, part), *([] if incomplete.holds else [incomplete])]
@@ -148,24 +93,27 @@ def findings_of(gate: Gate, evidence: GateEvidence, corrected: Corrected) -> Ite
 
 
 def _no_data(evidence: GateEvidence, part: GatePart) -> GateFinding:
-    if part.slice or evidence.slices:
+    if part.slice or evidence.candidate.slices:
         message = 'No case in this slice has been decided. "vetoline report" shows the slices.'
         return GateFinding("no_data", message)
     return GateFinding("no_data", "No case has been decided.")
 
 
-def _vetoes(gate: Gate, evidence: GateEvidence) -> GateFinding:
-    message = f"{evidence.vetoes:,}, with {gate.max_vetoes:,} allowed{evidence.veto_examples}."
-    return GateFinding("vetoes", message, holds=evidence.vetoes <= gate.max_vetoes)
+def _vetoes(evidence: GateEvidence) -> GateFinding:
+    count, limit = evidence.vetoes, evidence.gate.max_vetoes
+    message = f"{count:,}, with {limit:,} allowed{evidence.examples(evidence.vetoed)}."
+    return GateFinding("vetoes", message, holds=count <= limit)
 
 
-def _rates(gate: Gate, evidence: GateEvidence, part: GatePart) -> Iterator[GateFinding]:
+def _rates(evidence: GateEvidence, part: GatePart) -> Iterator[GateFinding]:
     """With no pass rate to meet, only a limit can allow a case that does not pass."""
+    gate = evidence.gate
     is_strict = gate.min_pass_rate is None and not part.slice
     if is_strict:
-        message = f"{evidence.failures:,}, with 0 allowed{evidence.failure_examples}."
-        cure = " To allow some, set gate.minPassRate." if evidence.failures else ""
-        yield GateFinding("failures", message + cure, holds=not evidence.failures)
+        failed = evidence.current.having(lambda x: x.disposition == "fail" and not x.vetoed)
+        message = f"{failed.size():,}, with 0 allowed{evidence.examples(failed)}."
+        cure = " To allow some, set gate.minPassRate." if failed.size() else ""
+        yield GateFinding("failures", message + cure, holds=not failed.size())
     if is_strict or gate.max_review_rate is not None:
         review, limit = part.counts["review"], gate.max_review_rate or 0
         holds = (share := review.weight / part.weight) <= limit + _ROUNDING
@@ -174,7 +122,7 @@ def _rates(gate: Gate, evidence: GateEvidence, part: GatePart) -> Iterator[GateF
         yield GateFinding("review_rate", message + cure, holds=holds)
 
 
-def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFinding:
+def _incomplete(evidence: GateEvidence, part: GatePart) -> GateFinding:
     """Unreadable, skipped and pending outputs count as incomplete.
 
     The code names the cause that takes the running total past the limit.
@@ -189,10 +137,10 @@ def _incomplete(gate: Gate, evidence: GateEvidence, part: GatePart) -> GateFindi
     }
     causes: dict[Code, float] = {
         "incomplete_rate": incomplete.weight,
-        "unreadable": evidence.lost,
+        "unreadable": evidence.ungraded,
         "pending": pending.weight + evidence.not_taken_in,
     }
-    caseless, limit = evidence.lost + evidence.not_taken_in, gate.max_incomplete_rate
+    caseless, limit = evidence.ungraded + evidence.not_taken_in, evidence.gate.max_incomplete_rate
     shares = [so_far / (part.weight + caseless or 1) for so_far in accumulate(causes.values())]
     kinds = ", ".join(f"{n:,} {word}" for word, n in counts.items() if n) or "0"
     message = _against_limit(kinds, part.cases + caseless, shares[-1], limit)
@@ -210,9 +158,8 @@ def _against_limit(some: str, total: int, share: float, limit: float) -> str:
     return f"{some} of {total:,} ({percent(share)}), with {shown_limit(limit)} allowed."
 
 
-def _bounds(
-    gate: Gate, evidence: GateEvidence, part: GatePart, corrected: Corrected
-) -> Iterator[GateFinding]:
+def _bounds(evidence: GateEvidence, part: GatePart, corrected: Corrected) -> Iterator[GateFinding]:
+    gate = evidence.gate
     target, veto_limit = gate.min_pass_rate, gate.max_veto_rate
     if target is None and veto_limit is None:
         return
@@ -221,9 +168,9 @@ def _bounds(
         yield GateFinding("no_data", message)
         return
     alpha = 1 - gate.confidence
-    slices = part.narrows(evidence.slices)
+    slices = part.narrows(evidence.candidate.slices)
     hidden = hidden_by_sampling(evidence.samplings, slices, part.strata, evidence.screened, alpha)
-    unseen = hidden + evidence.lost + evidence.not_taken_in
+    unseen = hidden + evidence.ungraded + evidence.not_taken_in
     seen = sum(stratum.passes.conversations / rate for rate, stratum in part.strata.items())
     seen_share = seen / (seen + unseen)
     if veto_limit is not None:

@@ -2,17 +2,47 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from ...analytics.case_set import CaseSet
-from ...analytics.profiles import Profile
+from ...analytics.profiles import Profile, State
+from ...analytics.summary import Count
+from ...graders.masking import Masker
 from ...schemas.errors import UserError
 from ...schemas.times import Timestamp
 from .audit import Audited, Counting, answer_on, is_up_to_people
-from .findings import GatePart, Slice
 from .pass_bound import Stratum
 
+STATES: tuple[State, ...] = ("pass", "fail", "review", "incomplete", "pending")
+# A name and a value.
+Slice = tuple[str, str]
 EVERY_VALUE = "*"
 _PARTS_MAX = 1000
+
+
+@dataclass
+class GatePart:
+    """The whole candidate, or one slice of it."""
+
+    slice: Slice | None = None
+    counts: dict[State, Count] = field(default_factory=lambda: {s: Count() for s in STATES})
+    # By sampling rate.
+    strata: dict[float, Stratum] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str | None:
+        return self.slice and Masker().text("=".join(self.slice))
+
+    @property
+    def cases(self) -> int:
+        return sum(count.cases for count in self.counts.values())
+
+    @property
+    def weight(self) -> float:
+        return sum(count.weight for count in self.counts.values())
+
+    def narrows(self, slices: Mapping[str, Sequence[str]]) -> Mapping[str, Sequence[str]]:
+        return {**slices, self.slice[0]: [self.slice[1]]} if self.slice else slices
 
 
 def parts_of(

@@ -11,10 +11,10 @@ from ..calibration.saved import (
     calibration_statuses,
 )
 from ..statistics.confusion import Confusion
-from .audit import Counting
-from .findings import Corrected, GateEvidence, GatePart, Slice
+from .evidence import GateEvidence
+from .findings import Corrected
+from .parts import GatePart, Slice
 from .pass_bound import missed_per_caught
-from .selection import GateCases
 
 
 class _Unfit(Exception):
@@ -22,17 +22,17 @@ class _Unfit(Exception):
         super().__init__(f"{'the policy' if name == DISPOSITION else name}: {why}")
 
 
-def corrected_for(cases: GateCases, evidence: GateEvidence, is_finished: bool) -> Corrected:
+def corrected_for(evidence: GateEvidence, is_finished: bool) -> Corrected:
     """A calibration that stands in is the policy's, or else those of all its judges.
 
     A fitted table can pass a case that a judge failed, so with one only the policy's will do.
     """
-    contract, graders_path = cases.contract, cases.asked.graders
-    judges, gate = Counting.of(contract).judges, contract.file.gate
+    contract, graders_path = evidence.contract, evidence.asked.graders
+    judges, gate = evidence.graders.judges, evidence.gate
     if not judges or gate.min_pass_rate is None:
         return Corrected("none")
     # Labels on this very traffic are never passed over for a kinder calibration.
-    if cases.current.having(lambda x: x.is_audited and (x.blind_verdicts or x.marks)).numbers(1):
+    if evidence.current.having(lambda x: x.is_audited and (x.blind_verdicts or x.marks)).numbers(1):
         return Corrected("audit")
     if not (is_finished and graders_path and isinstance(contract, Contract)):
         why = "it needs a finished run, and the graders file that it lies beside"
@@ -41,7 +41,7 @@ def corrected_for(cases: GateCases, evidence: GateEvidence, is_finished: bool) -
     for name in (DISPOSITION, *judges):
         if statuses[name].state == "failed":
             return Corrected("audit", why_no_calibration=str(_Unfit(name, statuses[name].why)))
-    aggregate, why_not = contract.policy.rules.aggregate, []
+    aggregate, why_not = evidence.rules.aggregate, []
     for names in [[DISPOSITION]] if aggregate and aggregate.table else [[DISPOSITION], judges]:
         try:
             chosen = {name: _current(name, statuses[name]) for name in names}
@@ -73,7 +73,7 @@ def _odds(
     """
     slices = [
         (name, value)
-        for name, values in part.narrows(evidence.slices).items()
+        for name, values in part.narrows(evidence.candidate.slices).items()
         for value in values
         if (name, value) == part.slice or any(name in one.slices for one in chosen.values())
     ]

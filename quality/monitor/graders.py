@@ -58,7 +58,7 @@ class ModelWatch(Struct):
 
     # By version, the models that are taken to be right: the first to answer, and those accepted.
     known: dict[str, list[str]] = {}
-    # By model, the version that it answered for.
+    # By each unexpected model, the version that it answered for and the symptom to report.
     strangers: dict[str, tuple[str, Symptom]] = {}
 
     def add(self, decision: Decision, grade: Grade) -> None:

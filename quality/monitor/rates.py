@@ -18,7 +18,7 @@ class RateWatch(Struct):
     counted: int = 0
     # The latest hits: each one's place in the count, and its case.
     hits: list[tuple[int, str]] = []
-    # Turns are alike, so a conversation is counted up to its first hit and no further.
+    # The conversations that have had a hit. Turns are alike, so their later ones are not counted.
     spent: dict[int, bool] = {}
     finding: Symptom | None = None
     found_at: int = 0

@@ -57,7 +57,7 @@ class Rounds(Struct):
     waited_s: float = 0.0
     sent: dict[str, _Sent] = {}
     settled: bool = True
-    # Those of the last settled round stand while the next is out.
+    # Of the last finished round. They are reported until the next one finishes.
     findings: list[Symptom] = []
     # The sentinels that each open alert began with.
     told: dict[str, list[str]] = {}

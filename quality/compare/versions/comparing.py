@@ -100,7 +100,7 @@ def _verdict(verdicts: set[Winner]) -> Winner:
 
 
 def _slice_names(*sides: VersionCases) -> tuple[set[str], list[str]]:
-    """Those to compare by; and those, such as a user's id, that have too many values."""
+    """The slice names to compare by; and the names, such as a user's id, with too many values."""
     values = {
         (name, len(side.model.slice_values(name, _SLICE_VALUES_MAX + 1)))
         for side in sides
@@ -121,7 +121,7 @@ def _unpaired(old: VersionCases, new: VersionCases, names: Collection[str]) -> T
 
 
 def _one_sided(every: TurnGroups) -> tuple[list[str], set[tuple[str, str]]]:
-    """The slices that one version lacks: those of some of the other's cases, and those of all."""
+    """The slices that only one version has: on some of its cases, and on all (its tags)."""
     sides: list[list[set[tuple[str, str]]]] = [[], []]
     for turns, _ in every:
         for turn in turns:
@@ -141,7 +141,7 @@ def _lost(old: VersionCases, new: VersionCases, lacking: int, paired: bool) -> T
 
 
 def _vetoes(rules: Rules, profile: Profile) -> set[Reason]:
-    """With those that people found a grader to have missed."""
+    """A case's vetoes, including any that people found a grader to have missed."""
     missed = (name for name in rules.vetoing() if is_missed(profile, name))
     own = set(filter(is_veto, profile.reasons)) if profile.vetoed else set()
     return own | {Reason("confirmed_miss", "label", name) for name in missed}
@@ -163,7 +163,7 @@ def _paired_vetoes(
 def _unpaired_vetoes(
     old: VersionCases, new: VersionCases, every: TurnGroups, vetoes_of: _VetoesOf, polled: bool
 ) -> Iterator[NewVeto]:
-    """Those that the old version never has, or is shown to have less often."""
+    """The vetoes that the old version never has, or is shown to have less often."""
     had, has = ({r for one in side.cases.counts for r in vetoes_of(one)} for side in (old, new))
     for one in has:
 

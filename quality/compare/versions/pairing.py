@@ -24,7 +24,7 @@ class PairableCase(NamedTuple):
     # A digest of its request, if it has one.
     request: int | None
     content_key: str | None
-    # Those to compare by, in order.
+    # Only the slices to compare by, sorted.
     slices: tuple[tuple[str, str], ...]
     profile: Profile
 

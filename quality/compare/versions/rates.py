@@ -185,7 +185,7 @@ class PassRates:
         return self._with_holm("slice", _SLICE_CASES_MIN)
 
     def small_slices(self) -> list[str]:
-        """Less those, such as a prompt's name, of which no value is on both sides."""
+        """It leaves out a name, such as the prompt's, that has no value on both sides."""
         return [
             one.name
             for values in self._by_slice_name().values()
