@@ -19,7 +19,8 @@ from ..quality.compare.versions.result import VersionComparison
 from ..quality.failures.reading import read_failures
 from ..quality.failures.result import Failures
 from ..quality.gate.document import GateResult, gate_result
-from ..quality.gate.gating import GateQuestion, assess
+from ..quality.gate.evidence import GateQuestion
+from ..quality.gate.gating import assess
 from ..quality.report.reading import read_report
 from ..quality.report.result import Report
 from ..schemas import jsontext

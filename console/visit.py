@@ -11,7 +11,7 @@ from aiohttp import web
 from ..analytics.periods import Waiting, queues_in
 from ..graders.masking import Masker
 from ..policy.routes import AUDIT
-from ..quality.gate.gating import GateQuestion
+from ..quality.gate.evidence import GateQuestion
 from ..reporting.rendering import environment
 from ..schemas.errors import UserError
 from ..schemas.requests import signature

@@ -69,7 +69,7 @@ def compare(
     """Say which version of an application is better; or try new graders or policy.
 
     Two versions are two files, two values of a slice, or two runs. It exits 1 if the new one has
-    a new veto, or is worse overall or in a slice; and 3 if a case is incomplete or unreadable.
+    a new veto, or is worse overall or in a slice; and 3 past the policy's maxIncompleteRate.
 
     With --new-graders, --new-policy, --new-judge or --shadow, it sets old decisions beside new
     ones on the same cases, and exits 1 if a change is not approved. Approvals are a list, and

@@ -3,7 +3,8 @@ from collections.abc import Sequence
 import click
 
 from ...quality.gate.document import gate_document, gate_result
-from ...quality.gate.gating import GateQuestion, assess
+from ...quality.gate.evidence import GateQuestion
+from ...quality.gate.gating import assess
 from ...reporting.terminal import Progress
 from ..common import Common
 from ..options import CANDIDATE, CONTRACT, LOG, REPORTS, command

@@ -67,7 +67,7 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
     regressions, improvements = await _flips(old, new, pairs, vetoes_of)
     gaps = list(gaps_of(old, new, len(lacking), gate.max_incomplete_rate))
     rate_verdict = _verdict({overall.verdict, *(one.at_equal_mix.verdict for one in mixes)})
-    is_open = overall.difference.verdict == rate_verdict == "undecided" and not (vetoes or lacking)
+    is_open = overall.difference.verdict == rate_verdict == "undecided" and not vetoes
     return VersionComparison(
         verdict="worse" if vetoes else rate_verdict,
         rate_verdict=rate_verdict,

@@ -1,13 +1,20 @@
 from itertools import cycle
 
+import pytest
 from pytest import approx
 
+from support.in_process import InProcess
 from support.judge_server import verdict
 from support.labelled import JUDGE, WORDS, case, labelled, obedient
 
 ROWS = [case("same", "fine"), case("a", "worse"), case("b", "worse still"), case("c", "bad")]
 STRICTER = {**WORDS, "pattern": "bad|worse"}
 MEANT = {"was": "pass", "now": "fail", "rationale": "Worse is bad too."}
+
+
+@pytest.fixture
+def project(tmp_path):
+    return InProcess(tmp_path)
 
 
 def buckets(result):

@@ -196,6 +196,7 @@ def test_it_allows_the_failed_calls_and_missing_outputs_that_the_gate_allows(ver
     write_contract(versions.project, CHECKS, gate={"maxIncompleteRate": 0.02})
     assert len(versions.files(old, [FAILED_CALL, *new[1:]])["allowed_gaps"]) == 2
     versions.files(old, new[2:], exits=3)
+    assert versions.files(old, rows("v2", 50, range(17))[:-1])["more_cases"]
 
 
 def test_a_slice_that_is_respelt_or_dropped_hides_no_loss(versions):
