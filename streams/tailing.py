@@ -57,7 +57,7 @@ async def _from_kafka(
 
 
 def _decoded(raw: KafkaRecord, topic: Topic, erased: Erased) -> object:
-    data, key = raw.value or b"", (raw.key or b"").decode(errors="replace")
+    data, key = raw.value, raw.key.decode(errors="replace")
     is_avro = data.startswith(codec.MARKER)
     is_as_sent = topic == Topic.OUTPUTS or not is_avro
     if erased and is_as_sent and (erased.has_case(key) or erased.has_payload(data)):

@@ -52,10 +52,10 @@ async def add_inbound(log: KafkaLog, subject: Subject, found: PersonalRecords) -
     taken_in = {(place.topic, place.partition): at for (_, place), at in committed.items()}
     async for batch in log.read_raw(Topic.OUTPUTS):
         for raw in batch:
-            data = raw.value or b""
+            data = raw.value
             # An output with no id has its position for one.
             is_theirs = position_of(raw) in found.case_ids or found.has_payload(subject, data)
-            is_theirs = is_theirs or (raw.key or b"").decode(errors="replace") in found.case_keys
+            is_theirs = is_theirs or raw.key.decode(errors="replace") in found.case_keys
             if is_theirs and digest_bytes(data) not in erased.payloads:
                 found.payloads.add(digest_bytes(data))
             found.not_taken_in += is_theirs and raw.offset >= taken_in.get(
@@ -99,12 +99,12 @@ async def _covered(log: KafkaLog, topic: Topic, erased: Erased) -> tuple[int, in
     count = last_ms = 0
     async for batch in log.read_raw(topic, partitions):
         for raw in batch:
-            key = (raw.key or b"").decode(errors="replace")
+            key = raw.key.decode(errors="replace")
             # The key settles it for most records, and is far cheaper than decoding.
             if topic in (Topic.SPANS, *BY_CASE):
                 is_covered = key in erased.traces or erased.has_case(key)
             else:
-                is_covered = _is_covered(topic, raw.value or b"", erased)
+                is_covered = _is_covered(topic, raw.value, erased)
             if is_covered:
                 count, last_ms = count + 1, max(last_ms, raw.timestamp)
     return count, last_ms

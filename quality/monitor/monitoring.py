@@ -212,7 +212,7 @@ def _entries(batch: list[KafkaRecord]) -> list[Entry]:
     entries = []
     for raw in batch:
         try:
-            record = codec.decode(raw.value or b"")
+            record = codec.decode(raw.value)
         except Unreadable:
             continue
         if isinstance(record, Decision):

@@ -60,7 +60,7 @@ async def _oldest(log: KafkaLog, firsts: dict[int, int]) -> Oldest | None:
         async for batch in batches:
             for raw in batch:
                 if raw.partition not in heads:
-                    case_key = (raw.key or b"")[:32].decode(errors="replace")
+                    case_key = raw.key[:32].decode(errors="replace")
                     heads[raw.partition] = Oldest((now_ms() - raw.timestamp) / 1000, case_key)
             if len(heads) == len(firsts):
                 break

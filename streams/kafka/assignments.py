@@ -5,9 +5,22 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from aiokafka import ConsumerRecord
+from msgspec import Struct
 
-KafkaRecord = ConsumerRecord[bytes, bytes]
+
+class KafkaRecord(Struct, gc=False):
+    """What we use of aiokafka's `ConsumerRecord`, which is several times dearer to make."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    timestamp_type: int
+    key: bytes
+    value: bytes
+    # It has no value at all, which is not the same as an empty one.
+    is_tombstone: bool
+    headers: list[tuple[str, bytes | None]]
 
 
 @dataclass(eq=False)

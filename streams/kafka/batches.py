@@ -13,7 +13,7 @@ from typing import Any
 import faust
 from faust.tables.manager import TableManager
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP
+from faust.types import TP, ConsumerMessage
 
 from .assignments import RecordBatch
 from .cluster import Cluster
@@ -81,9 +81,15 @@ class BatchConsumer(driver.Consumer):
 
     async def _drain_messages(self, fetcher: Any) -> None:
         async def deliver(batches: list[RecordBatch]) -> None:
-            assignment, last = batches[0].assignment, batches[0].records[-1]
-            message = self._to_message(TP(assignment.topic_name, assignment.partition), last)
-            message.value = batches  # pyright: ignore[reportAttributeAccessIssue]
+            last = batches[0].records[-1]
+            message = ConsumerMessage(
+                *(last.topic, last.partition, last.offset, last.timestamp / 1000, 0),
+                headers=None,
+                key=None,
+                value=batches,  # pyright: ignore[reportArgumentType]
+                checksum=None,
+                generation_id=self.app.consumer_generation_id,
+            )
             await self.callback(message)
 
         await self._flow.run(deliver)

@@ -56,11 +56,15 @@ def _take(consumer: Any, partitions: Collection[TopicPartition]) -> Fetched:
                 result.check_raise()
             elif result.check_assignment(tp):
                 source: Any = result._partition_records
+                source._consumer_record = _record
                 records = fetched[tp] = Taken()
                 records.start = source.next_fetch_offset
                 for record in source:
                     records.append(record)
-                    count, size = count + 1, size + _size(record)
+                    count += 1
+                    size += len(record.key) + len(record.value)
+                    for _, value in record.headers:
+                        size += len(value or b"")
                     if count >= RECORDS_MAX or size >= BYTES_MAX:
                         return fetched
         except Exception:
@@ -77,6 +81,16 @@ def _take(consumer: Any, partitions: Collection[TopicPartition]) -> Fetched:
     return fetched
 
 
-def _size(record: KafkaRecord) -> int:
-    size = record.serialized_key_size + record.serialized_value_size
-    return size + sum(len(value or b"") for _, value in record.headers) if record.headers else size
+def _record(tp: TopicPartition, raw: Any) -> KafkaRecord:
+    value = raw.value
+    return KafkaRecord(
+        tp.topic,
+        tp.partition,
+        raw.offset,
+        raw.timestamp,
+        raw.timestamp_type,
+        raw.key or b"",
+        value or b"",
+        value is None,
+        raw.headers,
+    )

@@ -165,8 +165,8 @@ class KafkaLog(Log):
                 entries = []
                 for raw in batch:
                     try:
-                        if needle in (value := raw.value or b""):
-                            record = codec.decode_from(topic, value)
+                        if needle in raw.value:
+                            record = codec.decode_from(topic, raw.value)
                             entries.append(Entry(raw.partition, raw.offset, record))
                     except Unreadable as problem:
                         # Anything else is a dead letter of the role that consumes the topic.

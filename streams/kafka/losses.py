@@ -85,20 +85,13 @@ async def _unlogged(log: ClusterLog, read_to: Mapping[Input, int]) -> list[Alert
     return [_alert(lost)] if lost else []
 
 
-class LossWatch:
-    """A worker shows it each fetch before the role has it."""
-
-    def __init__(self, log: ClusterLog, publisher: Publisher) -> None:
-        self._log, self._publisher = log, publisher
-
-    async def see(self, role: str, batches: Sequence[RecordBatch]) -> None:
-        gaps = {
-            (role, TopicPartition(one.assignment.topic_name, one.assignment.partition)): offset
-            for one in batches
-            if (offset := one.missed_from) is not None
-        }
-        if gaps:
-            await log_losses(self._log, self._publisher, gaps)
+def gaps_in(role: str, batches: Sequence[RecordBatch]) -> dict[Input, int]:
+    """For each batch that began later than it should have, where that was."""
+    return {
+        (role, TopicPartition(one.assignment.topic_name, one.assignment.partition)): offset
+        for one in batches
+        if (offset := one.missed_from) is not None
+    }
 
 
 def _alert(lost: list[LostRecords]) -> Alert:

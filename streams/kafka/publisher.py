@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from time import monotonic
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import msgspec
 from aiokafka import AIOKafkaProducer, errors
@@ -17,9 +17,7 @@ from ...readers.reading import STAGE
 from ...schemas import codec, jsontext, times
 from ...schemas.cases import as_output, dead_letter
 from ...schemas.errors import Unreadable, UserError
-from ...schemas.positions import Position
 from ...schemas.records import Case, DeadLetter, Record
-from ...schemas.spans import TraceRecord
 from ...schemas.topics import Topic
 from ..notices import Notices
 from .client import with_failover
@@ -54,7 +52,7 @@ _CURES: dict[type, str] = {
 }
 
 
-class ProducerRecord(NamedTuple):
+class ProducerRecord(msgspec.Struct, frozen=True, gc=False):
     # The case's key, where there is one. It chooses the partition.
     key: str | None
     value: bytes
@@ -112,14 +110,13 @@ class Publisher:
         self, topic: Topic, messages: Sequence[ProducerRecord], too_large: list[ProducerRecord]
     ) -> dict[int, int]:
         """As `send`, but the caller answers for those that it adds to `too_large`."""
+        if not messages:
+            return {}
         by_partition: dict[int, list[ProducerRecord]] = defaultdict(list)
         partitions = self.layout[topic]
         for message in messages:
-            by_partition[partition_of(message.key, partitions) if message.key else 0].append(
-                message
-            )
-        if not by_partition:
-            return {}
+            partition = partition_of(message.key, partitions) if message.key else 0
+            by_partition[partition].append(message)
         sends = [
             asyncio.ensure_future(self._send(topic, partition, own, too_large))
             for partition, own in by_partition.items()
@@ -190,9 +187,9 @@ class Publisher:
                 producer = await self._started()
                 batch = producer.create_batch()
                 # An empty batch takes a record of any size.
-                for key, value in islice(messages, start, None):
-                    key_bytes = key.encode() if key else None
-                    if batch.append(key=key_bytes, value=value, timestamp=None) is None:
+                for message in islice(messages, start, None):
+                    key = message.key.encode() if message.key else None
+                    if batch.append(key=key, value=message.value, timestamp=None) is None:
                         break
                 count, size = batch.record_count(), batch.size()
                 if size > self._bytes_max:
@@ -273,6 +270,5 @@ def _too_large(name: str, message: ProducerRecord) -> str:
 
 
 def _key_of(record: Record) -> str | None:
-    if isinstance(record, Position | TraceRecord):
-        return record.key
-    return getattr(record, "case_key", None)
+    """Positions and the records of traces have a `key` of their own."""
+    return getattr(record, "case_key", None) or getattr(record, "key", None)

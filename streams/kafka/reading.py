@@ -39,7 +39,7 @@ class TopicReader:
             # The broker's stamp where there is one, since a producer's may be anything.
             at = from_epoch_ms(raw.timestamp) if raw.timestamp_type == LOG_APPEND_TIME else now
             try:
-                if data is None:
+                if raw.is_tombstone:
                     own[skips.TOMBSTONE] += 1
                 elif case := sent_case(raw, at):
                     results.append(case)
@@ -52,7 +52,7 @@ class TopicReader:
                 else:
                     results += read_message(data, position, now, self.mapping, own)
             except Unreadable as problem:
-                results.append(dead_letter(problem, data or b"", position, STAGE, now))
+                results.append(dead_letter(problem, data, position, STAGE, now))
             for n in range(first, len(results)):
                 if isinstance(found := results[n], Case):
                     results[n] = replace(found, received_at=at)

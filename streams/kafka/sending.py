@@ -114,7 +114,7 @@ def sent_case(raw: KafkaRecord, received_at: Timestamp) -> Case | None:
 
     It has been read once already, so it is neither mapped nor held to the input limit again.
     """
-    if raw.key and len(raw.key) == _CASE_KEY_CHARS and raw.value and raw.value[:6] == b'{"id":':
+    if len(raw.key) == _CASE_KEY_CHARS and raw.value.startswith(b'{"id":'):
         with suppress(Unreadable):
             case = make_case(jsontext.parse_record(raw.value), "", received_at)
             return case if case.case_key.encode() == raw.key else None

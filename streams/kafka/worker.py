@@ -13,7 +13,7 @@ from .batches import BatchApp
 from .cluster import Cluster
 from .flow import Flow
 from .log import KafkaLog
-from .losses import LossWatch
+from .losses import gaps_in, log_losses
 from .positions import Positions
 from .publisher import Publisher
 from .roles.base import Context, Options, Role
@@ -55,7 +55,6 @@ class Worker:
         )
         self.roles = [group for role in roles for group in role.groups(self.context)]
         self._positions = Positions(self.context.log, self.context.publisher)
-        self._losses = LossWatch(self.context.log, self.context.publisher)
         self.apps: dict[Role, BatchApp] = {}
         for role in self.roles:
             group = f"{cluster.prefix}.{role.name}"
@@ -117,7 +116,8 @@ class Worker:
                 try:
                     async with turn:
                         if ours := [batch for batch in batches if not batch.assignment.revoked]:
-                            await self._losses.see(role.name, ours)
+                            gaps = gaps_in(role.name, ours)
+                            await log_losses(self.context.log, self.context.publisher, gaps)
                             await role.handle(ours)
                             role.progressed_at = time.time()
                 except (Exception, asyncio.CancelledError) as error:

@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from aiokafka import ConsumerRecord
-
 from vetoline.schemas import codec
 from vetoline.schemas.topics import Topic
+from vetoline.streams.kafka.assignments import KafkaRecord
 from vetoline.streams.kafka.cluster import Cluster
 from vetoline.streams.kafka.publisher import Publisher
 from vetoline.streams.kafka.topics import BY_CASE
@@ -38,8 +37,8 @@ class MemoryBroker:
     def fetch(self, topic, partition, start, count):
         name, messages = self.cluster.name(topic), self._messages[topic, partition]
         return [
-            ConsumerRecord(name, partition, offset, 0, 0, None, value, None, 0, len(value), ())
-            for offset, (_, value) in enumerate(messages[start : start + count], start)
+            KafkaRecord(name, partition, offset, 0, 0, b"", message.value, False, [])
+            for offset, message in enumerate(messages[start : start + count], start)
         ]
 
     def records(self, topic):

@@ -13,7 +13,6 @@ from ....schemas.records import Case
 from ....schemas.spans import Receipt, Span, TraceEnd
 from ....schemas.times import Timestamp
 from ....schemas.topics import Topic
-from ...notices import Notices
 from ...totals import unseen_in
 from ..assignments import Assignment, RecordBatch
 from ..cluster import once_reachable
@@ -41,7 +40,6 @@ class AssemblerRole(Role):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._contract = context.options.contract()
-        self._notices = Notices(context.counts)
 
     async def handle(self, batches: list[RecordBatch]) -> None:
         assembled = Assembled()
@@ -58,7 +56,7 @@ class AssemblerRole(Role):
         # Receipts last: a closing that has one is never assembled again.
         receipts = _with_sampling(assembled, kept)
         await self.publish(Topic.SPANS, receipts)
-        self._notices.skipped(+assembled.skipped)
+        self.context.notices.skipped(+assembled.skipped)
         for batch in batches:
             state: _State = batch.assignment.state
             state.assembler.update(receipts)

@@ -1,16 +1,15 @@
 """What a role is, and what the worker gives it."""
 
 import asyncio
-import logging
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Coroutine, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ....graders.masking import Masker
 from ....policy.contract import Contract
 from ....readers import Mapping
 from ....readers.traces.assembler import Waits
@@ -19,11 +18,10 @@ from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable
 from ....schemas.records import DeadLetter
 from ....schemas.topics import Topic
+from ...notices import Notices
 from ..assignments import Assignment, KafkaRecord, RecordBatch, position_of
 from ..log import KafkaLog
 from ..publisher import Publisher
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,10 @@ class Context:
     counts: Counter[tuple[str, str]]
     # Set when the worker begins to stop, for a role that would otherwise wait on.
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @cached_property
+    def notices(self) -> Notices:
+        return Notices(self.counts)
 
 
 class Role(ABC):
@@ -112,21 +114,17 @@ class Role(ABC):
         records, letters = [], []
         for raw in batch.records:
             try:
-                record = codec.decode_from(topic, raw.value or b"")
+                record = codec.decode_from(topic, raw.value)
                 self.require_usable(record, raw)
                 records.append((raw.offset, record))
             except Unreadable as problem:
-                position = position_of(raw)
-                letters.append(
-                    dead_letter(problem, raw.value or b"", position, self.name, times.now())
-                )
+                letters.append(self.letter_of(problem, raw))
         await self.publish_dead_letters(letters)
         return records
 
+    def letter_of(self, problem: Unreadable, raw: KafkaRecord, stage: str = "") -> DeadLetter:
+        return dead_letter(problem, raw.value, position_of(raw), stage or self.name, times.now())
+
     async def publish_dead_letters(self, letters: Sequence[DeadLetter]) -> None:
-        if letters:
-            await self.publish(Topic.DEAD_LETTERS, letters)
-            self.context.counts.update(("dead_letters", letter.cause) for letter in letters)
-            first = letters[0]
-            where = Masker().text(first.position)
-            log.warning("%d dead letter(s), the first at %s: %s", len(letters), where, first.cause)
+        await self.publish(Topic.DEAD_LETTERS, letters)
+        self.context.notices.dead_letters(letters)

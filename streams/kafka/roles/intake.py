@@ -2,15 +2,15 @@
 `feedback` to `masked-feedback`."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import partial
+from typing import Any
 
 from ....graders.masking import Masker
 from ....policy.contract import Contract
 from ....readers.reading import Found
 from ....schemas import jsontext, times
-from ....schemas.cases import dead_letter
 from ....schemas.errors import Unreadable, did_you_mean, quoted
 from ....schemas.feedback import Feedback, make_feedback
 from ....schemas.labels import DISPOSITION, Label
@@ -20,11 +20,10 @@ from ....schemas.spans import Span
 from ....schemas.times import Timestamp
 from ....schemas.topics import Topic
 from ...log import records_of
-from ...notices import Notices
 from ...schema_registry import SchemaRegistry
 from ...stages.intake import sample
 from ...totals import tallies_of
-from ..assignments import KafkaRecord, RecordBatch, position_of
+from ..assignments import KafkaRecord, RecordBatch
 from ..cluster import once_reachable
 from ..reading import TopicReader
 from ..starts import set_start_offsets
@@ -34,6 +33,14 @@ from .checks import logged_key
 from .large import LargeCases, in_thread
 
 log = logging.getLogger(__name__)
+
+_TOPICS = {
+    Skipped: Topic.TOTALS,
+    Span: Topic.SPANS,
+    Override: Topic.GRADES,
+    Label: Topic.LABELS,
+    Feedback: Topic.MASKED_FEEDBACK,
+}
 
 
 class Intake(Role):
@@ -50,7 +57,6 @@ class Intake(Role):
         registry = SchemaRegistry(options.schema_registry) if options.schema_registry else None
         self._reader = TopicReader(options.mapping, registry)
         self._criteria = {DISPOSITION, *(spec.name for spec in self._contract.specs)}
-        self._notices = Notices(context.counts)
         self._large = LargeCases(self._take_in, context.spawn)
 
     @classmethod
@@ -68,39 +74,36 @@ class Intake(Role):
                 read += [await self._feedback(raw, now) for raw in batch.records]
             else:
                 read += await self._reader.read(batch.records, now, skipped)
-        offered = [found for found in read if isinstance(found, Case)]
-        letters = [found for found in read if isinstance(found, DeadLetter)]
-        await self.publish(Topic.TOTALS, [found for found in read if isinstance(found, Skipped)])
-        await self.publish(Topic.SPANS, [found for found in read if isinstance(found, Span)])
-        await self.publish(Topic.GRADES, [found for found in read if isinstance(found, Override)])
-        await self.publish(Topic.LABELS, [found for found in read if isinstance(found, Label)])
-        await self.publish(Topic.MASKED_FEEDBACK, [x for x in read if isinstance(x, Feedback)])
-        await self.publish(Topic.DEAD_LETTERS, letters)
-        self._notices.skipped(skipped)
-        self._notices.dead_letters(letters)
-        await self._large.handle(offered, batches)
+        by_kind: defaultdict[type, list[Any]] = defaultdict(list)
+        for found in read:
+            by_kind[type(found)].append(found)
+        for kind, topic in _TOPICS.items():
+            await self.publish(topic, by_kind[kind])
+        await self.publish_dead_letters(by_kind[DeadLetter])
+        self.context.notices.skipped(skipped)
+        await self._large.handle(by_kind[Case], batches)
 
     async def _take_in(self, cases: list[Case], are_large: bool) -> None:
         await take_in(self.context, self._contract, cases, are_large=are_large)
 
     async def _override(self, raw: KafkaRecord, now: Timestamp) -> Override | Label | DeadLetter:
         try:
-            sent = read_override_or_label(raw.value or b"", now, self._contract.masker.value)
+            sent = read_override_or_label(raw.value, now, self._contract.masker.value)
             if isinstance(sent, Label):
                 await self._require_known(sent.criterion)
             return sent
         except Unreadable as problem:
-            return dead_letter(problem, raw.value or b"", position_of(raw), self.name, now)
+            return self.letter_of(problem, raw)
 
     async def _feedback(self, raw: KafkaRecord, now: Timestamp) -> Feedback | DeadLetter:
-        masker, data = self._contract.masker, raw.value or b""
+        masker = self._contract.masker
         self._id_masker = self._id_masker or masker.keyed(await logged_key(self.context))
         try:
-            fields = jsontext.parse_record(data)
+            fields = jsontext.parse_record(raw.value)
             return make_feedback(fields, now, masker.value, self._id_masker.value)
         except Unreadable as problem:
             # A stage of its own, since the gate takes intake's letters for lost outputs.
-            return dead_letter(problem, data, position_of(raw), Topic.FEEDBACK.value, now)
+            return self.letter_of(problem, raw, stage=Topic.FEEDBACK.value)
 
     async def _require_known(self, criterion: str) -> None:
         """A label may be about a case that other graders decided, so the log's names count too."""

@@ -5,12 +5,12 @@ can go on ahead of it.
 """
 
 import asyncio
-import logging
 import time
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from prometheus_client import Metric
 
@@ -20,14 +20,11 @@ from ....schemas import times
 from ....schemas.records import Grade, JudgeGrade, JudgeRequest
 from ....schemas.topics import Topic
 from ...metrics import CallCounters
-from ...notices import Notices
 from ...stages.cap import CappedPanel, window_start
 from ...stages.judges import judge
 from ..assignments import Assignment, RecordBatch
-from ..cluster import BrokerAway
+from ..cluster import once_reachable
 from .base import Context, Role
-
-log = logging.getLogger(__name__)
 
 _RECENT_ANSWERS = 10_000
 # No commit passes a waiting request, so this also bounds what a handover makes others repeat.
@@ -56,11 +53,11 @@ class JudgeQueue:
 
     def add(self, request: JudgeRequest, single: RecordBatch) -> None:
         self.waiting.append((request, single))
-        self.size_bytes += len(single.records[0].value or b"")
+        self.size_bytes += len(single.records[0].value)
 
     def pop(self) -> tuple[JudgeRequest, RecordBatch]:
         request, single = self.waiting.popleft()
-        self.size_bytes -= len(single.records[0].value or b"")
+        self.size_bytes -= len(single.records[0].value)
         return request, single
 
 
@@ -90,7 +87,6 @@ class Judges(Role):
         self._panel.require_keys()
         require_prices(contract)
         self._sampling = contract.file.sampling
-        self._notices = Notices(context.counts)
         self._calls = CallCounters(contract)
         self._answers = RecentAnswers()
         self._queues: defaultdict[str, JudgeQueue] = defaultdict(JudgeQueue)
@@ -108,10 +104,9 @@ class Judges(Role):
         self.context.spawn(self._publish_ready())
 
     async def handle(self, batches: list[RecordBatch]) -> None:
-        if is_capped(self._sampling):
-            await self._restore(
-                [batch.assignment for batch in batches if batch.assignment.state is None]
-            )
+        new = [batch.assignment for batch in batches if batch.assignment.state is None]
+        if new and is_capped(self._sampling):
+            await self._restore(new)
         await self.tick(())
         work: list[tuple[JudgeRequest, RecordBatch]] = []
         for batch in batches:
@@ -169,7 +164,7 @@ class Judges(Role):
             grade = Grade(old.grader, old.version, "error", None, None, old.severity, _BEHIND)
             self._ready.append((JudgeGrade(old.case_key, grade, times.now()), single))
             self._has_ready.set()
-            self._notices.behind(old.grader)
+            self.context.notices.behind(old.grader)
         else:
             self._has_published.clear()
             with suppress(TimeoutError):
@@ -182,18 +177,10 @@ class Judges(Role):
         # Calls begun before a rebalance must reach the log first.
         while any(self._in_flight_by_partition[assignment.partition] for assignment in assignments):
             await asyncio.sleep(0.05)
-        while assignments:
-            try:
-                panels = await self._capped_panels(
-                    [assignment.partition for assignment in assignments]
-                )
-            except BrokerAway:
-                log.warning("Kafka cannot be read; trying again.")
-                await asyncio.sleep(1)
-                continue
-            for assignment in assignments:
-                assignment.state = panels[assignment.partition]
-            return
+        partitions = [assignment.partition for assignment in assignments]
+        panels = await once_reachable(partial(self._capped_panels, partitions))
+        for assignment in assignments:
+            assignment.state = panels[assignment.partition]
 
     async def _capped_panels(self, partitions: list[int]) -> dict[int, CappedPanel]:
         logged = self.context.log
@@ -230,7 +217,7 @@ class Judges(Role):
                 self.context.counts["judge_grades", graded.grade.status] += 1
                 self._calls.add(graded.grade)
                 if graded.grade.evidence.get("code") == JUDGE_CAP:
-                    self._notices.capped(graded.grade.evidence["message"])
+                    self.context.notices.capped(graded.grade.evidence["message"])
                 self._in_flight_by_partition[single.assignment.partition] -= 1
                 single.finish()
                 queue = self._queues[graded.grade.grader]

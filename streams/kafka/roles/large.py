@@ -46,7 +46,7 @@ class LargeCases:
         """Returns once the small cases are done. The batches finish when the large ones are too."""
         records = (raw for batch in batches for raw in batch.records)
         small, apart = cases, []
-        if self._in_hand or any(raw.serialized_value_size > LARGE_BYTES for raw in records):
+        if self._in_hand or any(len(raw.value) > LARGE_BYTES for raw in records):
             small, late = [], {key for key, _ in self._in_hand.values()}
             for case in cases:
                 # A case must not overtake the one that it replaces.

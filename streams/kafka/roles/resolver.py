@@ -51,7 +51,7 @@ class ResolverRole(Role):
     def require_usable(self, record: GradesRecord, raw: KafkaRecord) -> None:
         if raw.partition != partition_of(record.case_key, self.context.log.layout[Topic.GRADES]):
             raise Unreadable("wrong_partition", "it is not in the partition of its case")
-        if raw.serialized_value_size > _RECORD_BYTES_MAX:
+        if len(raw.value) > _RECORD_BYTES_MAX:
             raise Unreadable("past_limit", "it is larger than the limit of 5 MiB for grades")
 
     def open_cases(self, assignments: Collection[Assignment]) -> int:

@@ -188,7 +188,7 @@ def test_a_large_output_that_is_slow_to_scan_holds_up_no_veto(topics, tmp_path, 
 def test_a_case_does_not_overtake_the_large_one_that_it_replaces():
     large = make_case(output("large", "a" * 100_000), "", "")
     other, later = (make_case(output(id), "", "") for id in ("other", "later"))
-    batch = Assignment("cases", 0).take([Mock(serialized_value_size=100_000, offset=0)])
+    batch = Assignment("cases", 0).take([Mock(value=bytes(100_000), offset=0)])
     done = []
 
     async def work(cases, are_large):
