@@ -63,6 +63,8 @@ _TEMPLATE = re.compile(
 _OPERAND = re.compile(r"[*&$(\[{!]*([A-Za-z_](?:[\w.]|::|->){2,})(?:[(\[<{]|=.|:$)")
 
 
+# A secret is found again in each text that quotes it, and by each rule that fits it.
+@lru_cache(16)
 def issued(token: str) -> str:
     """Something must be left when words and runs such as "xxxxx" are taken out."""
     # AWS ends the keys in its documentation so.
@@ -74,7 +76,6 @@ def issued(token: str) -> str:
     return token if left >= min(12, max(4, len(token) // 2 - 7)) else ""
 
 
-# A secret is found again in each text that quotes it, and by each rule that fits it.
 @lru_cache(16)
 def scrambled(token: str) -> str:
     """Stricter than `issued`: it must not read as a name in code, nor be an example."""

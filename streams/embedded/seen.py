@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from itertools import repeat
 from typing import NamedTuple
 
+from ...schemas.jsontext import as_text, loads
 from ...schemas.records import Case
+from ..batching import lines_of
 
 
 class ReusedId(NamedTuple):
@@ -25,11 +27,13 @@ class Seen:
     def __init__(self) -> None:
         # An empty name is a private file that goes when the connection does.
         self._database = sqlite3.connect("")
+        # `ids` is written all over, so its rows are small, and the rest is in a row of `batches`.
         self._database.executescript(
             """
             PRAGMA journal_mode = OFF;
             PRAGMA cache_size = -32768;
-            CREATE TABLE ids (hash INTEGER PRIMARY KEY, number, case_key, content_key, place);
+            CREATE TABLE ids (hash INTEGER PRIMARY KEY, number INTEGER);
+            CREATE TABLE batches (first_number INTEGER PRIMARY KEY, lines BLOB);
             CREATE TABLE reuses (case_key TEXT PRIMARY KEY) WITHOUT ROWID;
             """
         )
@@ -41,20 +45,20 @@ class Seen:
         An id stands as its hash, which SQLite finds faster. Ids that collide are still told
         apart, by their cases' keys.
         """
-        numbers = range(self._count, self._count + len(cases))
-        self._count = numbers.stop
-        rows = [
-            (hash(case.id), number, case.case_key, case.content_key, place)
-            for case, number, place in zip(cases, numbers, places or repeat(""), strict=False)
+        start, self._count = self._count, self._count + len(cases)
+        met = [
+            (case.case_key, case.content_key, place)
+            for case, place in zip(cases, places or repeat(""), strict=False)
         ]
-        added = self._database.executemany("INSERT OR IGNORE INTO ids VALUES (?, ?, ?, ?, ?)", rows)
-        if added.rowcount == len(cases):
+        self._database.execute("REPLACE INTO batches VALUES (?, ?)", (start, lines_of(met)))
+        hashes = as_text([hash(case.id) for case in cases])
+        query = "INSERT OR IGNORE INTO ids SELECT value, ? + key FROM json_each(?)"
+        if self._database.execute(query, (start, hashes)).rowcount == len(cases):
             return Sifted(cases, [])
         fresh, reused = [], []
-        for case, (hashed, number, *_, place) in zip(cases, rows, strict=True):
-            first = self._database.execute("SELECT * FROM ids WHERE hash = ?", (hashed,)).fetchone()
-            _, first_number, case_key, content_key, first_place = first
-            if first_number != number:
+        for number, (case, (*_, place)) in enumerate(zip(cases, met, strict=True), start):
+            if earlier := self._met_before(case.id, number):
+                case_key, content_key, first_place = earlier
                 if case_key == case.case_key or not self._is_new_reuse(case):
                     continue
                 # The same output in other slices is another case, but no mistake.
@@ -65,6 +69,16 @@ class Seen:
 
     def close(self) -> None:
         self._database.close()
+
+    def _met_before(self, case_id: str, number: int) -> list[str] | None:
+        """The keys and the place of the first case with this id, unless that is case `number`."""
+        query = "SELECT number FROM ids WHERE hash = ?"
+        (first,) = self._database.execute(query, (hash(case_id),)).fetchone()
+        if first == number:
+            return None
+        query = "SELECT * FROM batches WHERE first_number <= ? ORDER BY first_number DESC LIMIT 1"
+        start, lines = self._database.execute(query, (first,)).fetchone()
+        return loads(lines.split(b"\n")[first - start])
 
     def _is_new_reuse(self, case: Case) -> bool:
         query = "INSERT OR IGNORE INTO reuses VALUES (?)"
