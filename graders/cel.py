@@ -28,7 +28,7 @@ _USE = re.compile(r"(has\(\s*)?(?<![\w.])(item|sample|slices)\b(?:\.(\?)?(\w++)(
 
 
 class CelCondition:
-    """`key` is the setting that it came from, for error messages."""
+    """A compiled condition. `key` names its setting in error messages."""
 
     def __init__(self, source: str, key: str) -> None:
         self._key = key

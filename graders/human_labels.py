@@ -38,11 +38,11 @@ _KNOWN_MAX = 4096
 
 
 class BadLabel(Exception):
-    """Whoever knows the row adds it."""
+    """A label cannot be understood. The caller adds the row to the message."""
 
 
 class Vote(NamedTuple):
-    """One person's word on one criterion."""
+    """One person's label or score for one criterion."""
 
     label: Verdict | None
     by: str = ""

@@ -57,7 +57,7 @@ class Panel:
                 raise UserError(endpoint.address.problem)
 
     def answer_key(self, request: JudgeRequest) -> str:
-        """What a kept answer is filed under. One model's name means another at another server."""
+        """The key of a cached answer. It names the server, since model names are not unique."""
         return f"{request.question_key}:{self._servers.get(request.grader, '')}"
 
     def estimate(self, request: JudgeRequest) -> CostEstimate:

@@ -53,7 +53,7 @@ class PythonFunction(Python):
 
 
 def _parameters_of(function: Callable[..., object]) -> list[str]:
-    """They go by name: `"sorry" not in output` would always hold if `output` got the sample."""
+    """Match by name: `"sorry" not in output` would always hold if `output` got the sample."""
     problem = f"name the parameters of {name_of(function)} from {quoted(_PARAMETERS)}."
     try:
         found = signature(function)

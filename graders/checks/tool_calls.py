@@ -216,7 +216,7 @@ def _read_own_tools(tools: Json) -> JsonObject:
 
 
 def _offered(view: View) -> JsonObject:
-    """The case's own tools. This grader was not asked to read them, so they may be unusable."""
+    """The tools that the case defines, or none if they are unusable: no rule asked for them."""
     try:
         return _read_tools(view.item.get("tools"))
     except SettingError:

@@ -39,7 +39,7 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
     per_thousand_calls: Dollars = 0
 
     def cost_usd(self, sent: float, received: int, cached: int = 0, written: int = 0) -> float:
-        """Of one call. Tokens that were read from a cache or written to it are among those sent."""
+        """The cost of one call. `sent` includes the tokens read from or written to a cache."""
         total = sent * self.input_per_million + received * self.output_per_million
         if self.cached_input_per_million is not None:
             total += cached * (self.cached_input_per_million - self.input_per_million)
@@ -70,7 +70,7 @@ class CostEstimate(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _list_prices(model: str, url: str, minute: int) -> list[tuple[int, Price]]:
-    """Each with the length of prompt above which it holds, the longest first.
+    """Each price with the prompt length above which it applies, the longest first.
 
     The library takes 0.1 ms to price a call, so only its rates are used. They are looked up once
     a minute, since some change with the time of day.
@@ -96,7 +96,7 @@ def _rate_above(start: int, rate: Any) -> float | None:
 
 @lru_cache(maxsize=256)
 def _listed_model(model: str, url: str) -> "ModelInfo | None":
-    """From the prices that the library was released with. It is never asked to fetch any."""
+    """Look the model up in the prices that came with the library. None are fetched."""
     from genai_prices.data_snapshot import get_snapshot
 
     # An unknown URL is taken for a gateway to the model's maker, unless the name has Ollama's tag.

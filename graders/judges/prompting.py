@@ -34,7 +34,7 @@ _WHOLE_TURN = ("sample.transcript", "sample.assistant_text", "item.messages")
 
 
 class PartTemplate(NamedTuple):
-    """A template of text; `fixed` text; or, with a chat part's name, an attachment's data."""
+    """One piece of a message. `part` is "text", "fixed" (no template) or an attachment's type."""
 
     source: str
     part: str = "text"

@@ -20,7 +20,7 @@ ReplyFormat = Literal["json_schema", "json_object", "text"]
 
 
 class Stored(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A field from a later release is refused: without it the answer could be another."""
+    """Refuses a field from a later release, since ignoring it could change the answer."""
 
 
 class PromptMessage(Stored, frozen=True):
@@ -103,7 +103,7 @@ def read_question(question: JsonObject) -> Question:
 
 
 def calls_in(question: Question) -> dict[str, Call]:
-    """What needs a model, by its key in a `multi`; a lone question has the key ""."""
+    """The parts that need a model, by their key in a `multi`. A lone question has the key ""."""
     if isinstance(question, MultiQuestion):
         return {key: part for key, part in question.parts.items() if isinstance(part, Call)}
     return {"": question}

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 
 class Slots:
-    """Half of them are reserved for the judges in equal parts. Each of the rest goes to the waiting
-    judge that holds fewest."""
+    """Half of the slots are reserved for the judges in equal parts. Each other slot goes to the
+    waiting judge that holds fewest."""
 
     def __init__(self, count: int, judges: Iterable[str]) -> None:
         self._free = count

@@ -57,7 +57,7 @@ class Address:
     problem: str | None
 
     def secrets(self) -> list[str]:
-        """The longest first, so that hiding one does not break up another."""
+        """Its credentials, the longest first, so that hiding one does not break up another."""
         if self.problem:
             return []
         parts = urlsplit(self.url)
@@ -97,7 +97,7 @@ def pricing_of(settings: RemoteSettings) -> Pricing:
 
 
 def endpoints_of(grader: AnyGrader) -> list[str]:
-    """The URLs that it calls from this process, without credentials."""
+    """The URLs that the grader calls from this process, without credentials."""
     urls = {address_of(part.settings).url for part in remote_parts(grader).values()}
     return sorted(public_url(url) for url in urls if url)
 
