@@ -1,7 +1,6 @@
 """Lists and dismisses the dead letters that are still open."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 
 from ..analytics.model import OpenLetter
@@ -17,7 +16,7 @@ from ..schemas.resends import Resend
 from ..schemas.topics import Topic
 from ..streams.log import Log, records_of
 from .scope import Scope
-from .scratch import DiskMap
+from .scratch import DiskSet
 
 _ID_CHARS = 12
 
@@ -62,29 +61,28 @@ def retry_command(letter: OpenLetter) -> str:
     return command if can_be_sent else f"{command} --dismiss-as NAME"
 
 
-async def open_letters(log: Log) -> AsyncGenerator[list[DeadLetter]]:
+async def _open_letters(log: Log) -> AsyncGenerator[DeadLetter]:
     """Each letter once, oldest first, unless it has been sent again or dismissed."""
-    with closing(DiskMap(bool)) as met:
-        async for entries in log.read(Topic.RESENDS):
-            met.put((entry.record.letter_id, True) for entry in entries)
-        async for entries in log.read(Topic.DEAD_LETTERS):
-            letters = {entry.record.id: entry.record for entry in entries}
-            known = met.get(letters)
-            met.put((key, True) for key in letters)
-            yield [letter for key, letter in letters.items() if key not in known]
+    met = DiskSet()
+    async for entries in log.read(Topic.RESENDS):
+        for _, _, resend in entries:
+            met.add(resend.letter_id)
+    async for entries in log.read(Topic.DEAD_LETTERS):
+        for _, _, letter in entries:
+            if met.add(letter.id):
+                yield letter
 
 
 async def chosen_letters(log: Log, ids: Sequence[str], scope: Scope) -> AsyncGenerator[DeadLetter]:
     """The open letters within the scope's times; with `ids`, those whose ids begin so."""
     if unmet := set(ids):
-        async for letters in open_letters(log):
-            unmet = {one for one in unmet if not any(x.id.startswith(one) for x in letters)}
+        async for letter in _open_letters(log):
+            unmet = {one for one in unmet if not letter.id.startswith(one)}
     if unmet:
         raise UserError(f'No dead letter is open under the id "{min(unmet)}". See --list.')
-    async for letters in open_letters(log):
-        for letter in letters:
-            if letter.id.startswith(tuple(ids) or "") and scope.has_time(letter.at):
-                yield letter
+    async for letter in _open_letters(log):
+        if letter.id.startswith(tuple(ids) or "") and scope.has_time(letter.at):
+            yield letter
 
 
 async def list_letters(log: Log, letters: AsyncIterator[DeadLetter]) -> OpenLetters:

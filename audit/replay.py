@@ -4,9 +4,8 @@ Memory holds the open cases and the differences; all that grows with history is 
 """
 
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ..policy.logged import LoggedPolicies, logged_policies
 from ..policy.resolver import Resolver
@@ -18,9 +17,10 @@ from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 from ..streams.decided import RENEWED_AFTER_S
 from ..streams.kafka.cluster import partition_of
-from ..streams.log import Log, case_partitions, first_from, role_positions
+from ..streams.log import Log, case_partitions, first_from, records_of, role_positions
 from .replayed import ReplayedDecisions
 from .scope import EVERYTHING, Scope
+from .scratch import DiskSet
 
 Kind = Literal["differs", "absent", "no_cause", "policy_altered", "policy_absent"]
 
@@ -86,19 +86,6 @@ class Replay:
         return document
 
 
-class _Offsets(NamedTuple):
-    """How far one partition reaches, as the replay began."""
-
-    grades_start: int
-    # Every record of `grades` before this offset has been resolved, so its decision must be logged.
-    settled: int
-    decisions_start: int
-    decisions_end: int
-    has_lost_policies: bool
-    # On Kafka, how many partitions the cases are spread over.
-    partitions: int | None
-
-
 async def replay(
     log: Log, scope: Scope = EVERYTHING, progress: Callable[[int], None] = lambda _: None
 ) -> Replay:
@@ -120,22 +107,20 @@ async def replay(
     partitions = await case_partitions(log) if log.host == "kafka" else None
     every = ends if partitions is None else range(partitions)
     for partition in sorted(every if scope.partitions is None else scope.partitions):
-        offsets = _Offsets(
-            starts[Topic.GRADES].get(partition, 0),
-            settled.get(partition, 0),
-            starts[Topic.DISPOSITIONS].get(partition, 0),
-            ends[partition],
-            Topic.POLICIES in result.removed,
-            partitions,
-        )
         own = [partition] if log.host == "store" else None
-        policies = logged_policies(
-            [e.record async for some in log.read(Topic.POLICIES, partitions=own) for e in some]
+        check = _PartitionReplay(
+            log=log,
+            partition=partition,
+            scope=scope,
+            policies=logged_policies(await records_of(log, Topic.POLICIES, partitions=own)),
+            result=result,
+            partitions=partitions,
+            grades_start=starts[Topic.GRADES].get(partition, 0),
+            settled=settled.get(partition, 0),
+            decisions=range(starts[Topic.DISPOSITIONS].get(partition, 0), ends[partition]),
         )
-        with closing(ReplayedDecisions()) as replayed:
-            check = _PartitionReplay(log, partition, scope, offsets, policies, replayed, result)
-            await check.fold(count)
-            await check.compare(count)
+        await check.fold(count)
+        await check.compare(count)
     return result
 
 
@@ -144,12 +129,22 @@ class _PartitionReplay:
     log: Log
     partition: int
     scope: Scope
-    offsets: _Offsets
     policies: LoggedPolicies
-    replayed: ReplayedDecisions
     result: Replay
+    # On Kafka, how many partitions the cases are spread over.
+    partitions: int | None
+    grades_start: int
+    # Every record of `grades` before this offset has been resolved, so its decision must be logged.
+    settled: int
+    # The offsets that `dispositions` held as the replay began.
+    decisions: range
+    replayed: ReplayedDecisions = field(default_factory=ReplayedDecisions)
     open_keys: set[str] = field(default_factory=set)
-    has_read_firsts: bool = False
+    # Retention took part of these cases' history, so their replayed decisions prove nothing.
+    lost_keys: DiskSet = field(default_factory=DiskSet)
+    repeated_keys: DiskSet = field(default_factory=DiskSet)
+    # The arrivals of cases that have a logged revision 1. They are read only if a case repeats.
+    first_arrivals: DiskSet | None = None
 
     async def fold(self, count: Callable[[int], None]) -> None:
         known = self.policies.by_digest
@@ -183,81 +178,74 @@ class _PartitionReplay:
         """Whether the resolver took this repeat for a new case, since `last` had expired."""
         if self.log.host != "kafka" or plan.received_at <= last.received_at:
             return False
-        self.replayed.mark_repeated(plan.case_key)
-        if not self.has_read_firsts:
+        self.repeated_keys.add(plan.case_key)
+        if self.first_arrivals is None:
+            self.first_arrivals = DiskSet()
             async for entries in self.log.read(Topic.DISPOSITIONS, partitions=[self.partition]):
-                self.replayed.add_firsts(entry.record for entry in entries)
-            self.has_read_firsts = True
-        return self.replayed.has_first(plan)
+                for first in (entry.record for entry in entries if entry.record.revision == 1):
+                    self.first_arrivals.add(first.case_key + first.received_at)
+        return plan.case_key + plan.received_at in self.first_arrivals
 
     async def compare(self, count: Callable[[int], None]) -> None:
-        offsets, result = self.offsets, self.result
-        horizon = await self._horizon()
+        horizon, settled, result = await self._horizon(), self.settled, self.result
         first_kept: int | None = None
-        settled = offsets.settled
         async for entries in self.log.read(Topic.DISPOSITIONS, partitions=[self.partition]):
-            entries = [entry for entry in entries if entry.offset < offsets.decisions_end]
+            entries = [entry for entry in entries if entry.offset < self.decisions.stop]
             own = [e.record for e in entries if self.scope.has_case(e.record.case_key)]
             made = self.replayed.caused_by(logged.grades_offset for logged in own)
             for _, _, logged in entries:
                 # A decision that was written again for a repeat is out of its order.
                 is_caused = first_kept is None and logged.grades_offset in made
-                if is_caused and not self.replayed.is_repeated(logged.case_key):
+                if is_caused and logged.case_key not in self.repeated_keys:
                     first_kept = logged.grades_offset
                 in_scope = self.scope.has_case(logged.case_key)
                 if not in_scope or self._compare(logged, made.get(logged.grades_offset), horizon):
                     settled = max(settled, logged.grades_offset)
             count(len(entries))
         for made in filter(self.scope.has, self.replayed.not_logged()):
+            if made.case_key in self.lost_keys:
+                continue
             is_early = first_kept is None or made.grades_offset < first_kept
             # Its plan may be a repeat, which the resolver passed over for a decision now gone.
             may_repeat = horizon and made.decided_at <= times.after(horizon, RENEWED_AFTER_S)
             if made.grades_offset >= settled:
                 result.pending += 1
-            elif offsets.decisions_start and (is_early or may_repeat):
+            elif self.decisions.start and (is_early or may_repeat):
                 result.out_of_reach += 1
             else:
-                self._report("absent", made, None, made.disposition)
-        result.pending += sum(not self.replayed.is_out_of_reach(key) for key in self.open_keys)
+                self._report("absent", None, made)
+        result.pending += sum(key not in self.lost_keys for key in self.open_keys)
 
     def _is_in_place(self, case_key: str) -> bool:
         """The resolver makes a dead letter of a record in another partition than its case's."""
-        count = self.offsets.partitions
-        return count is None or partition_of(case_key, count) == self.partition
+        return not self.partitions or partition_of(case_key, self.partitions) == self.partition
 
     def _compare(self, logged: Decision, made: Decision | None, horizon: Timestamp) -> bool:
         """Record any difference. Return whether the logged decision has a cause in `grades`."""
         made = made if made and made.case_key == logged.case_key else None
         if made != logged and self._is_out_of_reach(logged, made, horizon):
-            self.replayed.mark_out_of_reach(logged.case_key)
+            self.lost_keys.add(logged.case_key)
             is_new = self.replayed.mark_logged(logged.grades_offset)
             self.result.out_of_reach += is_new and self.scope.has(logged)
             return True
         is_new = made is None or self.replayed.mark_logged(logged.grades_offset)
         if self.scope.has(logged) or (made and self.scope.has(made)):
             self.result.checked += is_new
-            if made is None:
-                self._report(self._why_not_made(logged), logged, logged.disposition, None)
-            elif made != logged:
-                fields = [
-                    name
-                    for name in Decision.__struct_fields__
-                    if getattr(made, name) != getattr(logged, name)
-                ]
-                self._report("differs", logged, logged.disposition, made.disposition, fields)
+            if made != logged:
+                self._report("differs" if made else self._why_not_made(logged), logged, made)
         return made is not None
 
     def _is_out_of_reach(self, logged: Decision, made: Decision | None, horizon: Timestamp) -> bool:
         """Whether retention explains that this decision was not made again."""
-        if self.replayed.is_out_of_reach(logged.case_key):
+        if logged.case_key in self.lost_keys:
             return True
-        if self.offsets.has_lost_policies and self._why_not_made(logged) == "policy_absent":
+        if Topic.POLICIES in self.result.removed and self._why_not_made(logged) == "policy_absent":
             return True
-        if not self.offsets.grades_start:
+        if not self.grades_start:
             return False
         if made and (made.received_at, made.supersedes) == (logged.received_at, logged.supersedes):
             return False
-        if logged.grades_offset < self.offsets.grades_start:
+        if logged.grades_offset < self.grades_start:
             return True
         may_have_begun_earlier = logged.received_at <= horizon or logged.revision > 1
         return may_have_begun_earlier and not self.replayed.is_any_logged(logged.case_key)
@@ -269,19 +257,15 @@ class _PartitionReplay:
 
     async def _horizon(self) -> Timestamp:
         """A case that was received before this may have lost its first records."""
-        start = self.offsets.grades_start
+        start = self.grades_start
         first = await first_from(self.log, Topic.GRADES, self.partition, start) if start else None
         return times.after(first.record.at, _DISORDER_S) if first else ""
 
-    def _report(
-        self,
-        kind: Kind,
-        about: Decision,
-        was: Disposition | None,
-        now: Disposition | None,
-        fields: list[str] | None = None,
-    ) -> None:
+    def _report(self, kind: Kind, logged: Decision | None, made: Decision | None) -> None:
+        about = logged or made
+        assert about
+        names = Decision.__struct_fields__ if logged and made else ()
+        fields = [name for name in names if getattr(made, name) != getattr(logged, name)]
+        was, now = logged and logged.disposition, made and made.disposition
         place = about.case_key, about.revision, self.partition
-        self.result.differences.append(
-            Difference(about.case_id, was, now, kind, fields or [], *place)
-        )
+        self.result.differences.append(Difference(about.case_id, was, now, kind, fields, *place))

@@ -5,29 +5,23 @@ from collections.abc import Collection, Iterable, Iterator
 import msgspec
 
 from ..analytics.cache import LIST, as_list
-from ..schemas.records import Decision, Plan
-from .scratch import encode, scratch_database
+from ..schemas.records import Decision
+from .scratch import Scratch, encode
 
 _SCHEMA = """
 CREATE TABLE made (offset INTEGER PRIMARY KEY, case_key TEXT, decision BLOB);
 CREATE INDEX by_case ON made (case_key);
 CREATE TABLE logged (offset INTEGER PRIMARY KEY);
-CREATE TABLE lost (case_key TEXT PRIMARY KEY);
-CREATE TABLE repeated (case_key TEXT PRIMARY KEY);
-CREATE TABLE firsts (case_key TEXT, received_at TEXT, PRIMARY KEY (case_key, received_at));
 """
 
 _decode = msgspec.json.Decoder(Decision).decode
 
 
-class ReplayedDecisions:
+class ReplayedDecisions(Scratch):
     """Keyed by the offset of the `grades` record that caused each. A record causes only one."""
 
     def __init__(self) -> None:
-        self._database = scratch_database(_SCHEMA)
-
-    def close(self) -> None:
-        self._database.close()
+        super().__init__(_SCHEMA)
 
     def add(self, decisions: Iterable[Decision]) -> None:
         rows = ((one.grades_offset, one.case_key, encode(one)) for one in decisions)
@@ -53,29 +47,5 @@ class ReplayedDecisions:
         return self._database.execute(query, (case_key,)).fetchone() is not None
 
     def not_logged(self) -> Iterator[Decision]:
-        query = "SELECT decision FROM made WHERE offset NOT IN logged AND case_key NOT IN lost"
+        query = "SELECT decision FROM made WHERE offset NOT IN logged"
         return (_decode(decision) for (decision,) in self._database.execute(query))
-
-    def add_firsts(self, logged: Iterable[Decision]) -> None:
-        rows = ((one.case_key, one.received_at) for one in logged if one.revision == 1)
-        self._database.executemany("INSERT OR IGNORE INTO firsts VALUES (?, ?)", rows)
-
-    def has_first(self, plan: Plan) -> bool:
-        """Whether the log has a revision 1 that is about this very arrival of the case."""
-        query = "SELECT 1 FROM firsts WHERE case_key = ? AND received_at = ?"
-        return bool(self._database.execute(query, (plan.case_key, plan.received_at)).fetchone())
-
-    def mark_repeated(self, case_key: str) -> None:
-        self._database.execute("INSERT OR IGNORE INTO repeated VALUES (?)", (case_key,))
-
-    def is_repeated(self, case_key: str) -> bool:
-        query = "SELECT 1 FROM repeated WHERE case_key = ?"
-        return self._database.execute(query, (case_key,)).fetchone() is not None
-
-    def mark_out_of_reach(self, case_key: str) -> None:
-        """Retention took part of this case's history, so its replayed decisions prove nothing."""
-        self._database.execute("INSERT OR IGNORE INTO lost VALUES (?)", (case_key,))
-
-    def is_out_of_reach(self, case_key: str) -> bool:
-        query = "SELECT 1 FROM lost WHERE case_key = ?"
-        return self._database.execute(query, (case_key,)).fetchone() is not None

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from ..readers.reading import STAGE
 from ..reporting.document import Document
 from ..reporting.wording import counted
 from ..review.sinks.base import Sink
-from ..review.sinks.delivery import Delivery
+from ..review.sinks.delivery import deliver
 from ..review.sinks.loading import load_sinks
 from ..schemas import codec, times
 from ..schemas.cases import payload_of
@@ -73,9 +73,8 @@ async def resend(
 ) -> Resent:
     """`log` is Kafka, or one run of a store. Only a store needs the contract."""
     masker = logged_masker(await records_of(log, Topic.POLICIES))
-    done, marks, sinks = Resent(), [], []
+    done, cases, marks, sinks = Resent(), DiskMap(Case), [], []
     async with AsyncExitStack() as stack:
-        cases = stack.enter_context(closing(DiskMap(Case)))
         kafka = log if isinstance(log, KafkaLog) else None
         if kafka and sinks_file:
             for sink in (sinks := load_sinks(sinks_file)):
@@ -145,6 +144,7 @@ async def _to_sink(log: Log, letter: DeadLetter, sinks: Sequence[Sink[Any]]) -> 
     sink = next((one for one in sinks if one.name == name), None)
     if sink is None:
         raise Unreadable(letter.cause, f'the sink "{name}" refused it: name its file with --sinks')
+    sink.read_secrets()
 
     async def pause(seconds: float) -> None:
         if seconds > _SINK_WAIT_MAX_S:
@@ -154,5 +154,5 @@ async def _to_sink(log: Log, letter: DeadLetter, sinks: Sequence[Sink[Any]]) -> 
     record = await log.record_at(Topic(topic), *map(int, letter.position.split(":")[1:]))
     if record is None:
         raise Unreadable("removed", f"{topic} no longer has a readable record there")
-    for refusal in (await Delivery(sink, pause, Counter()).deliver([record])).values():
+    for refusal in (await deliver(sink, [record], pause, Counter())).values():
         raise refusal

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, aclosing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,28 +60,17 @@ class Retried:
                 f"{counted(self.regraded, 'case')} lacked a grader that is no longer deployed, and "
                 "went to the present graders and policy."
             )
-        if self.dispositions["incomplete"]:
-            document.warnings.append(
-                "--list shows what is still missing. If a judge was renamed or removed, finish "
-                "that deployment and retry."
-            )
-        if self.unanswered:
-            document.warnings.append(
-                f"{counted(self.unanswered, 'case')} got no revision in time. Are workers running?"
-            )
-        if self.erred_again:
-            document.warnings.append(
-                f"A check erred again on {counted(self.erred_again, 'case')}; --list shows which. "
-                "Mend the check, or else override the case."
-            )
-        if self.other_graders:
-            document.warnings.append(
-                f"{counted(self.other_graders, 'case')} had other graders than these. "
-                "Name the files of that time with --graders and --policy."
-            )
-        if self.out_of_reach:
-            lost = counted(self.out_of_reach, "case")
-            document.warnings.append(f"Retention or an erasure has put {lost} out of reach.")
+        left = {
+            "--list shows what is still missing. If a judge was renamed or removed, finish "
+            "that deployment and retry.": self.dispositions["incomplete"],
+            "{} got no revision in time. Are workers running?": self.unanswered,
+            "A check erred again on {}; --list shows which. "
+            "Mend the check, or else override the case.": self.erred_again,
+            "{} had other graders than these. "
+            "Name the files of that time with --graders and --policy.": self.other_graders,
+            "Retention or an erasure has put {} out of reach.": self.out_of_reach,
+        }
+        document.warnings = [text.format(counted(n, "case")) for text, n in left.items() if n]
         return document
 
 
@@ -164,16 +153,17 @@ async def retry(
         if one.kind == "grader" and (one.name, one.digest) not in known
     }
     done = Retried()
+    panel = Panel(contract.graders, contract.masker)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(contract.close)
-        ask_judges = await stack.enter_async_context(_local_judges(log, contract))
+        stack.push_async_callback(panel.close)
+        ask_judges = _local_judges(log, contract, panel)
         ends = await log.ends(Topic.DISPOSITIONS)
         last = LastDecisions({}, *max(ends.items()))
         # By case key, where the revision that the workers are to replace has its cause.
         awaited: dict[str, int] = {}
-        work = stack.enter_context(closing(DiskMap(tuple[Decision, Case])))
-        await _gather(log, folder, contract, deployments, scope, work, done)
-        for batch in batched(work.values(), _BATCH_CASES):
+        work = await _retriable(log, folder, contract, deployments, scope, done)
+        for batch in batched(work, _BATCH_CASES):
             stranded = {one.case_key: case for one, case in batch if _is_stranded(one, deployments)}
             if stranded:
                 await log.append(Topic.CASES, list(stranded.values()))
@@ -190,7 +180,7 @@ async def retry(
             for decision, _ in some:
                 del last.by_key[decision.case_key]
             done.dispositions.update({one.case_key: one.disposition for one in made}.values())
-            if log.host == "kafka":
+            if log.is_live:
                 sent = {*stranded, *(plan.case_key for plan in checked.plans)}
                 awaited |= {d.case_key: d.grades_offset for d, _ in batch if d.case_key in sent}
             done.regraded += len(stranded)
@@ -234,36 +224,29 @@ async def _await_revisions(
     done.unanswered = len(awaited)
 
 
-async def _gather(
-    log: Log,
-    folder: Path,
-    contract: Contract,
-    deployments: Deployments,
-    scope: Scope,
-    work: DiskMap[tuple[Decision, Case]],
-    done: Retried,
-) -> None:
-    """Put each decision that can be retried in `work`, with its case."""
-    with closing(DiskMap(Decision)) as waiting:
-        async for decisions in _incomplete(log, folder, scope):
-            fit = [d for d in decisions if _is_stranded(d, deployments) or can_retry(contract, d)]
-            waiting.put((d.case_key, d) for d in fit if d.policy.digest in deployments.policies)
-            done.incomplete += len(decisions)
-            done.other_graders += len(decisions) - len(fit)
-        if len(waiting):
-            async for entries in log.read(
-                Topic.CASES, partitions=scope.partitions, containing=scope.only_key
-            ):
-                whole = (entry.record for entry in reversed(entries) if not is_erased(entry.record))
-                cases = {case.case_key: case for case in whole}
-                work.put((key, (last, cases[key])) for key, last in waiting.pop(cases).items())
+async def _retriable(
+    log: Log, folder: Path, contract: Contract, known: Deployments, scope: Scope, done: Retried
+) -> Iterator[tuple[Decision, Case]]:
+    """Each decision that can be retried, with its case. The others are counted in `done`."""
+    waiting, work = DiskMap(Decision), DiskMap(tuple[Decision, Case])
+    async for decisions in _incomplete(log, folder, scope):
+        fit = [d for d in decisions if _is_stranded(d, known) or can_retry(contract, d)]
+        waiting.put((d.case_key, d) for d in fit if d.policy.digest in known.policies)
+        done.incomplete += len(decisions)
+        done.other_graders += len(decisions) - len(fit)
+    if len(waiting):
+        async for entries in log.read(
+            Topic.CASES, partitions=scope.partitions, containing=scope.only_key
+        ):
+            whole = (entry.record for entry in reversed(entries) if not is_erased(entry.record))
+            cases = {case.case_key: case for case in whole}
+            work.put((key, (last, cases[key])) for key, last in waiting.pop(cases).items())
     done.out_of_reach = done.incomplete - done.other_graders - len(work)
+    return work.values()
 
 
-@asynccontextmanager
-async def _local_judges(log: Log, contract: Contract) -> AsyncIterator[AskJudges]:
+def _local_judges(log: Log, contract: Contract, panel: Panel) -> AskJudges:
     """A store has no workers, so its judges are called from here."""
-    panel = Panel(contract.graders, contract.masker)
     store = log.store if isinstance(log, StoreLog) else None
     capped = store_panel(contract, panel, store) if store else panel
 
@@ -275,7 +258,4 @@ async def _local_judges(log: Log, contract: Contract) -> AsyncIterator[AskJudges
             *(judged(capped, store, panel.answer_key(r), r) for r in requests)
         )
 
-    try:
-        yield ask
-    finally:
-        await panel.close()
+    return ask

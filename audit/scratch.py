@@ -1,6 +1,7 @@
 """Working state on disk, so that a pass over the whole log needs no memory for it."""
 
 import sqlite3
+import weakref
 from collections.abc import Collection, Iterable, Iterator
 from typing import Generic, TypeVar
 
@@ -13,19 +14,38 @@ T = TypeVar("T")
 encode = msgspec.json.Encoder().encode
 
 
-def scratch_database(schema: str) -> sqlite3.Connection:
-    # An empty name is a private file that goes when the connection does.
-    database = sqlite3.connect("")
-    database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384; {schema}")
-    return database
+class Scratch:
+    """A private SQLite file, which goes when this object does."""
+
+    def __init__(self, schema: str) -> None:
+        # An empty name makes a temporary file. Any thread may collect the object, and so close it.
+        self._database = database = sqlite3.connect("", check_same_thread=False)
+        database.executescript(f"PRAGMA journal_mode = OFF; PRAGMA cache_size = -16384; {schema}")
+        weakref.finalize(self, database.close)
 
 
-class DiskMap(Generic[T]):
-    """A dictionary in a temporary file."""
+class DiskSet(Scratch):
+    def __init__(self) -> None:
+        super().__init__("CREATE TABLE keys (key TEXT PRIMARY KEY) WITHOUT ROWID")
 
+    def __len__(self) -> int:
+        return self._database.execute("SELECT count(*) FROM keys").fetchone()[0]
+
+    def __contains__(self, key: str) -> bool:
+        return bool(self._database.execute("SELECT 1 FROM keys WHERE key = ?", (key,)).fetchone())
+
+    def add(self, key: str) -> bool:
+        """Return whether the key is new."""
+        return self._database.execute("INSERT OR IGNORE INTO keys VALUES (?)", (key,)).rowcount > 0
+
+    def discard(self, key: str) -> None:
+        self._database.execute("DELETE FROM keys WHERE key = ?", (key,))
+
+
+class DiskMap(Scratch, Generic[T]):
     def __init__(self, kind: type[T]) -> None:
+        super().__init__("CREATE TABLE entries (key TEXT UNIQUE, value BLOB)")
         self._decode = msgspec.json.Decoder(kind).decode
-        self._database = scratch_database("CREATE TABLE entries (key TEXT UNIQUE, value BLOB)")
 
     def __len__(self) -> int:
         return self._database.execute("SELECT count(*) FROM entries").fetchone()[0]
@@ -46,6 +66,3 @@ class DiskMap(Generic[T]):
 
     def values(self) -> Iterator[T]:
         return (self._decode(value) for _, value in self._database.execute("SELECT * FROM entries"))
-
-    def close(self) -> None:
-        self._database.close()

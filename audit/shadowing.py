@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing, closing
+from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from ..graders.spec import AFTER_VETO, GraderSpec
@@ -19,7 +19,7 @@ from ..schemas.topics import Topic
 from ..streams.log import Log
 from ..streams.repeats import Repeats
 from .scope import EVERYTHING, Scope
-from .scratch import DiskMap
+from .scratch import DiskMap, DiskSet
 
 # The reason of a shadow that needs a grade which the case never got.
 NOT_GRADED = "not_graded"
@@ -128,35 +128,36 @@ async def shadow_run(
         containing=scope.only_key,
         follow=bool(follow_until),
     )
-    with closing(DiskMap(bool)) as logged, closing(DiskMap(bool)) as counted_keys:
-        async for shadows in _recorded(log, run.policy.digest):
-            logged.put((shadow.id, True) for shadow in shadows)
-        async with aclosing(reading):
-            async for entries in reading:
-                unrepeated = (entry.record for entry in repeats.dropped_from(entries))
-                decisions = [d for d in unrepeated if scope.has(d) and not d.sentinel]
-                shadows = [shadow_of(contract, d) for d in decisions if not d.replaced_by]
-                known = logged.get([shadow.id for shadow in shadows])
-                if run.is_recorded and (new := [one for one in shadows if one.id not in known]):
-                    # A store's batch is of one run.
-                    await log.append(Topic.SHADOWS, new, run=entries[0].partition)
-                    run.recorded += len(new)
-                counted_keys.put((shadow.case_key, True) for shadow in shadows)
-                for shadow in shadows:
-                    run.differences.pop(shadow.case_key, None)
-                    if differs(shadow):
-                        run.differences[shadow.case_key] = shadow
-                        on_difference(shadow)
-                # A late span has replaced these, and a turn counts only once.
-                for case_key in counted_keys.pop([d.case_key for d in decisions if d.replaced_by]):
-                    run.differences.pop(case_key, None)
-                grades = (grade for decision in decisions for grade in decision.grades)
-                run.other_versions.update(
-                    g.grader for g in grades if versions.get(g.grader, g.version) != g.version
-                )
-                if follow_until and follow_until.is_set():
-                    break
-        run.checked = len(counted_keys)
+    logged, counted_keys = DiskSet(), DiskSet()
+    async for shadows in _recorded(log, run.policy.digest):
+        for shadow in shadows:
+            logged.add(shadow.id)
+    async with aclosing(reading):
+        async for entries in reading:
+            unrepeated = (entry.record for entry in repeats.dropped_from(entries))
+            decisions = [d for d in unrepeated if scope.has(d) and not d.sentinel]
+            shadows = [shadow_of(contract, d) for d in decisions if not d.replaced_by]
+            if run.is_recorded and (new := [one for one in shadows if one.id not in logged]):
+                # A store's batch is of one run.
+                await log.append(Topic.SHADOWS, new, run=entries[0].partition)
+                run.recorded += len(new)
+            for shadow in shadows:
+                counted_keys.add(shadow.case_key)
+                run.differences.pop(shadow.case_key, None)
+                if differs(shadow):
+                    run.differences[shadow.case_key] = shadow
+                    on_difference(shadow)
+            # A late span has replaced these, and a turn counts only once.
+            for case_key in (d.case_key for d in decisions if d.replaced_by):
+                counted_keys.discard(case_key)
+                run.differences.pop(case_key, None)
+            grades = (grade for decision in decisions for grade in decision.grades)
+            run.other_versions.update(
+                g.grader for g in grades if versions.get(g.grader, g.version) != g.version
+            )
+            if follow_until and follow_until.is_set():
+                break
+    run.checked = len(counted_keys)
     return run
 
 
@@ -171,17 +172,17 @@ async def shadow_policies(log: Log) -> list[PolicyRef]:
 
 async def shadow_results(log: Log, policy_digest: str) -> AsyncGenerator[Shadow]:
     """For each case that still counts, the shadow of the last revision that was shadowed."""
-    with closing(DiskMap(Shadow)) as latest:
-        async for shadows in _recorded(log, policy_digest):
-            newest = latest.get([shadow.case_key for shadow in shadows])
-            for shadow in shadows:
-                if shadow.revision >= newest.get(shadow.case_key, shadow).revision:
-                    newest[shadow.case_key] = shadow
-            latest.put(newest.items())
-        async for entries in log.read(Topic.DISPOSITIONS):
-            latest.pop([entry.record.case_key for entry in entries if entry.record.replaced_by])
-        for shadow in latest.values():
-            yield shadow
+    latest = DiskMap(Shadow)
+    async for shadows in _recorded(log, policy_digest):
+        newest = latest.get([shadow.case_key for shadow in shadows])
+        for shadow in shadows:
+            if shadow.revision >= newest.get(shadow.case_key, shadow).revision:
+                newest[shadow.case_key] = shadow
+        latest.put(newest.items())
+    async for entries in log.read(Topic.DISPOSITIONS):
+        latest.pop([entry.record.case_key for entry in entries if entry.record.replaced_by])
+    for shadow in latest.values():
+        yield shadow
 
 
 async def _recorded(log: Log, policy_digest: str) -> AsyncGenerator[list[Shadow]]:

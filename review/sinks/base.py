@@ -16,6 +16,8 @@ from ...schemas.topics import Topic
 from ...streams.kafka.log import KafkaLog
 
 Sent = Review | Decision | Alert
+# The settings that ask for a topic.
+FEEDS = {"routes": Topic.REVIEWS, "decisions": Topic.DISPOSITIONS, "alerts": Topic.ALERTS}
 
 # However long the other side asks us to stay away, we look again after this.
 PAUSE_MAX_S = 3600.0
@@ -70,9 +72,9 @@ class Sink(ABC, Generic[S]):
         self.routes: list[str] = getattr(settings, "routes", [])
 
     @property
-    @abstractmethod
     def topics(self) -> list[Topic]:
-        """The topics that the sink reads."""
+        """The topics that the sink reads: by default, those that its settings ask for."""
+        return [topic for key, topic in FEEDS.items() if getattr(self.settings, key, None)]
 
     @property
     def place(self) -> object:
@@ -117,10 +119,3 @@ class LabelSource(ABC):
     @abstractmethod
     async def poll(self, mask: Mask) -> list[Label]:
         """The labels given since the last poll, and perhaps older ones, under stable ids."""
-
-
-def topics_for(
-    routes: Sequence[str], *, decisions: bool = False, alerts: bool = False
-) -> list[Topic]:
-    wanted = {Topic.REVIEWS: routes, Topic.DISPOSITIONS: decisions, Topic.ALERTS: alerts}
-    return [topic for topic, is_wanted in wanted.items() if is_wanted]

@@ -15,52 +15,40 @@ log = logging.getLogger(__name__)
 BACKOFF_S = 1.0
 BACKOFF_MAX_S = 60.0
 
+# Sleeps between attempts. It may raise, to leave the records to a later delivery.
+Pause = Callable[[float], Awaitable[None]]
 
-class Delivery:
-    """`pause` sleeps between attempts. It may raise, to leave the records to a later delivery."""
 
-    def __init__(
-        self,
-        sink: Sink[Any],
-        pause: Callable[[float], Awaitable[None]],
-        counts: Counter[tuple[str, str]],
-    ) -> None:
-        self._sink = sink
-        self._pause = pause
-        self._counts = counts
-
-    async def deliver(self, records: Sequence[Sent]) -> dict[int, Refused]:
-        """Return the refusals by index in `records`. A refused batch is sent again in halves."""
+async def deliver(
+    sink: Sink[Any], records: Sequence[Sent], pause: Pause, counts: Counter[tuple[str, str]]
+) -> dict[int, Refused]:
+    """Return the refusals by index in `records`. A refused batch is sent again in halves."""
+    failures = 0
+    while True:
         try:
-            await self._send(records)
+            await sink.send(records)
+            break
         except Refused as refusal:
             if len(records) == 1 or refusal.in_part:
-                self._counts["sink_refused", self._sink.settings.type] += len(records)
+                counts["sink_refused", sink.settings.type] += len(records)
                 return dict.fromkeys(range(len(records)), refusal)
             half = len(records) // 2
-            first, second = await self.deliver(records[:half]), await self.deliver(records[half:])
+            first = await deliver(sink, records[:half], pause, counts)
+            second = await deliver(sink, records[half:], pause, counts)
             return first | {half + place: refused for place, refused in second.items()}
-        self._counts["sink_sent", self._sink.settings.type] += len(records)
-        return {}
-
-    async def _send(self, records: Sequence[Sent]) -> None:
-        name, failures = self._sink.name, 0
-        while True:
-            try:
-                await self._sink.send(records)
-            except Refused:
-                raise
-            except Exception as error:
-                held, failures = as_held(error), failures + 1
-                self._counts["sink_retries", self._sink.settings.type] += 1
-                wait_s = backoff_s(held, failures)
-                level = logging.ERROR if held.needs_person else logging.WARNING
-                log.log(level, 'The sink "%s" is held: %s. Next try in %.0f s.', name, held, wait_s)
-            else:
-                if failures:
-                    log.info('The sink "%s" is taking records again.', name)
-                return
-            await self._pause(wait_s)
+        except Exception as error:
+            held = as_held(error)
+        counts["sink_retries", sink.settings.type] += 1
+        doubled_s = min(BACKOFF_S * 2 ** min(failures, 16), BACKOFF_MAX_S)
+        wait_s = max(held.wait_s, doubled_s * random.uniform(0.75, 1))
+        level = logging.ERROR if held.needs_person else logging.WARNING
+        log.log(level, 'The sink "%s" is held: %s. Next try in %.0f s.', sink.name, held, wait_s)
+        await pause(wait_s)
+        failures += 1
+    if failures:
+        log.info('The sink "%s" is taking records again.', sink.name)
+    counts["sink_sent", sink.settings.type] += len(records)
+    return {}
 
 
 def as_held(error: Exception) -> Held:
@@ -71,8 +59,3 @@ def as_held(error: Exception) -> Held:
     where = traceback.extract_tb(error.__traceback__)[-1]
     cause = f"{type(error).__name__} in {Path(where.filename).name}, line {where.lineno}"
     return Held(f"it failed unexpectedly ({cause})", needs_person=True)
-
-
-def backoff_s(held: Held, failures: int) -> float:
-    doubled = min(BACKOFF_S * 2 ** min(failures - 1, 16), BACKOFF_MAX_S)
-    return max(held.wait_s, doubled * random.uniform(0.75, 1))

@@ -32,7 +32,6 @@ class JsonTopics(Sink[JsonTopicsSettings]):
         return True
 
     async def start(self, log: KafkaLog) -> None:
-
         if self._publisher:
             return
         cluster = log.cluster
@@ -50,7 +49,6 @@ class JsonTopics(Sink[JsonTopicsSettings]):
                 )
 
     async def send(self, records: Sequence[Sent]) -> None:
-
         assert self._publisher
         topic = Topic.REVIEWS if isinstance(records[0], Review) else Topic.DISPOSITIONS
         cases = cast(Sequence[Review | Decision], records)

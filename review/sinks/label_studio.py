@@ -21,8 +21,7 @@ from ...schemas.labels import DISPOSITION, Label, make_label
 from ...schemas.records import Review
 from ...schemas.requests import TEXT_CHARS_MAX, Mask
 from ...schemas.times import timestamp
-from ...schemas.topics import Topic
-from .base import FeedSettings, Held, LabelSource, Refused, Sent, topics_for
+from .base import FeedSettings, Held, LabelSource, Refused, Sent
 from .http import HttpSink, checked_url
 from .label_studio_api import Annotation, Api, Filter, Task
 from .views import input_text, output_text, verdict_lines
@@ -55,10 +54,6 @@ class LabelStudio(HttpSink[LabelStudioSettings], LabelSource):
         self._cure = f'check its URL, "project" and {settings.token_env}'
         self._is_checked = False
         self._polled_to: datetime | None = None
-
-    @property
-    def topics(self) -> list[Topic]:
-        return topics_for(self.routes)
 
     @property
     def place(self) -> object:

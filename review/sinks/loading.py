@@ -16,7 +16,7 @@ from ...policy.routes import AUDIT, FEEDBACK
 from ...schemas.errors import UserError, did_you_mean, quoted
 from ...schemas.jsontext import Json
 from ...schemas.topics import Topic
-from .base import Sink, SinkSettings
+from .base import FEEDS, Sink, SinkSettings
 
 # Each is imported only when it is used.
 TYPES = {
@@ -67,7 +67,7 @@ def build_sink(entry: Json) -> Sink[Any]:
     _check_variables(settings)
     sink = kind(settings)
     if not sink.topics:
-        keys = [key for key in ("routes", "decisions", "alerts") if hasattr(settings, key)]
+        keys = [key for key in FEEDS if hasattr(settings, key)]
         raise SettingError("", f"it would be sent nothing. Set one of {quoted(keys)}.")
     return sink
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import unquote, urlsplit
 
 from google.protobuf.message import DecodeError
+from msgspec.structs import replace
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import (
     ExportLogsServiceRequest,
     ExportLogsServiceResponse,
@@ -18,8 +19,7 @@ from ...schemas.alerts import Alert
 from ...schemas.jsontext import Json, as_text
 from ...schemas.records import Decision, Grade, Review
 from ...schemas.times import Timestamp, epoch_ms
-from ...schemas.topics import Topic
-from .base import FeedSettings, Refused, Sent, topics_for
+from .base import FeedSettings, Refused, Sent
 from .http import HttpReply, HttpSink, checked_url
 from .views import explanation
 
@@ -42,6 +42,8 @@ class Otlp(HttpSink[OtlpSettings]):
     batch_max = 100
 
     def __init__(self, settings: OtlpSettings) -> None:
+        if settings.decisions is None:
+            settings = replace(settings, decisions=not settings.routes)
         super().__init__(settings)
         if AUDIT in self.routes:
             raise SettingError(
@@ -52,11 +54,6 @@ class Otlp(HttpSink[OtlpSettings]):
         url = urlsplit(checked_url(settings.url, "http://collector:4318", "headers_env"))
         self._url = url._replace(path=url.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
         self._headers: dict[str, str] = {}
-
-    @property
-    def topics(self) -> list[Topic]:
-        decisions = not self.routes and self.settings.decisions is not False
-        return topics_for(self.routes, decisions=decisions, alerts=self.settings.alerts)
 
     def read_secrets(self) -> None:
         if not (variable := self.settings.headers_env):

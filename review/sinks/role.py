@@ -21,7 +21,7 @@ from ...streams.kafka.cluster import once_reachable
 from ...streams.kafka.roles.base import Context, Options, Role
 from ...streams.kafka.starts import set_start_offsets
 from .base import LabelSource, Sent, Sink
-from .delivery import Delivery, as_held
+from .delivery import Pause, as_held, deliver
 from .loading import load_sinks
 from .views import as_json
 
@@ -88,23 +88,23 @@ class SinkRole(Role):
             raise _HandedOver
 
         await pause(0)
-        sink, delivery = self._sink, Delivery(self._sink, pause, self.context.counts)
+        sink = self._sink
         taken = [entry for entry in await self.decode(batch, self._topic) if sink.takes(entry[1])]
         for first in range(0, len(taken), sink.batch_max):
             part = taken[first : first + sink.batch_max]
             batch.assignment.finish_before(batch, part[0][0])
             await pause(0)
-            await self._deliver(delivery, batch.assignment, part)
+            await self._deliver(batch.assignment, part, pause)
 
     async def _deliver(
-        self, delivery: Delivery, assignment: Assignment, part: Sequence[tuple[int, Sent]]
+        self, assignment: Assignment, part: Sequence[tuple[int, Sent]], pause: Pause
     ) -> None:
         letters, erased = [], await once_reachable(self.context.log.erased)
-        part = [(offset, erased.applied_to(record)) for offset, record in part]
-        for place, refusal in (await delivery.deliver([record for _, record in part])).items():
-            offset, record = part[place]
-            position = f"{assignment.topic_name}:{assignment.partition}:{offset}"
-            payload = dumps(as_json(record))
+        records = [erased.applied_to(record) for _, record in part]
+        refusals = await deliver(self._sink, records, pause, self.context.counts)
+        for place, refusal in refusals.items():
+            position = f"{assignment.topic_name}:{assignment.partition}:{part[place][0]}"
+            payload = dumps(as_json(records[place]))
             letters.append(dead_letter(refusal, payload, position, self.name, times.now()))
         await self.publish_dead_letters(letters)
 

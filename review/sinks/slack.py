@@ -8,8 +8,7 @@ from ...policy.routes import AUDIT
 from ...schemas.alerts import Alert
 from ...schemas.jsontext import JsonObject, dumps
 from ...schemas.records import Review
-from ...schemas.topics import Topic
-from .base import FeedSettings, Refused, Sent, topics_for
+from .base import FeedSettings, Refused, Sent
 from .http import JSON, HttpSink
 from .views import output_text, verdict_lines
 
@@ -37,10 +36,6 @@ class Slack(HttpSink[SlackSettings]):
         self._url = ""
         self._turn = asyncio.Lock()
         self._next_at = float("-inf")
-
-    @property
-    def topics(self) -> list[Topic]:
-        return topics_for(self.routes, alerts=self.settings.alerts)
 
     @property
     def place(self) -> object:

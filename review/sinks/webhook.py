@@ -11,8 +11,7 @@ from ...schemas import times
 from ...schemas.alerts import Alert
 from ...schemas.jsontext import JsonObject, digest, dumps
 from ...schemas.records import Decision
-from ...schemas.topics import Topic
-from .base import FeedSettings, Held, Refused, Sent, topics_for
+from .base import FeedSettings, Held, Refused, Sent
 from .http import JSON, HttpReply, HttpSink, checked_url
 from .views import as_json
 
@@ -40,11 +39,6 @@ class Webhook(HttpSink[WebhookSettings]):
         if settings.url is not None:
             self._url = checked_url(settings.url, "https://example.com/hook", "url_env")
         self._keys: list[bytes] = []
-
-    @property
-    def topics(self) -> list[Topic]:
-        settings = self.settings
-        return topics_for(self.routes, decisions=settings.decisions, alerts=settings.alerts)
 
     def read_secrets(self) -> None:
         if self.settings.url_env:

@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from msgspec.structs import replace
+from standardwebhooks import Webhook
 
 from support.auditing import all_records
 from support.commands import wait_until
@@ -144,7 +145,8 @@ def test_each_kind_of_dead_letter_is_sent_again_once(project, topics):
         resending = ("retry", "--dead-letters", "--map", "output=reply", "--sinks", "sinks.json")
         first, second = project.json(*resending, exits=3), project.json(*resending, exits=3)
         assert [(one["sent"], one["left"]) for one in (first, second)] == [(4, 1), (0, 1)]
-        assert [request.json["data"]["case_id"] for request in hook.requests] == ["leak"]
+        (sent,) = hook.requests
+        assert Webhook(SECRET).verify(sent.body, sent.headers)["data"]["case_id"] == "leak"
     wait_until(lambda: set(topics.decisions()) == {"leak", "strange", "avro", "newer"})
     (left,) = project.json("retry", "--dead-letters", "--list")["dead_letters"]
     assert left["cause"] == "bad_override"

@@ -5,7 +5,7 @@ from base64 import b64encode
 from collections import Counter
 
 from vetoline.policy.resolver import Resolver
-from vetoline.review.sinks.delivery import Delivery
+from vetoline.review.sinks.delivery import deliver
 from vetoline.review.sinks.loading import build_sink
 from vetoline.schemas.alerts import Alert
 from vetoline.streams.stages.checks import check_cases
@@ -43,7 +43,7 @@ class Feeder:
     def send(self, *records):
         """The refusals, by place. At its third pause it raises `StillHeld`."""
         self.pauses = []
-        return self.run(Delivery(self.sink, self._pause, Counter()).deliver(records))
+        return self.run(deliver(self.sink, records, self._pause, Counter()))
 
     def run(self, work):
         async def run():
