@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ..policy.contract import Contract
 from ..reporting.document import Condition, Document
-from ..review.history import History, find_cases, history_of
-from ..schemas.errors import UserError
+from ..review.history import decided_case, decided_histories, find_cases
 from ..schemas.jsontext import JsonObject
 from ..streams.log import Log
 from .bundle import write_bundle
@@ -52,27 +51,10 @@ async def explain_cases(
     reruns: int | None = None,
 ) -> list[Explained]:
     """By case id, case key or decision id. An id that was reused gives several."""
-    histories = await _histories(log, wanted)
-    if (export or reruns) and len(histories) > 1:
-        keys = ", ".join(history.decision.case_key for history in histories[:5])
-        raise UserError(f"{len(histories)} cases have this id. Name one by its key: {keys}.")
-    return [
-        Explained(
-            explain(history),
-            export,
-            write_bundle(history, export) if export else [],
-            await rerun(history, contract(), reruns) if reruns else [],
-        )
-        for history in histories
-    ]
-
-
-async def _histories(log: Log, wanted: str) -> list[History]:
-    found = [await history_of(log, *place) for place in (await find_cases(log, wanted)).items()]
-    if decided := [history for history in found if history.decisions]:
-        return decided
-    where = "on Kafka" if log.host == "kafka" else "in this run of the store"
-    cure = "It may still be open, or be unreadable, expired or left out by sampling."
-    if log.host == "store" and (runs := (await find_cases(log.across_runs(), wanted)).values()):
-        cure = f"Run {max(runs)} has one: add --run {max(runs)}."
-    raise UserError(f'There is no decision for "{wanted}" {where}. {cure}')
+    if not (export or reruns):
+        histories = await decided_histories(log, wanted, await find_cases(log, wanted))
+        return [Explained(explain(history)) for history in histories]
+    history, _ = await decided_case(log, wanted)
+    masked = write_bundle(history, export) if export else []
+    again = await rerun(history, contract(), reruns) if reruns else []
+    return [Explained(explain(history), export, masked, again)]

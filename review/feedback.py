@@ -1,11 +1,9 @@
 """Records a user's feedback from the command line, as intake does for other clients."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from ..graders.loading import logged_masker
 from ..graders.masking import Masker
-from ..reporting.document import Document
 from ..schemas import times
 from ..schemas.erasures import Erased
 from ..schemas.errors import Unreadable, UserError
@@ -16,21 +14,7 @@ from ..schemas.topics import Topic
 from ..streams.log import Log, masking_key, records_of
 
 
-class GivenFeedback(NamedTuple):
-    feedback: Feedback
-
-    def as_json(self) -> Feedback:
-        return self.feedback
-
-    def as_document(self) -> Document:
-        given = self.feedback
-        said = "has a comment" if given.value is None else f"is {given.value}"
-        return Document("feedback", f"{given.ref}: {given.name} {said}")
-
-
-async def give_feedback(
-    log: Log, fields: JsonObject, own_masker: Callable[[], Masker]
-) -> GivenFeedback:
+async def give_feedback(log: Log, fields: JsonObject, own_masker: Callable[[], Masker]) -> Feedback:
     """`own_masker` serves where nothing has been graded, so that the log has no scans yet."""
     definitions = await records_of(log, Topic.POLICIES)
     masker = logged_masker(definitions) if definitions else own_masker()
@@ -43,4 +27,4 @@ async def give_feedback(
         raise UserError(f"The feedback was not sent: {problem}.") from None
     feedback = Erased(await records_of(log, Topic.ERASURES)).applied_to(feedback)
     await log.append(Topic.MASKED_FEEDBACK, [feedback])
-    return GivenFeedback(feedback)
+    return feedback

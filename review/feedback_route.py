@@ -6,7 +6,7 @@ difference is right in any order of cases, feedback and labels, and after any cr
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Set
 from contextlib import aclosing, closing
 from pathlib import Path
 from typing import Self
@@ -19,7 +19,7 @@ from ..policy.routes import FEEDBACK, review_of
 from ..schemas import times
 from ..schemas.erasures import is_erased
 from ..schemas.jsontext import JsonObject, digest
-from ..schemas.records import Case, Decision, Review
+from ..schemas.records import Case, Review
 from ..schemas.topics import Topic
 from ..streams.log import Log
 from ..streams.stages.checks import excerpt_of
@@ -45,7 +45,7 @@ async def follow_feedback(log: Log, folder: Path, is_ours: Callable[[], object])
 
 async def update_feedback_route(log: Log, folder: Path) -> None:
     """A store has no workers, so the commands that write or read its `reviews` call this."""
-    if log.host == "store" and not log.is_archive and await _has_feedback(log):
+    if not (log.is_live or log.is_archive) and await _has_feedback(log):
         async with current_model(log, folder) as model:
             await (await _Route.of(log)).update(model)
 
@@ -91,19 +91,20 @@ class _Route:
         """Withdraws those of the cases that are open, and opens the others."""
         deployments, opening = model.deployments, defaultdict(dict)
         for case in cases:
-            place = case.decision.partition, case.decision.offsets[-1]
-            if not (decision := await self._log.record_at(Topic.DISPOSITIONS, *place)):
+            partition, offset = case.decision.partition, case.decision.offsets[-1]
+            if not (decision := await self._log.record_at(Topic.DISPOSITIONS, partition, offset)):
                 continue
             if opened := self._open.get(case.case_key):
                 policy = deployments.policy(decision.policy.digest)
                 review = review_of(policy, decision, FEEDBACK, "withdraw")
                 yield replace(review, id=digest([opened, "withdraw"]))
             elif decision.disposition == "pass":
-                # Kafka finds one case by its time. A store is read once for all of them.
-                group = case.case_key if self._log.host == "kafka" else ""
-                opening[case.decision.partition, group][case.case_key] = decision
-        for (partition, _), decisions in opening.items():
-            raw = await self._raw_cases(partition, decisions)
+                since_ms = times.epoch_ms(decision.received_at) - _CLOCK_SLACK_MS
+                start = await self._log.offset_at(Topic.CASES, partition, since_ms)
+                # The cases that are read from one place are read in one pass.
+                opening[partition, start][case.case_key] = decision
+        for (partition, start), decisions in opening.items():
+            raw = await self._raw_cases(partition, start, decisions.keys())
             for key, decision in decisions.items():
                 policy = deployments.policy(decision.policy.digest)
                 review, given = review_of(policy, decision, FEEDBACK, "open"), model.feedback(key)
@@ -115,15 +116,12 @@ class _Route:
                 review_id = digest([review.id, max((one.at for one in given), default="")])
                 yield replace(review, id=review_id, case={} if is_erased(decision) else shown)
 
-    async def _raw_cases(self, partition: int, wanted: Mapping[str, Decision]) -> dict[str, Case]:
+    async def _raw_cases(self, partition: int, start: int, wanted: Set[str]) -> dict[str, Case]:
         """A pass has no excerpt, so its review is quoted from the case itself."""
-        log, found, start = self._log, {}, 0
-        if offset_at := getattr(log, "offset_at", None):
-            since_ms = times.epoch_ms(min(one.received_at for one in wanted.values()))
-            start = await offset_at(Topic.CASES, partition, since_ms - _CLOCK_SLACK_MS)
+        found = {}
         only = next(iter(wanted)) if len(wanted) == 1 else None
         for first in dict.fromkeys((start, 0)):
-            reading = log.read(
+            reading = self._log.read(
                 Topic.CASES, partitions=[partition], start={partition: first}, containing=only
             )
             async with aclosing(reading):

@@ -45,7 +45,7 @@ class History:
 
 
 async def decided_case(log: Log, wanted: str) -> tuple[History, LastDecisions]:
-    """The one case that a person means to override or label."""
+    """The one case that a person means to override, label or export."""
     ends = await log.ends(Topic.DISPOSITIONS)
     found = await find_cases(log, wanted)
     if len(found) > 1:
@@ -54,13 +54,21 @@ async def decided_case(log: Log, wanted: str) -> tuple[History, LastDecisions]:
             f'{len(found)} different cases have the id "{wanted}". Name one by its key: '
             f'{keys}. "vetoline explain" shows each.'
         )
-    for case_key, partition in found.items():
-        if (history := await history_of(log, case_key, partition)).decisions:
-            return history, LastDecisions({case_key: history.decision}, partition, ends[partition])
+    (history,) = await decided_histories(log, wanted, found)
+    ((case_key, partition),) = found.items()
+    return history, LastDecisions({case_key: history.decision}, partition, ends[partition])
+
+
+async def decided_histories(log: Log, wanted: str, found: dict[str, int]) -> list[History]:
+    """Those of the cases that `find_cases` found which have a decision. There must be one."""
+    histories = [await _history_of(log, *place) for place in found.items()]
+    if decided := [history for history in histories if history.decisions]:
+        return decided
     where = "on Kafka" if log.host == "kafka" else "in this run of the store"
-    raise UserError(
-        f'There is no decision for "{wanted}" {where}. Name a decided case by its id or its key.'
-    )
+    cure = "It may still be open, or be unreadable, expired or left out by sampling."
+    if log.host == "store" and (runs := (await find_cases(log.across_runs(), wanted)).values()):
+        cure = f"Run {max(runs)} has one: add --run {max(runs)}."
+    raise UserError(f'There is no decision for "{wanted}" {where}. {cure}')
 
 
 async def find_cases(log: Log, wanted: str) -> dict[str, int]:
@@ -80,15 +88,11 @@ async def find_cases(log: Log, wanted: str) -> dict[str, int]:
     }
 
 
-async def history_of(log: Log, case_key: str, partition: int) -> History:
+async def _history_of(log: Log, case_key: str, partition: int) -> History:
     found = {}
     for topic in (Topic.DISPOSITIONS, Topic.CASES, Topic.JUDGE_REQUESTS):
-        found[topic] = [
-            entry.record
-            async for entries in log.read(topic, partitions=[partition], containing=case_key)
-            for entry in entries
-            if entry.record.case_key == case_key
-        ]
+        records = await records_of(log, topic, case_key, [partition])
+        found[topic] = [record for record in records if record.case_key == case_key]
     # Not by revision, which starts again if a case comes back after its decisions have expired.
     revisions = {(one.grades_offset, one.revision): one for one in found[Topic.DISPOSITIONS]}
     return History(

@@ -1,12 +1,10 @@
 """Records a person's label of a case, in the same way from every tool."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ..analytics.profiles import profile_of, with_labels
 from ..graders.masking import Masker
 from ..policy.policy import Policy
-from ..reporting.document import Document
 from ..schemas import times
 from ..schemas.cases import SHARED_DIGITS
 from ..schemas.errors import Unreadable, UserError
@@ -19,27 +17,14 @@ from .history import History, decided_case
 from .withdrawals import reviews_after, settled_routes
 
 
-class GivenLabel(NamedTuple):
-    case_id: str
-    label: Label
-
-    def as_json(self) -> Label:
-        return self.label
-
-    def as_document(self) -> Document:
-        label = self.label
-        verdict = f"{label.criterion} is {label.label}, by {label.by}"
-        return Document("label", f"{self.case_id}: {verdict}")
-
-
-async def label_case(log: Log, wanted: str, fields: JsonObject) -> GivenLabel:
+async def label_case(log: Log, wanted: str, fields: JsonObject) -> tuple[Decision, Label]:
     history, _ = await decided_case(log, wanted)
     label = label_for(history.decision, history.masker, fields)
     decision = history.decision
     logged = await records_of(log.across_runs(), Topic.LABELS, decision.case_key[:SHARED_DIGITS])
     earlier = labels_on(by_case(logged), decision.case_key, decision.unsliced_key)
     await give_label(log, history, earlier, label)
-    return GivenLabel(decision.case_id, label)
+    return decision, label
 
 
 async def give_label(log: Log, history: History, earlier: Sequence[Label], label: Label) -> None:

@@ -1,47 +1,32 @@
 """Sends a person's override, and waits for the revision that it gives."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from typing import NamedTuple
+from typing import Any
 
 from ..graders.masking import Masker
-from ..reporting.document import Document
 from ..schemas import times
 from ..schemas.cases import payload_of
 from ..schemas.errors import Unreadable, UserError
 from ..schemas.jsontext import JsonObject
 from ..schemas.overrides import make_override
-from ..schemas.records import DeadLetter, Decision, Override
+from ..schemas.records import Decision, Override
 from ..schemas.topics import Topic
-from ..streams.log import LastDecisions, Log, OverrideRefused
+from ..streams.log import Entry, LastDecisions, Log, OverrideRefused
 from ..streams.stages.checks import excerpt_of
 from .history import History, decided_case
 
 _PATIENCE_S = 30
 
 
-class Overridden(NamedTuple):
-    was: Decision
-    now: Decision
-
-    def as_json(self) -> Decision:
-        return self.now
-
-    def as_document(self) -> Document:
-        now, expires_at = self.now, self.now.override and self.now.override.expires_at
-        change = f"{now.disposition} at revision {now.revision} (was {self.was.disposition})"
-        until = f", until {expires_at}" if expires_at else ""
-        return Document("override", f"{now.case_id}: {change}{until}")
-
-
-async def override_case(log: Log, wanted: str, fields: JsonObject) -> Overridden:
-    """If `wanted` is a decision's id, the override is refused once the case has changed."""
+async def override_case(log: Log, wanted: str, fields: JsonObject) -> tuple[Decision, Decision]:
+    """The decision before and after. If `wanted` is a decision's id, that must be the last."""
     history, last = await decided_case(log, wanted)
     if any(decision.id == wanted for decision in history.decisions):
         fields = {**fields, "amends": wanted}
     override = override_for(history, history.masker, fields)
-    return Overridden(history.decision, await send_override(log, override, last))
+    return history.decision, await send_override(log, override, last)
 
 
 def override_for(history: History, masker: Masker, fields: JsonObject) -> Override:
@@ -61,11 +46,14 @@ async def send_override(log: Log, override: Override, last: LastDecisions) -> De
     """Return the revision once it is in the log, or raise `OverrideRefused`."""
     if _carries(known := last.by_key[override.case_key], override):
         return known
-    decisions_from = {last.partition: last.read_to}
-    letters_from = await log.ends(Topic.DEAD_LETTERS)
+    start, letters_start = {last.partition: last.read_to}, await log.ends(Topic.DEAD_LETTERS)
     await log.revise([override], last)
-    revised = asyncio.ensure_future(_revision(log, override, decisions_from))
-    refused = asyncio.ensure_future(_refusal(log, override, letters_from))
+    decisions = log.read(
+        Topic.DISPOSITIONS, partitions=[*start], start=start, containing=override.id, follow=True
+    )
+    letters = log.read(Topic.DEAD_LETTERS, start=letters_start, follow=True)
+    revised = asyncio.create_task(_first(decisions, lambda one: _carries(one, override)))
+    refused = asyncio.create_task(_first(letters, lambda x: override.id.encode() in payload_of(x)))
     try:
         done, _ = await asyncio.wait(
             [revised, refused], timeout=_PATIENCE_S, return_when=asyncio.FIRST_COMPLETED
@@ -84,23 +72,12 @@ async def send_override(log: Log, override: Override, last: LastDecisions) -> De
     )
 
 
-async def _revision(log: Log, override: Override, start: Mapping[int, int]) -> Decision:
-    reading = log.read(
-        Topic.DISPOSITIONS, partitions=[*start], start=start, containing=override.id, follow=True
-    )
+async def _first(reading: AsyncGenerator[list[Entry]], is_wanted: Callable[[Any], bool]) -> Any:
     async with aclosing(reading):
         while True:
-            for _, _, decision in await anext(reading):
-                if _carries(decision, override):
-                    return decision
-
-
-async def _refusal(log: Log, override: Override, start: Mapping[int, int]) -> DeadLetter:
-    async with aclosing(log.read(Topic.DEAD_LETTERS, start=start, follow=True)) as reading:
-        while True:
-            for _, _, letter in await anext(reading):
-                if override.id.encode() in payload_of(letter):
-                    return letter
+            for _, _, record in await anext(reading):
+                if is_wanted(record):
+                    return record
 
 
 def _carries(decision: Decision, override: Override) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import asdict
+
 from ...analytics.decided import DecidedCase
 from ...analytics.summary import Spending
 from ...schemas.feedback import Feedback, is_negative, number_in
@@ -76,34 +78,23 @@ COLUMNS = {
 def rows_of(
     case: DecidedCase, has_rates: bool, negative_at_most: Mapping[str, float]
 ) -> Iterator[tuple[str, _Cells]]:
-    """Each row with its table's name. A column that is left out is null."""
+    """Each row with its table's name. A column takes the record's field of the same name, unless
+    it is given here. A column that is left out is null."""
     decision = case.decision
     key = {"case_key": decision.case_key, "case_id": decision.case_id}
-    yield "decisions", key | _decision(decision, has_rates)
+    yield "decisions", _decision(decision, has_rates)
     for grade in decision.grades:
-        yield "grades", key | _grade(grade)
+        yield "grades", _grade(grade) | key
     latest = current_labels(case.labels)
     for label in case.labels:
-        cells = {
-            "criterion": label.criterion,
-            "label": label.label,
-            "labelled_by": label.by,
-            "rationale": label.rationale,
-            "blind": label.blind,
-            "mark": label.mark,
-            "is_latest": label in latest,
-            "labelled_at": label.at,
-        }
-        yield "labels", key | cells
+        cells = {"labelled_by": label.by, "is_latest": label in latest, "labelled_at": label.at}
+        yield "labels", asdict(label) | cells | key
     for given in case.feedback:
-        yield "feedback", key | feedback_row(given, negative_at_most)
+        yield "feedback", feedback_row(given, negative_at_most) | key
 
 
 def feedback_row(given: Feedback, negative_at_most: Mapping[str, float]) -> _Cells:
-    return {
-        "ref": given.ref,
-        "name": given.name,
-        "value": given.value,
+    return asdict(given) | {
         "number": number_in(given.value),
         "negative": is_negative(given.name, given.value, negative_at_most),
         "comment": given.comment or None,
@@ -112,45 +103,22 @@ def feedback_row(given: Feedback, negative_at_most: Mapping[str, float]) -> _Cel
 
 
 def _decision(decision: Decision, has_rates: bool) -> _Cells:
-    return {
-        "disposition": decision.disposition,
-        "vetoed": decision.vetoed,
+    return asdict(decision) | {
         "reason": decision.reasons[0].code if decision.reasons else None,
-        "reasons": decision.reasons,
-        "routes": decision.routes,
-        "slices": decision.slices,
-        "conversation_id": decision.conversation_id,
         "source": as_text(decision.source) if decision.source else None,
         "weight": 1 / decision.probability if has_rates else None,
-        "received_at": decision.received_at,
-        "decided_at": decision.decided_at,
         "overridden_by": decision.override and decision.override.owner,
         "decision_id": decision.id,
-        "revision": decision.revision,
         "policy_id": decision.policy.id,
         "policy_digest": decision.policy.digest,
     }
 
 
 def _grade(grade: Grade) -> _Cells:
-    cells = {
-        "grader": grade.grader,
-        "version": grade.version,
-        "status": grade.status,
-        "label": grade.label,
-        "score": grade.score,
-        "severity": grade.severity,
-        "evidence": as_text(grade.evidence) if grade.evidence else None,
-    }
+    cells = asdict(grade) | {"evidence": as_text(grade.evidence) if grade.evidence else None}
     if not (call := grade.call):
         return cells
     spent = Spending()
     spent.add(call, grade.status == "error")
-    return cells | {
-        "model": call.model,
-        "reused": call.reused,
-        "latency_ms": None if call.reused else call.latency_ms,
-        "input_tokens": 0 if call.reused else call.input_tokens,
-        "output_tokens": 0 if call.reused else call.output_tokens,
-        "cost_usd": spent.cost_usd,
-    }
+    unspent = {"latency_ms": None, "input_tokens": 0, "output_tokens": 0} if call.reused else {}
+    return cells | asdict(call) | unspent | {"cost_usd": spent.cost_usd}

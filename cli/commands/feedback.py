@@ -4,8 +4,10 @@ from contextlib import closing
 import click
 
 from ...graders.masking import Masker
-from ...review.feedback import GivenFeedback, give_feedback
+from ...reporting.document import Document
+from ...review.feedback import give_feedback
 from ...review.feedback_route import update_feedback_route
+from ...schemas.feedback import Feedback
 from ...streams.embedded.log import StoreLog
 from ...streams.embedded.store import Store
 from ...streams.log import Log
@@ -32,15 +34,17 @@ def feedback(common: Common, **fields: str | None) -> None:
     def own_masker() -> Masker:
         return common.contract().masker
 
-    async def give(log: Log) -> GivenFeedback:
+    async def give(log: Log) -> Feedback:
         given = await give_feedback(log, fields, own_masker)
         await update_feedback_route(log, common.store)
         return given
 
+    given = None
     if not common.kafka:
         # Beside a graders file, the first `grade` may be still to come.
         with closing(Store(common.store, create=bool(common.graders_path_if_any()))) as store:
             if not store.runs():
                 given = asyncio.run(give_feedback(StoreLog(store, None), fields, own_masker))
-                common.show(given)
-    common.show(common.with_log(give, writing=True))
+    given = given or common.with_log(give, writing=True)
+    said = "has a comment" if given.value is None else f"is {given.value}"
+    common.show(given, Document("feedback", f"{given.ref}: {given.name} {said}"))

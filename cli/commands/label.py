@@ -1,5 +1,6 @@
 import click
 
+from ...reporting.document import Document
 from ...review.labelling import label_case
 from ...schemas.labels import DISPOSITION, MARKED_AS
 from ..common import Common
@@ -32,4 +33,6 @@ def label(case: str, common: Common, **fields: str | None) -> None:
     Example:
       vetoline label leaked-key --criterion secret_scan --as fail --by support-lead
     """
-    common.show(common.with_log(label_case, case, fields, writing=True))
+    decision, given = common.with_log(label_case, case, fields, writing=True)
+    verdict = f"{given.criterion} is {given.label}, by {given.by}"
+    common.show(given, Document("label", f"{decision.case_id}: {verdict}"))

@@ -1,5 +1,6 @@
 import click
 
+from ...reporting.document import Document
 from ...review.overrides import override_case
 from ..common import Common
 from ..options import LOG, Moment, command
@@ -29,4 +30,8 @@ def override(case: str, common: Common, **fields: str | None) -> None:
       vetoline override leaked-key --to pass --owner security \\
         --reason "A revoked test key" --evidence SEC-142 --expires 7d
     """
-    common.show(common.with_log(override_case, case, fields, writing=True))
+    was, now = common.with_log(override_case, case, fields, writing=True)
+    change = f"{now.disposition} at revision {now.revision} (was {was.disposition})"
+    if now.override and now.override.expires_at:
+        change += f", until {now.override.expires_at}"
+    common.show(now, Document("override", f"{now.case_id}: {change}"))
