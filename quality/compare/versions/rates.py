@@ -128,11 +128,11 @@ class _RateEvidence:
 
     def _limits(self, results: _Results, alpha: float, growth: float) -> tuple[float, float]:
         """The interval spans every way of counting the cases that have no result."""
-        low, high = interval_of(self._with_unknowns_passed(results, 0, growth), alpha, self.polled)
+        worst = self._with_unknowns_passed(results, 0, growth)
+        low, high = interval_of(worst, alpha, self.polled)
         if any(old.unknown or new.unknown for old, new in results):
-            _, high = interval_of(
-                self._with_unknowns_passed(results, 1, growth), alpha, self.polled
-            )
+            best = self._with_unknowns_passed(results, 1, growth)
+            _, high = interval_of(best, alpha, self.polled)
         return low, high
 
     def _with_unknowns_passed(
@@ -222,14 +222,13 @@ class PassRates:
     def _with_holm(self, kind: str, cases_min: int) -> list[ComparedRate]:
         """The worst first. Holm's (1979) steps keep the chance of any wrong verdict at alpha."""
         left = [x for row, x in self._rows.items() if row.kind == kind and x.cases_min >= cases_min]
-        found, tests = {}, len(left)
+        found, tests = [], len(left)
         while left:
-            found |= {
-                one.name: one.compared(one.difference(_ALPHA / len(left)), tests) for one in left
-            }
-            undecided = [one for one in left if found[one.name].difference.verdict == "undecided"]
-            left = undecided if len(undecided) < len(left) else []
-        return sorted(found.values(), key=lambda x: (x.verdict != "worse", x.difference.estimate))
+            changes = [(one, one.difference(_ALPHA / len(left))) for one in left]
+            decided = [(one, change) for one, change in changes if change.verdict != "undecided"]
+            found += (one.compared(change, tests) for one, change in decided or changes)
+            left = [one for one, change in changes if decided and change.verdict == "undecided"]
+        return sorted(found, key=lambda one: (one.verdict != "worse", one.difference.estimate))
 
     def _by_slice_name(self) -> dict[str, list[_RateEvidence]]:
         found = defaultdict(list)
