@@ -31,7 +31,7 @@ class AlertHistory:
 
     @classmethod
     async def with_losses(cls, log: Log) -> Self:
-        """Also with a loss that no worker has logged yet, which takes some questions to Kafka."""
+        """Like `of`, with any loss that no worker has logged yet. On Kafka that takes longer."""
         # Asked first, since a worker may log a loss and go past it meanwhile.
         losses = await log.unlogged_losses()
         history = await cls.of(log)
@@ -59,7 +59,7 @@ class AlertHistory:
         return [alert for alert, lift in self.freezes.values() if lift is None]
 
     def losses(self) -> list[Alert]:
-        """Those that nobody has dismissed."""
+        """The alerts of lost records that nobody has dismissed."""
         return [alert for alert in self.in_force() if alert.kind == LOST]
 
     @property

@@ -95,7 +95,7 @@ class CaseSet:
         return self._meeting(f"+slices IN ({found})", name, as_list(values))
 
     def only(self, numbers: Collection[int]) -> "CaseSet":
-        """Narrowed to their profiles too, since its questions scan an index of those."""
+        """The cases with these numbers. Only their profiles are kept, so that scans are short."""
         profiles = set(self.among(numbers).values())
         return self.having(profiles.__contains__)._meeting(f"+number IN {LIST}", as_list(numbers))
 
@@ -134,7 +134,7 @@ class CaseSet:
         return sum(self.counts.values())
 
     def profiles(self) -> list[Profile]:
-        """Those that at least one case has. It is much quicker than `counts`."""
+        """The profiles that at least one case has. It is much quicker than `counts`."""
         return [
             profile
             for n, profile in self._profiles.items()

@@ -121,7 +121,7 @@ def number_at(moment: Timestamp) -> int:
 def labels_of(
     database: sqlite3.Connection, cases: Mapping[str, CaseFacts]
 ) -> dict[str, list[Label]]:
-    """The history of each case that has labels, with those on its unsliced key as its own."""
+    """Each labelled case's labels, including those given on its key without slices."""
     if not database.execute("SELECT 1 FROM labels").fetchone():
         return {}
     unsliced = {key: one.decision and one.decision.unsliced_key for key, one in cases.items()}
@@ -135,7 +135,7 @@ def labels_of(
 def feedback_of(
     database: sqlite3.Connection, cases: Mapping[str, CaseFacts]
 ) -> dict[str, list[Feedback]]:
-    """The latest of each name, for each decided case that has any."""
+    """For each decided case that has feedback, the latest feedback of each name."""
     if not database.execute("SELECT 1 FROM feedback").fetchone():
         return {}
     refs = {key: (key, *one.decision.refs) for key, one in cases.items() if one.decision}
@@ -158,7 +158,7 @@ def keys_where(database: sqlite3.Connection, where: str) -> Iterator[set[str]]:
 
 
 class CaseWriter:
-    """It lasts for one update. Call its methods inside a transaction."""
+    """Writes the cases' rows during one update. Call its methods inside a transaction."""
 
     def __init__(self, database: sqlite3.Connection, timeline: Timeline, now: Timestamp) -> None:
         self._database = database
@@ -283,7 +283,7 @@ class CaseWriter:
         self._trim(where, left)
 
     def _trim(self, where: str, left: Callable[[str, CaseFacts], list[Arrival]]) -> None:
-        """Leave each case that has such a row only these arrivals. With none, it goes."""
+        """Each case with such a row keeps the arrivals that `left` gives, or goes if none."""
         for keys in keys_where(self._database, where):
             known, changed = facts_of(self._database, keys), {}
             for key, facts in known.items():
@@ -401,7 +401,7 @@ class CaseWriter:
     ) -> LastDecision:
         policy = self._timeline.deployments.policies.get(decision.policy.digest)
         grades, case_id = decision.grades, reference(decision.case_id)
-        trace_id = reference(decision.source.get("trace_id") or case_id)
+        trace_id = reference(given) if (given := decision.source.get("trace_id")) else case_id
         return LastDecision(
             decision.id,
             decision.case_id,

@@ -71,7 +71,7 @@ def feedback_named(
 
 
 def feedback_without_case(database: sqlite3.Connection, candidate: Candidate) -> Iterator[Feedback]:
-    """Sampling left its case out, or that is not decided yet. It has no slices to be chosen by."""
+    """Feedback whose case was left out by sampling or is undecided. No slice selects it."""
     unmatched = " AND ".join(
         f"NOT EXISTS (SELECT 1 FROM cases WHERE {column} = ref AND case_id IS NOT NULL)"
         for column in ("case_id", "trace_id", "case_key")

@@ -261,7 +261,7 @@ class ReadModel:
         self._resolved_to = resolved_to
 
     async def look_at(self, log: Log) -> None:
-        """Take its extents, and then its timeline, so that this covers every record in them."""
+        """Note the log's extents first, so that the timeline covers every record in them."""
         extents = await log.extents(_OF_THE_RUN) | await log.across_runs().extents(_ACROSS_RUNS)
         # An erasure changes records that were read already.
         erasures = sum(held.stop for held in extents[Topic.ERASURES].values())
@@ -307,7 +307,7 @@ class ReadModel:
             writer.drop_unused_slices()
 
     def _expire(self, tables: Sequence[str], starts: Mapping[int, int]) -> None:
-        """Their topic has one partition."""
+        """Delete the rows of expired records. These tables' topics have one partition each."""
         for table in tables:
             self.cache.run(f"DELETE FROM {table} WHERE offset < ?", min(starts.values()))
 

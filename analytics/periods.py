@@ -107,7 +107,7 @@ def period_id(profile: Profile) -> str:
 
 
 def periods_of(model: ReadModel, candidate: Candidate = EVERYTHING) -> list[Period]:
-    """The one to show comes last: the latest, under the current contract if that has cases.
+    """The period to show comes last: the latest, under the current contract if that has cases.
 
     With no decided case there is one period, which is empty.
     """
@@ -123,7 +123,7 @@ def periods_of(model: ReadModel, candidate: Candidate = EVERYTHING) -> list[Peri
 
 
 def queues_in(cases: CaseSet) -> dict[str, Waiting]:
-    """By route, those in which a case waits. A queue is a state, so it spans periods."""
+    """By route, the queues in which a case waits. A queue spans periods."""
     routed = cases.having(lambda profile: profile.queues)
     routes = sorted({one.route for profile in routed.profiles() for one in profile.queues})
     return {

@@ -47,7 +47,7 @@ class AnswerCache:
         self._asking: dict[Hashable, asyncio.Task[None]] = {}
 
     def values(self) -> list[Any]:
-        """Of the last few questions."""
+        """The answers to the last few questions."""
         return [answer.value for answer in self._kept().values()]
 
     def is_current(self, answer: TimedAnswer) -> bool:

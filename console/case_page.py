@@ -34,14 +34,14 @@ class Opened:
 
 
 async def open_case(visit: Visit) -> Opened:
-    """By its key; or, for links from other tools, by its id, which gives the latest."""
+    """Open the case with this key; or, for links from other tools, the latest with this id."""
     model, wanted = visit.model, visit.request.match_info["case"]
     named = [x for x in model.numbered(visit.texts.named(wanted)) if x.decision.case_id == wanted]
     row = model.case(wanted) or next(iter(named), None)
     if row is None:
         raise PageError(
             404,
-            "This case has no decision. It is still being graded, or retention has removed it.",
+            "No decided case has this id or key. It may be pending, or retention has removed it.",
         )
     history = await _history_at(visit, row, prompts="whole" in visit.request.query)
     if not history.decisions:

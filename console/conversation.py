@@ -142,7 +142,7 @@ class ShownConversation:
 
 
 def _messages_of(item: JsonObject) -> tuple[str | None, list[JsonObject]]:
-    """And the field that they came from."""
+    """The field that holds the conversation, and its messages."""
     messages = item.get("messages")
     if isinstance(messages := decoded(messages), list):
         return "messages", messages

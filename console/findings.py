@@ -55,7 +55,7 @@ async def failures(visit: Visit) -> web.Response:
 
 
 async def compare(visit: Visit) -> web.Response:
-    """Of two values of a slice; or, with no slice named, of two runs of a store."""
+    """Compares two values of a slice; or, with no slice named, two runs of a store."""
     model, query = visit.model, visit.request.query
     runs = sorted(await visit.log.across_runs().ends(Topic.POLICIES)) if visit.log.run else []
     ways = {"": "Runs" if len(runs) > 1 else "Choose a slice"}

@@ -38,7 +38,7 @@ class Indexer:
             self._process.start()
 
     def goes_on(self) -> bool:
-        """Call it once the model's update has ended."""
+        """Tell the process that the model's update has ended. Returns whether it still runs."""
         with suppress(OSError), self._pipe:
             self._pipe.send(True)
         return self._process.is_alive()

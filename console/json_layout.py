@@ -12,7 +12,7 @@ _LINE_CHARS = 72
 
 
 def indented(text: str) -> str | None:
-    """None unless it is an object or a list."""
+    """The text laid out, or None unless it is a JSON object or list."""
     if len(text) > _CHARS_MAX or not text.lstrip().startswith(("{", "[")):
         return None
     if isinstance(parse_json(text), NotJson):

@@ -62,7 +62,7 @@ class Overview:
         self.has_rates = self.period.has_rates(self.total)
 
     def rate(self, kind: str, value: str) -> LinkedRate:
-        """Of the cases with this tag."""
+        """The share of the cases that have this tag."""
         return self._rate(self._counts, Tag(kind, value), self.has_rates)
 
     def columns(self) -> list[Column]:
@@ -97,11 +97,11 @@ class Overview:
         return sorted(rows, key=lambda row: (-row.figure.cases, row.name))
 
     def slices(self) -> list[tuple[BarRow, LinkedRate]]:
-        """With each one's passes."""
+        """The worst slices, each with its pass rate."""
         return [self._slice(*one) for one in worst_slices(self.period.cases, _ROWS_MAX)]
 
     def graders(self) -> dict[str, dict[str, LinkedRate]]:
-        """By status, each a share of all cases."""
+        """Each grader's rates by status, as shares of all cases."""
         shown = (profile for profile in self._counts if not profile.is_blinded)
         names = dict.fromkeys(grade.grader for profile in shown for grade in profile.grades)
         return {name: {s: self.rate("grader", f"{name}:{s}") for s in STATUSES} for name in names}
@@ -111,7 +111,7 @@ class Overview:
         return [Part(s, f.cases, f"{f.cases:,} {s}", f.href) for s, f in by_status.items()]
 
     def ages(self, route: str) -> list[Part]:
-        """The queue as it is now, whatever the span."""
+        """A queue's cases by age, as it is now, whatever range of time was chosen."""
         waiting = self._model.cases().having(lambda profile: profile.waits_in(route))
         parts, until = [], None
         for title, tone, age_s in _AGES:
@@ -148,7 +148,7 @@ class Overview:
 
 
 def worst_slices(cases: CaseSet, count: int, text: str = "") -> list[tuple[str, str, Counts]]:
-    """Of those whose `name=value` holds the text, the few with most cases that did not pass."""
+    """The slices with most cases that did not pass, among those that contain the text."""
     text = text.casefold()
     found = (one for one in cases.by_slice() if text in f"{one[0]}={one[1]}".casefold())
     return nlargest(count, found, key=lambda one: _trouble(one[2]))

@@ -162,7 +162,7 @@ class TextIndex:
 
 
 def _short(case_key: str) -> int:
-    """Whoever reads a request by this checks its whole key."""
+    """The start of a key, to save space. A reader of the request checks the whole key."""
     return int(case_key[:15], 16)
 
 

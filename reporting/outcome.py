@@ -71,6 +71,7 @@ class Outcome:
             self.summary.stands_for_all = stands_for_all(sampling, total.cases, total.weight)
 
     def plumbing(self) -> str | None:
+        """A sentence, if nearly every record is unreadable, or fails or errs for one cause."""
         unreadable = self.rejects.unreadable
         read = self.summary.total.cases + self.screened + self.repeats
         if unreadable and unreadable >= 9 * read:
@@ -115,10 +116,10 @@ class Outcome:
                 f"{counted(self.reused_ids, 'case')} reused the id of a different one, "
                 f"such as {'; '.join(self.reused_id_examples)}. Each was graded."
             )
-        show_summary(summary)
+        _show_tables(summary)
 
 
-def show_summary(summary: Summary) -> None:
+def _show_tables(summary: Summary) -> None:
     def both(count: Count) -> list[Cell]:
         return [f"{count.cases:,} of {summary.total.cases:,}", percent(summary.share(count))]
 
