@@ -57,6 +57,8 @@ def grade(
     map: dict[str, str] | None = None,
 ) -> Decisions:
     """As `grade_async`, but it blocks. It works in a notebook, whose own loop is running."""
+    if store:
+        note_attempt(Path(store))
     # Here, since an iterator such as a database's cursor may belong to this thread.
     listed = path_or_records(outputs)
     return finished(grade_async(listed, graders, policy, judge=judge, store=store, map=map))

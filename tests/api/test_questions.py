@@ -49,6 +49,14 @@ def test_a_result_is_true_only_if_its_command_would_exit_0(release):
     assert api.compare(rows, rows, CHECKS) and not api.compare(rows, rows[:7], CHECKS)
 
 
+def test_a_grade_that_cannot_read_its_outputs_shuts_the_gate(release):
+    release.grade(outputs("c", 8))
+    assert api.gate()
+    with pytest.raises(api.UserError):
+        api.grade("absent.jsonl", "graders.json", store=".vetoline")
+    assert not api.gate()
+
+
 def test_a_selection_that_is_wrong_is_refused(release):
     assert api.failures(since=datetime(2100, 1, 1, tzinfo=UTC)).cases == 0
     with pytest.raises(TypeError, match="'slice'"):
