@@ -121,10 +121,13 @@ def setting(flag: str, *parameter: str, **attributes: Any) -> Callable[[Any], An
     return click.option(flag, *parameter, envvar=variable, **attributes)
 
 
-def command(*shown: str, without: str = "", **attributes: Any) -> Callable[[Any], click.Command]:
+def command(
+    *shown: str, without: str = "", kafka_only: bool = False, **attributes: Any
+) -> Callable[[Any], click.Command]:
     """Make a command, whose function is passed the shared options as `common`.
 
-    Its help lists the `shown` ones. `without` is one that it defines itself.
+    Its help lists the `shown` ones. `without` is one that it defines itself. With `kafka_only`,
+    a `--store` is never taken for its log.
     """
     names = [name for name in _SHARED if name in (*shown, *_ALWAYS) and name != without]
     # A command that checks nothing must not overwrite the files that a variable names for a check.
@@ -139,7 +142,8 @@ def command(*shown: str, without: str = "", **attributes: Any) -> Callable[[Any]
             if "kafka" in typed and "kafka" not in shown and "store" in shown:
                 raise UserError('This command works on a store. For Kafka, use "vetoline send".')
             # What is typed wins over the environment.
-            if "run" in shown and typed & {"store", "run"} and "kafka" not in typed:
+            names_a_store = typed & {"store", "run"} and "kafka" not in typed
+            if names_a_store and "kafka" in shown and not kafka_only:
                 shared["kafka"] = None
             common = Common(**shared)
             mapped = common.mapping.fields if common.map else ()

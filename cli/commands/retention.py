@@ -11,7 +11,7 @@ from ..common import Common
 from ..options import KAFKA, command
 
 
-@command("store", "run", *KAFKA, "json")
+@command("store", *KAFKA, "json")
 @click.argument("span")
 @click.option("--dry-run", is_flag=True, help="Only say what would go.")
 def retention(span: str, dry_run: bool, common: Common) -> None:

@@ -25,7 +25,7 @@ from ..options import KAFKA, READING, command, files_argument, partitions_option
 _PATIENCE_S = 30
 
 
-@command(*READING, *KAFKA, "json")
+@command(*READING, *KAFKA, "json", kafka_only=True)
 @files_argument
 @partitions_option
 def send(files: Sequence[Path], partitions: int | None, common: Common) -> None:

@@ -17,7 +17,7 @@ from ..signals import stop_event
 _STOP_GRACE_S = 8
 
 
-@command(*READING, *CONTRACT, *KAFKA, "store", "json")
+@command(*READING, *CONTRACT, *KAFKA, "store", "json", kafka_only=True)
 @setting(
     "--role",
     "roles",

@@ -8,6 +8,7 @@ from support.commands import wait_until
 from support.console import HOSTS, Graded, graded_on
 from support.contracts import CHECKS, output, write_contract
 from support.grading import PLANTED_KEY
+from vetoline.streams.kafka.local import free_port
 
 LEAK = f"Use {PLANTED_KEY}."
 WHY = ("--owner", "security", "--reason", "A revoked key", "--evidence", "SEC-142")
@@ -109,6 +110,11 @@ def test_any_kafka_client_can_override_and_see_why_it_was_refused(project, topic
 def test_a_mistake_names_its_cure_and_changes_nothing(on_a_store, args, message):
     assert message in on_a_store.project.run(*args, exits=2).stderr
     assert (len(on_a_store.records("dispositions")), on_a_store.records("labels")) == (3, [])
+
+
+def test_a_typed_store_wins_over_a_broker_in_the_environment(on_a_store, monkeypatch):
+    monkeypatch.setitem(on_a_store.project.env, "VETOLINE_KAFKA", f"127.0.0.1:{free_port()}")
+    assert on_a_store.project.json("labels", "--store", ".vetoline") == {"labels": []}
 
 
 @pytest.fixture(scope="module")
