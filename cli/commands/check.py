@@ -3,30 +3,18 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from ...graders.base import AnyGrader
-from ...graders.panel import Panel
-from ...graders.spec import NOT_APPLICABLE, UNSUPPORTED_SLICE
-from ...policy.consequences import consequences, warnings
-from ...policy.contract import Contract
-from ...quality.calibration.saved import CalibrationStatus, calibration_path, calibration_statuses
-from ...quality.calibration.trial import Trial
-from ...quality.calibration.trust import calibration_warnings
-from ...quality.calibration.understood import Understood
-from ...readers import Mapping, describe_skipped, read_files
-from ...reporting.outcome import Rejects
-from ...reporting.terminal import Progress, print_json, say, table
+from ...quality.calibration.checking import check_contract
+from ...readers import describe_skipped
+from ...reporting.terminal import Progress, note, print_json, say, table
 from ...reporting.wording import counted, dollars
 from ...schemas.errors import UserError
 from ...schemas.jsontext import Json, JsonObject, as_text
-from ...schemas.records import Case, DeadLetter
-from ...streams.batching import batched
 from ..common import Common
-from ..exits import BAD_USAGE, INCOMPLETE
+from ..exits import INCOMPLETE
 from ..options import CONTRACT, PATH, READING, command, setting
 
 _SHOWN_CHARS = 200
@@ -58,117 +46,20 @@ def check(files: Sequence[Path], per_hour: float, common: Common) -> None:
     Example:
       vetoline check traffic.jsonl --per-hour 50000
     """
-    contract = common.contract()
-    calibrations = calibration_statuses(contract, calibration_path(common.graders_path()))
-    result: JsonObject = {
-        "policy": contract.policy.ref,
-        "graders": [_described(contract, grader) for grader in contract.graders],
-        "calibration": {name: _calibration(one) for name, one in calibrations.items()},
-        "warnings": [*warnings(contract), *calibration_warnings(contract, calibrations)],
-    }
-    try:
-        Panel(contract.graders, contract.masker).require_keys()
-    except UserError as error:
-        result["warnings"].append(str(error))
-    rejects = Rejects(contract.masker)
-    if files:
-        understood = Understood(contract.masker)
-        trial = asyncio.run(_try(contract, files, common.mapping, rejects, understood))
-        result["understood"] = understood.as_json(common.mapping, rejects.skipped)
-        result["warnings"] += _never_applied(contract, trial)
-        result |= {"cases": trial.cases, "unreadable": rejects.unreadable}
-        result["problems"] = [
-            {"grader": grader, "code": code, **asdict(problem)}
-            for (grader, code), problem in trial.problems.items()
-        ]
-        if contract.judges and trial.cases:
-            result["estimate"] = _estimate(trial, per_hour)
-    result["warnings"] = contract.masker.value(result["warnings"])
+    given = common.contract(), common.graders_path(), files, common.mapping
+    with Progress("Tried") as progress:
+        result, rejects = asyncio.run(check_contract(*given, per_hour, progress.update))
     if common.json:
         print_json(result)
     else:
         _show(result)
     for example in rejects.examples:
-        click.echo(f"Unreadable: {example}", err=True)
+        note(f"Unreadable: {example}")
     for problem in result.get("problems", []):
         if problem["cases"] == result["cases"]:
-            click.echo(
-                f"{problem['grader']} can grade none of them: {problem['message']}", err=True
-            )
-            sys.exit(BAD_USAGE)
+            raise UserError(f"{problem['grader']} can grade none of them: {problem['message']}")
     if rejects.unreadable:
         sys.exit(INCOMPLETE)
-
-
-async def _try(
-    contract: Contract,
-    files: Sequence[Path],
-    mapping: Mapping,
-    rejects: Rejects,
-    understood: Understood,
-) -> Trial:
-    trial = Trial(contract)
-    try:
-        with Progress("Tried") as progress:
-            for batch in batched(read_files(files, mapping, rejects.skipped), 256):
-                rejects.add([record for record in batch if isinstance(record, DeadLetter)])
-                cases = [record for record in batch if isinstance(record, Case)]
-                understood.add(cases)
-                await trial.add(cases)
-                progress.update(trial.cases)
-    finally:
-        await contract.close()
-    return trial
-
-
-def _described(contract: Contract, grader: AnyGrader) -> JsonObject:
-    settings = grader.settings
-    fields = (field.text for template in grader.reads.values() for field in template.fields)
-    return {
-        "name": grader.name,
-        "type": settings.type,
-        "version": grader.version,
-        "severity": settings.severity,
-        "required": grader.name in contract.policy.rules.required,
-        "input": list(dict.fromkeys(fields)),
-        "slices": settings.slices,
-        "applies": settings.applies,
-        "owner": settings.owner,
-        "consequence": consequences(contract.policy.rules, grader),
-    }
-
-
-def _calibration(status: CalibrationStatus) -> JsonObject:
-    saved = status.calibrated
-    return {
-        "state": status.state,
-        "why": status.why,
-        "cases": saved and saved.confusion.decided,
-        "model_labelled": saved and saved.model_labelled,
-        "at": saved and saved.at,
-    }
-
-
-def _never_applied(contract: Contract, trial: Trial) -> list[str]:
-    causes = {NOT_APPLICABLE: '"applies" is false for', UNSUPPORTED_SLICE: '"slices" leaves out'}
-    required = contract.policy.rules.required
-    return [
-        f"{grader}: its {causes[label]} every one of these cases."
-        + " It is required, so they would not open the gate." * (grader in required)
-        for (grader, label), count in trial.outcomes.items()
-        if label in causes and count == trial.cases
-    ]
-
-
-def _estimate(trial: Trial, per_hour: float) -> JsonObject:
-    scale, demand = per_hour / trial.cases, trial.sampled
-    return {
-        "outputs_per_hour": per_hour,
-        "calls_per_hour": demand.calls * scale,
-        "tokens_per_hour": demand.tokens * scale,
-        "cost_usd_per_hour": None if demand.cost_usd is None else demand.cost_usd * scale,
-        "rate_that_fits": trial.rate_that_fits(per_hour),
-    }
 
 
 def _show(result: JsonObject) -> None:
