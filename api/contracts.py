@@ -20,7 +20,7 @@ Graders = FileName | Sequence[JsonObject | Function] | JsonObject | Function
 
 
 class LoadedContract(Contract):
-    """It serves any number of calls, even at once, so its child processes last as long as it."""
+    """A contract for many calls, even at once. Its graders' processes end when it is collected."""
 
     def __init__(self, contract: Contract) -> None:
         super().__init__(contract.graders, contract.file)
@@ -35,25 +35,19 @@ def load_contract(
     graders: Graders, policy: FileName | JsonObject | None = None, *, judge: str | None = None
 ) -> LoadedContract:
     """Reads and checks graders and policy once. Give the result to `grade` as its `graders`."""
-    return LoadedContract(_unsampled_contract(graders, policy, judge))
-
-
-def _unsampled_contract(
-    graders: Graders, policy: FileName | JsonObject | None, judge: str | None
-) -> Contract:
-    listed = [graders] if callable(graders) else graders
-    document = list(map(_entry, listed)) if isinstance(listed, list | tuple) else _path_or(listed)
-    return contract_files.load_contract(document, policy_for(graders, policy), judge).unsampled()
+    return LoadedContract(contract_of(graders, policy, judge))
 
 
 def contract_of(
     graders: Graders | LoadedContract, policy: FileName | JsonObject | None, judge: str | None
 ) -> Contract:
-    if not isinstance(graders, LoadedContract):
-        return _unsampled_contract(graders, policy, judge)
-    if policy is not None or judge is not None:
+    if isinstance(graders, LoadedContract):
+        if policy is None and judge is None:
+            return graders
         raise UserError("A loaded contract has its policy and judge. Give them to load_contract.")
-    return graders
+    listed = [graders] if callable(graders) else graders
+    document = list(map(_entry, listed)) if isinstance(listed, list | tuple) else _path_or(listed)
+    return contract_files.load_contract(document, policy_for(graders, policy), judge).unsampled()
 
 
 def policy_for(graders: object, policy: FileName | JsonObject | None) -> object:

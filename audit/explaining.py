@@ -50,7 +50,7 @@ async def explain_cases(
     export: Path | None = None,
     reruns: int | None = None,
 ) -> list[Explained]:
-    """By case id, case key or decision id. An id that was reused gives several."""
+    """`wanted` is a case's id or key, or a decision's id. A reused id gives several cases."""
     if not (export or reruns):
         histories = await decided_histories(log, wanted, await find_cases(log, wanted))
         return [Explained(explain(history)) for history in histories]

@@ -128,7 +128,7 @@ class Common:
             raise
 
     def store_option(self) -> str:
-        """What a command that is suggested needs, to read this same store."""
+        """The `--store` to put in a suggested command, so that it reads this same store."""
         return f" --store {shlex.quote(str(self.store))}" * (self.store != Path(".vetoline"))
 
     def kafka_options(self) -> str:

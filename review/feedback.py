@@ -15,7 +15,7 @@ from ..streams.log import Log, masking_key, records_of
 
 
 async def give_feedback(log: Log, fields: JsonObject, own_masker: Callable[[], Masker]) -> Feedback:
-    """`own_masker` serves where nothing has been graded, so that the log has no scans yet."""
+    """Mask it as the logged graders say; or with `own_masker`, if nothing has been graded yet."""
     definitions = await records_of(log, Topic.POLICIES)
     masker = logged_masker(definitions) if definitions else own_masker()
     if not await masking_key(log):

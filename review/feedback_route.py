@@ -31,7 +31,7 @@ _WRITTEN_AT_ONCE = 1000
 
 
 async def follow_feedback(log: Log, folder: Path, is_ours: Callable[[], object]) -> None:
-    """On Kafka, for as long as this worker is the one to do it."""
+    """Keep the route up to date on Kafka, for as long as `is_ours` says that this worker should."""
     while not await _has_feedback(log):
         await asyncio.sleep(_INTERVAL_S)
     with closing(await model_of(log, folder)) as model:

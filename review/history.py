@@ -35,7 +35,7 @@ class History:
         return self.decisions[-1]
 
     def spec_of(self, grade: Grade) -> GraderSpec | None:
-        """None once retention has removed it."""
+        """The logged description of the grade's grader, unless retention has removed it."""
         logged = self.definitions.get((grade.grader, grade.version))
         return logged and GraderSpec.from_definition(logged)
 

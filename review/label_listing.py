@@ -25,9 +25,20 @@ class ListedLabel(Label, frozen=True, kw_only=True):
     case_id: str | None
     corrected: bool
 
+    def as_row(self) -> list[str]:
+        case, given = self.case_id or self.case_key, self.at[:16].replace("T", " ")
+        notes = filter(None, ["blind" * self.blind, self.mark, "corrected" * self.corrected])
+        return [case, self.criterion, self.label, self.by, given, ", ".join(notes), self.rationale]
+
 
 class LabelList(Struct):
     labels: list[ListedLabel]
+
+    def as_document(self) -> Document:
+        rows = [one.as_row() for one in self.labels]
+        headers = ["Case", "Criterion", "Label", "By", "Given", "Notes", "Rationale"]
+        headline = counted(len(rows), "label") if rows else _NONE_YET
+        return Document("labels", headline, tables=[TextTable("", headers, rows, whole=True)])
 
 
 class LabelExport(Struct):
@@ -77,19 +88,6 @@ async def export_labels(log: Log, out: Path) -> LabelExport:
     return LabelExport(written, len({label.case_key for label in history}) - written)
 
 
-def list_document(found: LabelList) -> Document:
-    rows = [
-        [
-            *(one.case_id or one.case_key, one.criterion, one.label, one.by),
-            *(one.at[:16].replace("T", " "), _notes(one), one.rationale),
-        ]
-        for one in found.labels
-    ]
-    headers = ["Case", "Criterion", "Label", "By", "Given", "Notes", "Rationale"]
-    headline = counted(len(rows), "label") if rows else _NONE_YET
-    return Document("labels", headline, tables=[TextTable("", headers, rows, whole=True)])
-
-
 def export_document(done: LabelExport, out: Path) -> Document:
     notes = [f"Next: vetoline calibrate {shlex.quote(str(out))}"]
     if done.left_out:
@@ -97,8 +95,3 @@ def export_document(done: LabelExport, out: Path) -> Document:
         notes.insert(0, f"Left out: {gone} that the log does not hold.")
     headline = f"Wrote {counted(done.cases, 'case')} to {out}, with their text unmasked."
     return Document("labels", headline, notes=notes)
-
-
-def _notes(label: ListedLabel) -> str:
-    notes = {"blind": label.blind, label.mark or "": label.mark, "corrected": label.corrected}
-    return ", ".join(name for name, holds in notes.items() if holds)

@@ -13,7 +13,7 @@ from ..streams.log import Log, records_of
 
 
 async def read_labels(log: Log) -> list[Label]:
-    """All of them, oldest first, corrected ones too. `current_labels` and `blind_labels` choose.
+    """Every label, oldest first, corrected ones too.
 
     A label is about an output, so it holds in every run that grades that output.
     """

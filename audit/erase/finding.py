@@ -53,7 +53,7 @@ class Subject:
 
     @cached_property
     def _pattern(self) -> re.Pattern[bytes]:
-        """The whole name. One that could be any word or number must follow its field's name."""
+        """Matches the whole name. A short word or number matches only after its field's name."""
         start = rb"(?<![\w@.-])"
         if _COULD_BE_ANYTHING.fullmatch(self.name):
             start = rb"(?i:(?:%s)(?:[._-]?id)?(?:\W*value\W+\w+value)?)\W+" % _FIELDS[self.kind]
@@ -62,7 +62,7 @@ class Subject:
 
 @dataclass
 class PersonalRecords:
-    """Those that still have their text."""
+    """The person's records that no earlier erasure has emptied."""
 
     case_keys: set[str] = field(default_factory=set)
     case_ids: set[str] = field(default_factory=set)
@@ -86,7 +86,7 @@ class PersonalRecords:
         )
 
     def has_feedback(self, payload: bytes) -> bool:
-        """As a client sent it, so it may be broken but for its `ref`."""
+        """Whether a raw message is feedback on their cases. Only its `ref` need be readable."""
         with suppress(ValueError):
             if found := _REF.search(payload):
                 return reference(loads(found[1])) in self.refs
@@ -122,7 +122,7 @@ async def find_cases(log: Log, subject: Subject, masker: Masker) -> PersonalReco
 
 
 async def count_untraced(log: Log, found: PersonalRecords) -> int:
-    """The other labels and feedback with text that have no case to say whose they are."""
+    """Count the rationales and comments that could be anyone's, since their case is not logged."""
     turns, refs = Counter[str](), Counter[str]()
     async for entries in log.read(Topic.LABELS):
         turns.update(x.case_key[:TURN_DIGITS] for _, _, x in entries if has_text(x))

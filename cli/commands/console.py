@@ -49,7 +49,7 @@ async def serve_console(
     port: int = 0,
     header: str | None = None,
 ) -> None:
-    """Until SIGTERM or Ctrl-C."""
+    """Print the console's address, and serve it until SIGTERM or Ctrl-C."""
     where = f"{common.prefix} on {common.kafka}" if common.kafka else str(common.store)
     place = common.kafka_options() if common.kafka else common.store_option()
     place += f" --run {common.run}" if common.run else ""

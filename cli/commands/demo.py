@@ -76,7 +76,7 @@ def demo(on_kafka: bool, console: bool, common: Common) -> None:
 
 
 def _holds_other_work(folder: Path, traffic: list[Path]) -> bool:
-    """If so, the demo must not become the latest run, which is what `gate` and the rest read."""
+    """Whether the latest run is the user's own. `gate` reads that run, so it must stay last."""
     if not (folder / FILE_NAME).exists():
         return False
     own = {case.id for case in read_files(traffic, Mapping())}

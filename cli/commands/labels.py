@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from ...review.label_listing import export_document, export_labels, list_document, list_labels
+from ...review.label_listing import export_document, export_labels, list_labels
 from ..common import Common
 from ..options import FILE, KAFKA, command
 
@@ -24,5 +24,4 @@ def labels(out: Path | None, common: Common) -> None:
     if out:
         done = common.with_log(export_labels, out)
         common.show(done, export_document(done, out))
-    found = common.with_log(list_labels)
-    common.show(found, list_document(found))
+    common.show(common.with_log(list_labels))

@@ -43,7 +43,6 @@ class LabelStudioSettings(FeedSettings, frozen=True, kw_only=True):
 
 class LabelStudio(HttpSink[LabelStudioSettings], LabelSource):
     settings_type = LabelStudioSettings
-    _api: Api
 
     def __init__(self, settings: LabelStudioSettings) -> None:
         super().__init__(settings)

@@ -33,7 +33,6 @@ class Slack(HttpSink[SlackSettings]):
 
     def __init__(self, settings: SlackSettings) -> None:
         super().__init__(settings)
-        self._url = ""
         self._turn = asyncio.Lock()
         self._next_at = float("-inf")
 

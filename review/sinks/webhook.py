@@ -35,10 +35,8 @@ class Webhook(HttpSink[WebhookSettings]):
         super().__init__(settings)
         if (settings.url is None) == (settings.url_env is None):
             raise SettingError("", 'it needs either "url" or "url_env". Set just one.')
-        self._url = ""
         if settings.url is not None:
             self._url = checked_url(settings.url, "https://example.com/hook", "url_env")
-        self._keys: list[bytes] = []
 
     def read_secrets(self) -> None:
         if self.settings.url_env:
