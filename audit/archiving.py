@@ -190,16 +190,10 @@ async def _continues(
             return False
     starts = await log.starts(Topic.GRADES)
     for partition, end in (await copied.ends(Topic.GRADES)).items():
-        if end > starts.get(partition, 0):
-            ours, theirs = [
-                [
-                    erased.applied_to(entry.record)
-                    async for some in _entries(one, Topic.GRADES, partition, end - 1, end)
-                    for entry in some
-                ]
-                for one in (copied, log)
-            ]
-            if ours and ours != theirs:
+        place = Topic.GRADES, partition, end - 1
+        if end > starts.get(partition, 0) and (ours := await copied.record_at(*place)):
+            theirs = await log.record_at(*place)
+            if erased.applied_to(ours) != erased.applied_to(theirs):
                 return False
     return True
 

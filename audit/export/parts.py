@@ -26,6 +26,7 @@ class PartWriter:
         self._parts = 0
 
     def add(self, row: Mapping[str, object]) -> None:
+        """Keys that name no column are left out."""
         _encode_into({name: row[name] for name in self._columns if name in row}, self._lines, -1)
         self._lines += b"\n"
         self.rows += 1
