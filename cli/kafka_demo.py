@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
-from ..api.serving import role_classes
+from ..api.roles import role_classes
 from ..policy.contract import Contract
 from ..readers import Mapping, read_files
 from ..reporting.outcome import Outcome, Rejects

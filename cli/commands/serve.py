@@ -1,20 +1,13 @@
 import asyncio
-import os
-import threading
-from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import click
 
 from ...api.roles import ROLES
 from ..common import Common
-from ..exits import BUG
 from ..logs import log_to_stderr
 from ..options import CONTRACT, KAFKA, PATH, READING, command, partitions_option, setting
 from ..signals import stop_event
-
-_STOP_GRACE_S = 8
 
 
 @command(*READING, *CONTRACT, *KAFKA, "store", "json", kafka_only=True)
@@ -73,17 +66,7 @@ _STOP_GRACE_S = 8
     help="How long a trace with no root stays open after its last span.",
 )
 @partitions_option
-def serve(
-    roles: Sequence[str],
-    port: int | None,
-    host: str,
-    topics: Sequence[str],
-    trace_wait: float,
-    trace_silence: float,
-    partitions: int | None,
-    common: Common,
-    **others: Any,
-) -> None:
+def serve(common: Common, **options: Any) -> None:
     """Run the agents on Kafka, creating the topics if need be.
 
     Start more workers, with the same roles or others, to share the load. SIGTERM finishes the
@@ -93,42 +76,13 @@ def serve(
     Example:
       vetoline serve --kafka 127.0.0.1:9092 --http 4318
     """
-    from ...readers.traces.assembler import Waits
-    from ...streams.kafka.roles.base import Options
-
     log_to_stderr(as_json=common.json)
-    options = Options(
-        cache(common.contract),
-        common.store,
-        common.mapping,
-        topics=tuple(dict.fromkeys(topics)),
-        waits=Waits(trace_wait, trace_silence),
-        **others,
-    )
 
     async def run() -> None:
         # Before the slow imports, so that an early SIGTERM is an orderly stop too.
         stop = stop_event()
-        from ...api import serving
+        from ..serving import run_worker
 
-        await serving.serve(
-            common.cluster,
-            options,
-            stop,
-            roles=roles,
-            partitions=partitions,
-            host=host,
-            port=port,
-            on_stopping=lambda: _exit_if_stuck(0 if stop.is_set() else BUG),
-        )
+        await run_worker(common, stop, **options)
 
     asyncio.run(run())
-
-
-def _exit_if_stuck(code: int) -> None:
-    """Leaving a group can hang while the broker is away. Nothing is lost by not leaving it."""
-    from ...streams.kafka.worker import DRAIN_S
-
-    timer = threading.Timer(DRAIN_S + _STOP_GRACE_S, os._exit, [code])
-    timer.daemon = True
-    timer.start()

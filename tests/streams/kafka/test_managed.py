@@ -19,7 +19,7 @@ from msgspec.structs import replace
 from support.commands import wait_until
 from support.contracts import CHECKS, contract, output
 from support.grading import PLANTED_KEY
-from vetoline.api.serving import role_classes
+from vetoline.api.roles import role_classes
 from vetoline.audit.resending import resend
 from vetoline.graders.masking import personal_data
 from vetoline.readers import Mapping

@@ -6,7 +6,7 @@ import pytest
 
 from support.commands import wait_until
 from support.contracts import CHECKS, JUDGES, contract
-from vetoline.api.serving import role_classes
+from vetoline.api.roles import role_classes
 from vetoline.schemas import times
 from vetoline.schemas.cases import make_case
 from vetoline.schemas.topics import Topic
