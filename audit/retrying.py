@@ -60,17 +60,28 @@ class Retried:
                 f"{counted(self.regraded, 'case')} lacked a grader that is no longer deployed, and "
                 "went to the present graders and policy."
             )
-        left = {
-            "--list shows what is still missing. If a judge was renamed or removed, finish "
-            "that deployment and retry.": self.dispositions["incomplete"],
-            "{} got no revision in time. Are workers running?": self.unanswered,
-            "A check erred again on {}; --list shows which. "
-            "Mend the check, or else override the case.": self.erred_again,
-            "{} had other graders than these. "
-            "Name the files of that time with --graders and --policy.": self.other_graders,
-            "Retention or an erasure has put {} out of reach.": self.out_of_reach,
-        }
-        document.warnings = [text.format(counted(n, "case")) for text, n in left.items() if n]
+        if self.dispositions["incomplete"]:
+            document.warnings.append(
+                "--list shows what is still missing. If a judge was renamed or removed, finish "
+                "that deployment and retry."
+            )
+        if self.unanswered:
+            document.warnings.append(
+                f"{counted(self.unanswered, 'case')} got no revision in time. Are workers running?"
+            )
+        if self.erred_again:
+            document.warnings.append(
+                f"A check erred again on {counted(self.erred_again, 'case')}; --list shows which. "
+                "Mend the check, or else override the case."
+            )
+        if self.other_graders:
+            document.warnings.append(
+                f"{counted(self.other_graders, 'case')} had other graders than these. "
+                "Name the files of that time with --graders and --policy."
+            )
+        if self.out_of_reach:
+            lost = counted(self.out_of_reach, "case")
+            document.warnings.append(f"Retention or an erasure has put {lost} out of reach.")
         return document
 
 
