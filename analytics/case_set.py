@@ -161,6 +161,12 @@ class CaseSet:
         rows = some._select("SELECT number, profile FROM cases NOT INDEXED {}")
         return {number: self._profiles[profile] for number, profile in rows}
 
+    def with_content(self, content_keys: Collection[str]) -> Iterator[tuple[int, str, Profile]]:
+        """The number, content key and profile of each case that has one of these keys."""
+        some = self._meeting(f"content IN {LIST} AND content IS NOT NULL", as_list(content_keys))
+        rows = some._select("SELECT number, content, profile FROM cases INDEXED BY copies {}")
+        return ((number, content, self._profiles[profile]) for number, content, profile in rows)
+
     def first(self, count: int = -1) -> list[IndexedCase]:
         """The oldest few decided cases; by default, all of them."""
         return IndexedCase.load(self._database, self.numbers(count))

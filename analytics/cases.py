@@ -1,7 +1,7 @@
 """Folds cases, decisions, labels and feedback, in any order, into a row for each case."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 from math import ceil, log
 
@@ -52,9 +52,12 @@ CREATE TABLE calls (
 CREATE INDEX calls_by_latency ON calls (
     profile, grader, latency_step, number, slices, requests, reused, input_tokens, output_tokens,
     cost_usd);
-CREATE TABLE labels (case_key, label);
+CREATE TABLE labels (case_key, label, may_object);
+CREATE INDEX objecting_labels ON labels (case_key) WHERE may_object;
 CREATE INDEX labels_by_case ON labels (case_key);
 CREATE TABLE replaced (case_key PRIMARY KEY, partition, offset) WITHOUT ROWID;
+CREATE TABLE overrides (override, position, partition, offset);
+CREATE TABLE old_contents (case_key PRIMARY KEY, content) WITHOUT ROWID;
 """
 
 # A judge's name, its latency's step (None for a reused answer) and the fields of `Spending`.
@@ -125,11 +128,24 @@ def labels_of(
     if not database.execute("SELECT 1 FROM labels").fetchone():
         return {}
     unsliced = {key: one.decision and one.decision.unsliced_key for key, one in cases.items()}
-    query = f"SELECT label FROM labels WHERE case_key IN {LIST} ORDER BY rowid"
-    rows = database.execute(query, (as_list([*cases, *filter(None, unsliced.values())]),))
-    labelled = by_case(_decode_label(label) for (label,) in rows)
+    labelled = labels_by_key(database, [*cases, *filter(None, unsliced.values())])
     found = (key for key, other in unsliced.items() if key in labelled or other in labelled)
     return {key: labels_on(labelled, key, unsliced[key]) for key in found}
+
+
+def labels_by_key(database: sqlite3.Connection, keys: Collection[str]) -> dict[str, list[Label]]:
+    query = f"SELECT label FROM labels WHERE case_key IN {LIST} ORDER BY rowid"
+    return by_case(_decode_label(label) for (label,) in database.execute(query, (as_list(keys),)))
+
+
+def keys_like(database: sqlite3.Connection, label_keys: Iterable[str]) -> set[str]:
+    """The cases that labels on these keys may be about: an unsliced key begins as a case's does."""
+    found = database.execute(
+        "SELECT case_key FROM json_each(?) CROSS JOIN cases "
+        "ON case_key >= value AND case_key < value || '~'",
+        (as_list({key[:SHARED_DIGITS] for key in label_keys}),),
+    )
+    return {case_key for (case_key,) in found}
 
 
 def feedback_of(
@@ -177,6 +193,10 @@ class CaseWriter:
         known = facts_of(self._database, {*replaced, *(e.record.case_key for e in entries)})
         changed = {key: known[key] for key in replaced if key in known}
         for partition, offset, decision in entries:
+            if decision.override:
+                override = _encode(replace(decision.override, content_key=decision.content_key))
+                row = override, decision.grades_offset, partition, offset
+                self._database.execute("INSERT INTO overrides VALUES (?, ?, ?, ?)", row)
             facts = changed.get(decision.case_key) or known.get(decision.case_key)
             last = facts and facts.decision
             # Revisions start again if a case comes back after its decisions have expired.
@@ -221,15 +241,9 @@ class CaseWriter:
         self._write(changed, known)
 
     def add_labels(self, entries: Sequence[Entry]) -> None:
-        rows = [(entry.record.case_key, _encode(entry.record)) for entry in entries]
-        self._database.executemany("INSERT INTO labels VALUES (?, ?)", rows)
-        # A label may be on a case's unsliced key, which begins as its own key does.
-        found = self._database.execute(
-            "SELECT case_key FROM json_each(?) CROSS JOIN cases "
-            "ON case_key >= value AND case_key < value || '~'",
-            (as_list({case_key[:SHARED_DIGITS] for case_key, _ in rows}),),
-        )
-        self.refresh({case_key for (case_key,) in found})
+        rows = [(one.case_key, _encode(one), one.may_object) for _, _, one in entries]
+        self._database.executemany("INSERT INTO labels VALUES (?, ?, ?)", rows)
+        self.refresh(keys_like(self._database, (row[0] for row in rows)))
 
     def add_feedback(self, entries: Sequence[Entry]) -> None:
         self.refresh(add_feedback(self._database, {offset: one for _, offset, one in entries}))
@@ -248,10 +262,12 @@ class CaseWriter:
             return [facts.arrival, *repeats] if last.offsets else repeats
 
         self._trim(f"decision_offset < {by_partition(starts)}", left)
-        self._database.execute(f"DELETE FROM replaced WHERE offset < {by_partition(starts)}")
+        for table in ("replaced", "overrides"):
+            self._database.execute(f"DELETE FROM {table} WHERE offset < {by_partition(starts)}")
 
     def expire_cases(self, starts: Mapping[int, int]) -> None:
         self._drop_arrivals(f"case_offset < {by_partition(starts)}", starts)
+        self._database.execute("DELETE FROM old_contents")
 
     def drop_finished(
         self, up_to: int, checked_to: Mapping[int, int], still_open: Set[str]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..analytics.profiles import profile_of, with_labels
 from ..graders.masking import Masker
 from ..policy.policy import Policy
@@ -49,7 +51,7 @@ def label_for(decision: Decision, masker: Masker, fields: JsonObject) -> Label:
         raise UserError(
             f'"{label.criterion}" did not grade this case. Its criteria are {", ".join(known)}.'
         )
-    return label
+    return replace(label, content_key=decision.content_key)
 
 
 def criteria_of(decision: Decision) -> list[str]:

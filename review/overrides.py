@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Any
 
+from msgspec.structs import replace
+
 from ..graders.masking import Masker
 from ..schemas import times
 from ..schemas.cases import payload_of
@@ -37,9 +39,10 @@ def override_for(history: History, masker: Masker, fields: JsonObject) -> Overri
     if fields.get("to") == "review" and history.case and not decision.excerpt:
         fields = {**fields, "excerpt": excerpt_of(history.case, masker)}
     try:
-        return make_override(about | fields, times.now(), masker.value)
+        override = make_override(about | fields, times.now(), masker.value)
     except Unreadable as problem:
         raise UserError(f"The override was not sent: {problem}.") from None
+    return replace(override, content_key=decision.content_key)
 
 
 async def send_override(log: Log, override: Override, last: LastDecisions) -> Decision:

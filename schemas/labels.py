@@ -35,7 +35,16 @@ class Label(Record, frozen=True, kw_only=True):
     # Given on the audit route before the verdict was shown. Only these are a random sample.
     blind: bool = False
     mark: Mark | None = None
+    # The case's, where the writer knew it, so that the output is known when its case is gone.
+    content_key: str | None = None
     at: Timestamp
+
+    @property
+    def may_object(self) -> bool:
+        """A confirmed miss, or a `fail` on one grader. An audit's unmarked labels are a sample,
+        and speak only of their own cases."""
+        is_on_grader = self.criterion != DISPOSITION and not self.blind
+        return self.label == "fail" and (self.mark is not None or is_on_grader)
 
 
 class Exposure(Record, frozen=True, kw_only=True):

@@ -169,6 +169,8 @@ class Override(Record, frozen=True, kw_only=True):
     expires_at: Timestamp | None = None
     # For a review that the override itself causes, if the case has had none.
     excerpt: JsonObject = {}
+    # The case's, so that later runs of a store know the output when this run is gone.
+    content_key: str | None = None
     at: Timestamp
 
 

@@ -10,7 +10,7 @@ from ..schemas.alerts import Alert
 from ..schemas.errors import UserError
 from ..schemas.keys import MaskingKey
 from ..schemas.positions import Position
-from ..schemas.records import Case, Decision, GradesRecord, Record
+from ..schemas.records import Case, Decision, GradesRecord, Override, Record
 from ..schemas.times import Timestamp
 from ..schemas.topics import Topic
 
@@ -124,6 +124,13 @@ class Log(Protocol):
         workers do so later under their own, and nothing is counted.
         """
         ...
+
+    async def overrides(self) -> list[Override]:
+        """Those of all of a store's runs, oldest first. Kafka has no runs, and gives none."""
+        if self.host == "kafka":
+            return []
+        reading = self.across_runs().read(Topic.GRADES)
+        return [x async for batch in reading for _, _, x in batch if isinstance(x, Override)]
 
     async def lag(self) -> dict[str, int]:
         """By role, how many records it has yet to finish."""

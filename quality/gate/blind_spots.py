@@ -1,25 +1,29 @@
 """Finds what a candidate's counts do not show. Each of these shuts the gate."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from functools import cache
 
 from ...analytics.case_set import CaseSet
 from ...analytics.deployments import differences, versions_for
+from ...analytics.objections import Objection, Objections
 from ...analytics.profiles import Profile
 from ...policy.precedence import is_veto
 from ...policy.rules import Rules
 from ...policy.sampling import lowest_rate
 from ...reporting.wording import counted
-from ...schemas.labels import DISPOSITION
+from ...schemas.labels import Label
 from ...streams.contract_files import origin_of
 from ..wording import shown_limit
-from .evidence import GateEvidence
+from .evidence import EXAMPLES_MAX, GateEvidence
 from .findings import GateFinding
 
 _EVERY_GRADER = "every grader"
 _CURE_FOR_A_MISS = "Mend the output, correct the label, or override the case to pass."
 
 
-def blind_spots(evidence: GateEvidence, run: int | None) -> Iterator[GateFinding]:
+def blind_spots(
+    evidence: GateEvidence, objections: Objections, run: int | None
+) -> Iterator[GateFinding]:
     if changed := _changed(evidence):
         message = (
             f"Not graded as these files now say: {', '.join(changed)}. Grade or deploy "
@@ -37,6 +41,7 @@ def blind_spots(evidence: GateEvidence, run: int | None) -> Iterator[GateFinding
         yield from _never_applied(evidence)
     yield from _only_info(evidence.rules)
     yield from _confirmed_misses(evidence)
+    yield from _copies_objected_to(evidence, objections)
     yield from _sampled_vetoes(evidence)
     yield from _unsliced_vetoes(evidence)
     yield from _mostly_failed(evidence)
@@ -49,10 +54,11 @@ def unapplied(rules: Rules, cases: CaseSet) -> list[str]:
     return [name for name in rules.required if decided and name not in applied]
 
 
-def is_missed(case: Profile, grader: str) -> bool:
+def is_missed(case: Profile, grader: str, objected: Collection[str | None] = ()) -> bool:
+    """`objected` has the criteria on which people have objected to the case's output."""
     is_excused = case.before_override and case.disposition == "pass"
     is_caught = any(is_veto(reason) and reason.grader == grader for reason in case.reasons)
-    return grader in case.failed_by_people and not is_caught and not is_excused
+    return grader in (*case.failed_by_people, *objected) and not is_caught and not is_excused
 
 
 def _changed(evidence: GateEvidence) -> list[str]:
@@ -88,7 +94,7 @@ def _only_info(rules: Rules) -> Iterator[GateFinding]:
 
 
 def _confirmed_misses(evidence: GateEvidence) -> Iterator[GateFinding]:
-    for name in evidence.rules.vetoing():
+    for name in (vetoing := evidence.rules.vetoing()):
         missed = evidence.live.having(lambda case, name=name: is_missed(case, name))
         if count := missed.size():
             message = (
@@ -98,13 +104,56 @@ def _confirmed_misses(evidence: GateEvidence) -> Iterator[GateFinding]:
             yield GateFinding("confirmed_miss", message, name)
     # With no `minPassRate` no case may fail, so neither may one that a person found bad.
     passes = evidence.current.having(lambda x: x.disposition == "pass" and not x.before_override)
-    missed = passes.having(lambda case: (DISPOSITION, "confirmed_miss") in case.marks)
+    missed = passes.having(
+        lambda case: any(mark == "confirmed_miss" and on not in vetoing for on, mark in case.marks)
+    )
     if evidence.gate.min_pass_rate is None and (count := missed.size()):
         message = (
             f"People found {counted(count, 'case')} wrongly passed{evidence.examples(missed)}. "
             f"{_CURE_FOR_A_MISS}"
         )
         yield GateFinding("confirmed_miss", message, _EVERY_GRADER)
+
+
+def _copies_objected_to(evidence: GateEvidence, objections: Objections) -> Iterator[GateFinding]:
+    """They are in no rate, where one label would count many times, so no limit allows them."""
+    vetoing = evidence.rules.vetoing()
+
+    @cache
+    def unheeded(content_key: str, case: Profile) -> Objection | None:
+        own = objections[content_key].items()
+        return next((one for on, one in own if _is_unheeded(case, on, vetoing)), None)
+
+    copies = evidence.live.with_content(objections)
+    found = {n: one for n, content_key, case in copies if (one := unheeded(content_key, case))}
+    if not found:
+        return
+    named = evidence.live.only(found).having(lambda case: not case.is_blinded).first(EXAMPLES_MAX)
+    examples = [f"{x.decision.case_id} ({_described(evidence, found[x.number])})" for x in named]
+    if rest := len(found) - len(named):
+        examples.append(f"{rest:,} {'more' if len(named) == EXAMPLES_MAX else 'in the audit'}")
+    message = (
+        f"People have objected to the very output of {counted(len(found), 'case')}: "
+        f"{', '.join(examples)}. Mend the output, correct the label or the override, or override "
+        "the case to pass."
+    )
+    yield GateFinding("objection", message, _EVERY_GRADER)
+
+
+def _is_unheeded(case: Profile, criterion: str | None, vetoing: Collection[str]) -> bool:
+    """False where the case has such a label itself, since the other rules then count it."""
+    if criterion and criterion in vetoing:
+        return is_missed(case, criterion, [criterion]) and not is_missed(case, criterion)
+    is_passed = case.disposition == "pass" and not case.before_override
+    return is_passed and (criterion, "confirmed_miss") not in case.marks
+
+
+def _described(evidence: GateEvidence, one: Objection) -> str:
+    case = evidence.model.case(one.case_key)
+    name = "a case in the audit" if case and case.profile.is_blinded else one.case_key
+    if isinstance(one, Label):
+        return f"{one.by} labelled {name} fail on {one.criterion}, {one.at[:10]}"
+    return f"{one.owner} overrode {name} to {one.to}, {one.at[:10]}"
 
 
 def _sampled_vetoes(evidence: GateEvidence) -> Iterator[GateFinding]:

@@ -16,7 +16,7 @@ from ...schemas.alerts import FREEZE, LOST
 from .audit import Counting
 from .parts import EVERY_VALUE, parts_of
 
-_EXAMPLES_MAX = 10
+EXAMPLES_MAX = 10
 
 
 class GateQuestion(NamedTuple):
@@ -77,7 +77,7 @@ class GateEvidence:
 
     def examples(self, cases: CaseSet) -> str:
         """Such as ": t-17, t-20 and 31 more"; or nothing."""
-        named = cases.having(self.asked.may_name).first(_EXAMPLES_MAX)
+        named = cases.having(self.asked.may_name).first(EXAMPLES_MAX)
         ids, more = ", ".join(case.decision.case_id for case in named), cases.size() - len(named)
         return ids and f": {ids}" + f" and {more:,} more" * bool(more)
 

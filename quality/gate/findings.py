@@ -39,6 +39,7 @@ Code = Literal[
     "never_applied",
     "only_info",
     "confirmed_miss",
+    "objection",
     "failed_calls",
     "sampled_veto",
     "unsliced_veto",

@@ -9,6 +9,7 @@ from ...analytics.cache import OnProgress
 from ...analytics.deployments import Deployments
 from ...analytics.freezes import freeze_reasons
 from ...analytics.model import current_model, ignore_progress
+from ...analytics.objections import standing_objections
 from ...policy.contract import ContractSpec
 from ...policy.logged import logged_graders
 from ...reporting.document import listed
@@ -50,7 +51,8 @@ async def assess(
         contract = own or _logged_contract(model.deployments, asked.policy)
         evidence = GateEvidence(model, contract, asked, unread)
         corrected = corrected_for(evidence, is_finished)
-        findings = [*blind_spots(evidence, log.run), *findings_of(evidence, corrected)]
+        objections = await standing_objections(model.cache, log, evidence.rules.vetoing())
+        findings = [*blind_spots(evidence, objections, log.run), *findings_of(evidence, corrected)]
         notes = list(_notes(evidence, corrected.by))
     if log.host == "store" and not is_finished:
         message = "The run is still going, or was killed. Let it finish, or run it again."

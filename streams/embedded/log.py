@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...schemas import times
 from ...schemas.errors import UserError
-from ...schemas.records import Case, Decision, GradesRecord, Record
+from ...schemas.records import Case, Decision, GradesRecord, Override, Record
 from ...schemas.topics import Topic
 from ..log import Entry, Host, LastDecisions, Log, records_of
 from .revising import revise
@@ -83,6 +83,9 @@ class StoreLog(Log):
     async def revise(self, records: Sequence[GradesRecord], last: LastDecisions) -> list[Decision]:
         with self.store.transaction():
             return revise(self.store, records, last)
+
+    async def overrides(self) -> list[Override]:
+        return list(self.store.all_of_kind(Topic.GRADES, Override))
 
     async def submit(
         self, cases: Iterable[Case], contract: Callable[[], "Contract"]

@@ -56,7 +56,7 @@ def renew_objections(
     """Apply the overrides that are not to `pass` to a new run's decisions. Otherwise grading again
     would pass what a person stopped."""
     renewed = [
-        replace(override, case_key=one.case_key, amends=one.id)
+        replace(override, case_key=one.case_key, content_key=one.content_key, amends=one.id)
         for one in decisions
         if (override := overrides.get(one.case_key) or overrides.get(one.unsliced_key or ""))
         and override.to != "pass"

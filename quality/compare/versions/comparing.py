@@ -8,7 +8,6 @@ from ....analytics.deployments import differences
 from ....analytics.profiles import PENDING, Profile
 from ....policy.file import Gate
 from ....policy.precedence import is_veto
-from ....policy.rules import Rules
 from ....schemas.errors import UserError
 from ....schemas.records import Reason
 from ...gate.blind_spots import is_missed
@@ -25,7 +24,7 @@ _VETO_IDS_MAX = 100
 _FLIPS_WITH_TEXT_MAX = 500
 _NO_TEXT = None, None
 
-_VetoesOf = Callable[[Profile], set[Reason]]
+_VetoesOf = Callable[..., set[Reason]]
 
 
 async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparison:
@@ -56,7 +55,7 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         every=every if counts[1].unpaired else (),
     )
     overall, slices = rates.overall(), rates.slices()
-    vetoes_of = cache(partial(_vetoes, new.model.deployments.policy(new.versions[0]).rules))
+    vetoes_of = cache(partial(_vetoes, new.vetoing))
     vetoes = sorted(
         _paired_vetoes(news, pairs, vetoes_of)
         if pairs
@@ -140,9 +139,11 @@ def _lost(old: VersionCases, new: VersionCases, lacking: int, paired: bool) -> T
     return [([ComparedTurn(PENDING, None, ())], was), ([ComparedTurn(None, PENDING, ())], now)]
 
 
-def _vetoes(rules: Rules, profile: Profile) -> set[Reason]:
+def _vetoes(
+    vetoing: Sequence[str], profile: Profile, objected: Collection[str | None] = ()
+) -> set[Reason]:
     """A case's vetoes, including any that people found a grader to have missed."""
-    missed = (name for name in rules.vetoing() if is_missed(profile, name))
+    missed = (name for name in vetoing if is_missed(profile, name, objected))
     own = set(filter(is_veto, profile.reasons)) if profile.vetoed else set()
     return own | {Reason("confirmed_miss", "label", name) for name in missed}
 
@@ -150,10 +151,10 @@ def _vetoes(rules: Rules, profile: Profile) -> set[Reason]:
 def _paired_vetoes(
     news: Sequence[PairableCase], pairs: Sequence[Pair], vetoes_of: _VetoesOf
 ) -> Iterator[NewVeto]:
-    excused = {now.key: vetoes_of(was.profile) for was, now in pairs}
+    excused = {now.key: vetoes_of(was.profile, was.objected) for was, now in pairs}
     ids = defaultdict[Reason, list[str]](list)
     for now in news:
-        for reason in vetoes_of(now.profile).difference(excused.get(now.key, ())):
+        for reason in vetoes_of(now.profile, now.objected).difference(excused.get(now.key, ())):
             ids[reason].append(now.id)
     for one, own in ids.items():
         shown = own[:_VETO_IDS_MAX]
@@ -182,7 +183,7 @@ async def _flips(
     """The regressions, and the improvements."""
     vetoed, lost, gained = [], [], []
     for was, now in pairs:
-        if vetoes_of(now.profile) - vetoes_of(was.profile):
+        if vetoes_of(now.profile, now.objected) - vetoes_of(was.profile, was.objected):
             vetoed.append((was, now))
         elif {has_passed(was.profile), has_passed(now.profile)} == {True, False}:
             (lost if has_passed(was.profile) else gained).append((was, now))

@@ -27,6 +27,8 @@ class PairableCase(NamedTuple):
     # Only the slices to compare by, sorted.
     slices: tuple[tuple[str, str], ...]
     profile: Profile
+    # The criteria on which people have objected to this output, under any id.
+    objected: tuple[str | None, ...] = ()
 
 
 Pair = tuple[PairableCase, PairableCase]

@@ -7,6 +7,7 @@ from functools import cache
 from ....analytics.candidate import Candidate
 from ....analytics.deployments import Versions
 from ....analytics.model import ReadModel
+from ....analytics.objections import standing_objections
 from ....analytics.periods import periods_of
 from ....analytics.summary import total_of
 from ....schemas.errors import UserError
@@ -47,6 +48,10 @@ class VersionCases:
         self.ungraded = self.unreadable + sum(self.skipped.values())
 
     @property
+    def vetoing(self) -> list[str]:
+        return self.model.deployments.policy(self.versions[0]).rules.vetoing()
+
+    @property
     def is_sampled(self) -> bool:
         return not self.has_rates or any(one.probability < 1 for one in self.cases.counts)
 
@@ -72,6 +77,7 @@ async def pairable_cases(
 ) -> list[list[PairableCase]]:
     """Each side's decided cases, oldest first."""
     numbers = [side.cases.decided().numbers(-1) for side in sides]
+    objections = await standing_objections(sides[-1].model.cache, sides[-1].log, sides[-1].vetoing)
     # Equal values are held once.
     once = cache(lambda value: value)
     found = [
@@ -84,6 +90,7 @@ async def pairable_cases(
                 one.decision.content_key,
                 once(tuple(once(p) for p in sorted(one.slices.items()) if p[0] in slice_names)),
                 one.profile,
+                tuple(objections.get(one.decision.content_key or "", ())),
             )
             for start in range(0, len(own), _LOADED_AT_ONCE)
             for one in side.model.numbered(own[start : start + _LOADED_AT_ONCE])

@@ -163,6 +163,8 @@ def test_a_confirmed_miss_of_a_grader_that_can_veto_is_a_new_veto(versions):
     assert (veto["reason"], veto["case_ids"]) == ("confirmed_miss", ["c1"])
     versions.override("c1")
     assert versions.compare("--runs", 1, 2)["new_vetoes"] == []
+    versions.grade(rows("v3", 3, texts={1: "Answer 1 of v2."}))
+    assert versions.compare("--runs", 1, 3, exits=1)["new_vetoes"] == [veto]
 
 
 @pytest.mark.parametrize("apart", [False, True])
