@@ -32,10 +32,15 @@ def routes_for(
 
 
 def reviews_for(policy: Policy, decision: Decision, previous: Decision | None) -> list[Review]:
-    """One record for each route of this revision, and one for each route that it has left."""
-    left = [route for route in previous.routes if route not in decision.routes] if previous else []
+    """One record for each route of this revision, and one for each route that it has left.
+
+    An audit is opened once. It asks about the output, and a label may have settled it already.
+    """
+    before = previous.routes if previous else []
+    opened = [route for route in decision.routes if route != AUDIT or AUDIT not in before]
+    left = [route for route in before if route not in decision.routes]
     return [
-        *(review_of(policy, decision, route, "open") for route in decision.routes),
+        *(review_of(policy, decision, route, "open") for route in opened),
         *(review_of(policy, decision, route, "withdraw") for route in left),
     ]
 

@@ -53,7 +53,7 @@ async def follow_labels(log: Log, folder: Path, is_ours: Callable[[], object]) -
 class _Withdrawals:
     def __init__(self, log: Log) -> None:
         self._log = log
-        # Each decision id and route whose last record in `reviews` is a withdrawal.
+        # Each subject whose last record in `reviews` is a withdrawal.
         self._withdrawn: set[tuple[str, str]] = set()
         self._read_to: dict[int, int] = {}
 
@@ -61,7 +61,7 @@ class _Withdrawals:
         await self._read_reviews()
         for case in filter(None, map(model.case, case_keys)):
             last, routes = case.decision, (one.route for one in case.profile.routings)
-            before = {route for route in routes if (last.id, route) in self._withdrawn}
+            before = {x for x in routes if _subject(case.case_key, last.id, x) in self._withdrawn}
             if before == (after := settled_routes(case.profile)):
                 continue
             place = last.partition, last.offsets[-1]
@@ -75,7 +75,13 @@ class _Withdrawals:
         async for entries in self._log.read(Topic.REVIEWS, start=dict(self._read_to)):
             for partition, offset, review in entries:
                 self._read_to[partition] = offset + 1
+                subject = _subject(review.case_key, review.decision_id, review.route)
                 if review.action == "withdraw":
-                    self._withdrawn.add((review.decision_id, review.route))
+                    self._withdrawn.add(subject)
                 else:
-                    self._withdrawn.discard((review.decision_id, review.route))
+                    self._withdrawn.discard(subject)
+
+
+def _subject(case_key: str, decision_id: str, route: str) -> tuple[str, str]:
+    """An audit is of a case, whatever its revision. Any other review is of one decision."""
+    return case_key if route == AUDIT else decision_id, route

@@ -48,7 +48,7 @@ def test_a_rule_routes_by_reason_and_slice_together():
 def test_an_override_withdraws_the_review_but_not_the_audit():
     done, fold = resolved([case(LEAK)], sampling={"auditRate": 1})
     reviews = fold(override(done.decisions[0], "pass")).reviews
-    assert [(r.route, r.action) for r in reviews] == [("audit", "open"), ("vetoes", "withdraw")]
+    assert [(r.route, r.action) for r in reviews] == [("vetoes", "withdraw")]
 
 
 def test_the_audit_takes_its_share_of_passes_and_failures_alike():
