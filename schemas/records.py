@@ -140,6 +140,10 @@ class JudgeRequest(Record, frozen=True, kw_only=True):
         """The key of each cached answer to this question begins with it."""
         return digest([self.version, self.question])
 
+    def error(self, evidence: JsonObject) -> Grade:
+        """Its grade, where the judge gives none."""
+        return Grade(self.grader, self.version, "error", None, None, self.severity, evidence)
+
 
 class JudgeGrade(Record, frozen=True):
     """A judge's grade, on its way to the resolver."""

@@ -7,11 +7,9 @@ from aiokafka import TopicPartition
 
 from ...schemas.times import now_ms
 from ...schemas.topics import Topic
-from ...streams.kafka.lag import INPUTS, committed_offsets, held_offsets
+from ...streams.kafka.lag import INPUTS, Input, committed_offsets, held_offsets, logged_positions
 from ...streams.kafka.log import KafkaLog
-from ...streams.kafka.losses import Input
 from ...streams.kafka.topics import admin_client
-from ...streams.log import records_of
 from .backlogs import Oldest
 
 
@@ -40,10 +38,7 @@ async def probe(log: KafkaLog) -> Probe:
         ]
         done = dict(await committed_offsets(admin, prefix, {role for role, _ in assigned}))
     if any(place not in done for place in assigned):
-        # Kafka forgets the offsets of a group that has been away for a week.
-        for one in reversed(await records_of(log, Topic.POSITIONS)):
-            place = one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)
-            done.setdefault(place, one.offset)
+        done = await logged_positions(log) | done
     waiting: dict[str, dict[int, int]] = {role: {} for role in INPUTS}
     for role, tp in assigned:
         if (first := max(held[tp].start, done.get((role, tp), 0))) in held[tp]:

@@ -16,9 +16,6 @@ def store_panel(contract: Contract, panel: Panel, store: Store) -> Grading:
     require_prices(contract)
     capped, since = CappedPanel(panel, Allowance(contract.file.sampling)), window_start()
     for run in store.runs():
-        end = store.end(run.number, Topic.GRADES)
-        # A killed run has no finish, and a retry writes to a run after it.
-        last = store.page(run.number, Topic.GRADES, max(0, end - 1), end)
-        if last and max(last[0].record.at, run.finished_at or "") >= since:
+        if store.last_written_at(run) >= since:
             capped.recall(store.entries(run.number, Topic.GRADES, containing="latency_ms"))
     return capped

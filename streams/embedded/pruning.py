@@ -15,7 +15,7 @@ from ...schemas.times import Timestamp
 from ...schemas.topics import KEPT_FOR_GOOD, Topic
 from .. import sqlite
 from .revising import standing_overrides
-from .store import NO_RUN, OF_NO_RUN, Store, StoreRun
+from .store import NO_RUN, OF_NO_RUN, Store
 
 # By run and topic, the offsets to remove.
 OldRecords = dict[tuple[int, Topic], range]
@@ -23,7 +23,11 @@ OldRecords = dict[tuple[int, Topic], range]
 
 def old_records(store: Store, before: Timestamp) -> OldRecords:
     """A run goes whole, so that its counts and its replay are never of a part."""
-    runs = [run.number for run in store.runs() if _ended_at(store, run) < before]
+    runs = [
+        run.number
+        for run in store.runs()
+        if (run.finished_at or store.last_written_at(run)) < before
+    ]
     old: OldRecords = {}
     for topic in (topic for topic in Topic if topic not in KEPT_FOR_GOOD):
         stops = {run: store.end(run, topic) for run in runs}
@@ -87,12 +91,3 @@ def _strip_what_has_no_case(store: Store, refs: set[str]) -> None:
 
 def _decisions(store: Store, runs: Iterable[int]) -> Iterator[Decision]:
     return (entry.record for run in runs for entry in store.entries(run, Topic.DISPOSITIONS))
-
-
-def _ended_at(store: Store, run: StoreRun) -> Timestamp:
-    """A run that was killed, or is still going, is as old as its last grade."""
-    if run.finished_at:
-        return run.finished_at
-    end = store.end(run.number, Topic.GRADES)
-    last = store.page(run.number, Topic.GRADES, max(0, end - 1), end)
-    return last[0].record.at if last else run.started_at

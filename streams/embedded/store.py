@@ -93,6 +93,12 @@ class Store:
     def finish_run(self, run: int, at: Timestamp) -> None:
         self.database.execute("UPDATE runs SET finished_at = ? WHERE number = ?", (at, run))
 
+    def last_written_at(self, run: StoreRun) -> Timestamp:
+        """Of a run that was killed or is still going too. A retry writes to a finished one."""
+        end = self.end(run.number, Topic.GRADES)
+        last = self.page(run.number, Topic.GRADES, max(0, end - 1), end)
+        return max([run.finished_at or run.started_at, *(entry.record.at for entry in last)])
+
     def append(self, run: int, topic: Topic, records: Sequence[Record]) -> int:
         """Call it inside a transaction. Returns the first record's offset."""
         first = offset = self.end(run, topic)

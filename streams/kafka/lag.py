@@ -21,6 +21,9 @@ from .cluster import Cluster
 from .consumers import consumer_of
 from .topics import Layout, admin_client
 
+# A role, and a partition that it reads.
+Input = tuple[str, TopicPartition]
+
 INPUTS = {
     "intake": Topic.OUTPUTS,
     "assembler": Topic.SPANS,
@@ -73,11 +76,7 @@ async def _lag(
     log: ClusterLog, roles: Collection[str], until: Timestamp | None, wait_s: float
 ) -> dict[str, int]:
     prefix = f"{log.cluster.prefix}."
-    # They outlive the offsets of an idle group.
-    positions = {
-        (one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)): one.offset
-        for one in await records_of(log, Topic.POSITIONS)
-    }
+    positions = await logged_positions(log)
     async with admin_client(log.cluster) as admin:
         attached = await attached_roles(admin, prefix)
         inputs = {
@@ -99,6 +98,15 @@ async def _lag(
             await asyncio.sleep(0.2)
 
 
+async def logged_positions(log: ClusterLog) -> dict[Input, int]:
+    """How far each role has read. They outlive the offsets of an idle group."""
+    prefix = f"{log.cluster.prefix}."
+    return {
+        (one.group.removeprefix(prefix), TopicPartition(one.topic, one.partition)): one.offset
+        for one in await records_of(log, Topic.POSITIONS)
+    }
+
+
 async def commits_of(log: ClusterLog, role: str) -> dict[int, int]:
     """By partition, for a role that reads one topic."""
     async with admin_client(log.cluster) as admin:
@@ -114,7 +122,7 @@ async def attached_roles(admin: AIOKafkaAdminClient, prefix: str) -> list[str]:
 
 async def committed_offsets(
     admin: AIOKafkaAdminClient, prefix: str, roles: Collection[str]
-) -> dict[tuple[str, TopicPartition], int]:
+) -> dict[Input, int]:
     try:
         return {
             (role, partition): committed.offset

@@ -18,14 +18,19 @@ from ...schemas.topics import Topic
 from ..log import records_of
 from .assignments import RecordBatch
 from .cluster import once_reachable
-from .lag import INPUTS, ClusterLog, attached_roles, committed_offsets, held_offsets
+from .lag import (
+    INPUTS,
+    ClusterLog,
+    Input,
+    attached_roles,
+    committed_offsets,
+    held_offsets,
+    logged_positions,
+)
 from .publisher import Publisher
 from .topics import admin_client
 
 logger = logging.getLogger(__name__)
-
-# A role, and a partition that it reads.
-Input = tuple[str, TopicPartition]
 
 # Not the judges' requests, whose cases time out and so count as incomplete.
 _WATCHED = [(role, topic) for role, topic in INPUTS.items() if role != "judges"]
@@ -69,10 +74,7 @@ async def _unlogged(log: ClusterLog, read_to: Mapping[Input, int]) -> list[Alert
             committed = await committed_offsets(admin, prefix, {role for role, _ in read_to})
     except (KafkaError, TimeoutError):
         raise log.cluster.unreachable() from None
-    known = [*read_to.items(), *committed.items()]
-    for one in await records_of(log, Topic.POSITIONS):
-        role = one.group.removeprefix(prefix)
-        known.append(((role, TopicPartition(one.topic, one.partition)), one.offset))
+    known = [*read_to.items(), *committed.items(), *(await logged_positions(log)).items()]
     for alert in await records_of(log, Topic.ALERTS, containing=LOST):
         known += (((x.role, TopicPartition(x.topic, x.partition)), x.stop) for x in alert.lost)
     # The highest of each.

@@ -42,10 +42,7 @@ class CappedPanel:
             try:
                 asked = await self._reserve(request)
             except Exception as error:
-                evidence = errored(error).evidence
-                return Grade(
-                    request.grader, request.version, "error", None, None, request.severity, evidence
-                )
+                return request.error(errored(error).evidence)
             try:
                 grade = await self._panel.grade(request)
             finally:

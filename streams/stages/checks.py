@@ -85,14 +85,9 @@ def _with_judges(
             asked = grade_of(judge, _TOO_LARGE, contract.masker)
         if not isinstance(asked, Grade):
             requests.append(_request(judge, case, asked, now))
-            asked = _unreported(judge)
+            asked = requests[-1].error(_UNREPORTED)
         grades[judge.name] = asked
     return [grades[grader.name] for grader in contract.graders], requests
-
-
-def _unreported(judge: AnyGrader) -> Grade:
-    severity = judge.settings.severity
-    return Grade(judge.name, judge.version, "error", None, None, severity, _UNREPORTED)
 
 
 def _request(judge: AnyGrader, case: Case, question: JsonObject, now: Timestamp) -> JudgeRequest:

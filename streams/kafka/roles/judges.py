@@ -161,8 +161,7 @@ class Judges(Role):
         is_starving = request.grader in self._may_lag and any(map(self._has_room, self._required))
         if is_starving and times.seconds_between(request.at, times.now()) > self._patience_s:
             old, single = self._take(queue)
-            grade = Grade(old.grader, old.version, "error", None, None, old.severity, _BEHIND)
-            self._ready.append((JudgeGrade(old.case_key, grade, times.now()), single))
+            self._ready.append((JudgeGrade(old.case_key, old.error(_BEHIND), times.now()), single))
             self._has_ready.set()
             self.context.notices.behind(old.grader)
         else:
