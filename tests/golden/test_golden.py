@@ -1,6 +1,7 @@
 """What earlier releases stored can still be read, and still proves its decisions."""
 
 import gzip
+import json
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from support.auditing import all_records
 from support.commands import json_lines
-from vetoline.schemas import codec
+from vetoline.schemas import avsc, codec
 from vetoline.schemas.topics import RECORD_TYPES
 
 SETS = sorted(Path(__file__).parent.glob("v[0-9]*"))
@@ -29,8 +30,9 @@ def as_then(now, then):
     return now
 
 
-def test_every_kind_of_record_has_a_golden_one():
-    assert {param.values[0]["record"] for param in RECORDS} == set(RECORD_TYPES)
+def test_every_schema_has_a_golden_record():
+    written = {param.values[0]["avro"][4:20] for param in RECORDS}
+    assert written == json.loads(avsc.FINGERPRINTS.read_bytes()).keys()
 
 
 @pytest.mark.parametrize("golden", RECORDS)
