@@ -1,12 +1,12 @@
 """Asks Kafka what waits for the other roles. It works when no worker has them, too."""
 
-from contextlib import aclosing
 from typing import NamedTuple
 
 from aiokafka import TopicPartition
 
 from ...schemas.times import now_ms
 from ...schemas.topics import Topic
+from ...streams.kafka.consumers import records_at
 from ...streams.kafka.lag import INPUTS, Input, committed_offsets, held_offsets, logged_positions
 from ...streams.kafka.log import KafkaLog
 from ...streams.kafka.topics import admin_client
@@ -49,14 +49,9 @@ async def probe(log: KafkaLog) -> Probe:
     return Probe(decisions, waiting, await _oldest(log, requests) if requests else None, overtaken)
 
 
-async def _oldest(log: KafkaLog, firsts: dict[int, int]) -> Oldest | None:
-    heads: dict[int, Oldest] = {}
-    async with aclosing(log.read_raw(Topic.JUDGE_REQUESTS, list(firsts), firsts)) as batches:
-        async for batch in batches:
-            for raw in batch:
-                if raw.partition not in heads:
-                    case_key = raw.key[:32].decode(errors="replace")
-                    heads[raw.partition] = Oldest((now_ms() - raw.timestamp) / 1000, case_key)
-            if len(heads) == len(firsts):
-                break
-    return max(heads.values(), default=None)
+async def _oldest(log: KafkaLog, firsts: dict[int, int]) -> Oldest:
+    name = log.cluster.name(Topic.JUDGE_REQUESTS)
+    heads = await records_at(log.cluster, {TopicPartition(name, n): at for n, at in firsts.items()})
+    oldest = min(heads.values(), key=lambda record: record.timestamp)
+    case_key = (oldest.key or b"")[:32].decode(errors="replace")
+    return Oldest((now_ms() - oldest.timestamp) / 1000, case_key)

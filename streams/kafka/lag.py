@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Protocol
 
-from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka import TopicPartition, errors
 from aiokafka.admin import AIOKafkaAdminClient
 
 from ...readers.traces.steps import is_call
@@ -18,7 +18,7 @@ from ...schemas.topics import Topic
 from ..log import Log, records_of, role_positions
 from .clock import LOG_APPEND_TIME
 from .cluster import Cluster
-from .consumers import consumer_of
+from .consumers import consumer_of, records_at
 from .topics import Layout, admin_client
 
 # A role, and a partition that it reads.
@@ -32,7 +32,6 @@ INPUTS = {
     "resolver": Topic.GRADES,
 }
 _COMMIT_WAIT_S = 5
-_READ_WAIT_S = 5
 
 
 class ClusterLog(Log, Protocol):
@@ -148,35 +147,13 @@ async def held_offsets(
     if not partitions:
         return {}
     # Committed outputs may wait behind an open transaction, so the ends are not those of a reader.
-    async with consumer_of(
-        log.cluster,
-        isolation_level="read_uncommitted",
-        max_partition_fetch_bytes=1,
-        fetch_max_wait_ms=10,
-    ) as consumer:
+    async with consumer_of(log.cluster, isolation_level="read_uncommitted") as consumer:
         starts = await consumer.beginning_offsets(list(partitions))
         ends = await consumer.end_offsets(list(partitions))
-        if until:
-            until_ms = max(0, epoch_ms(until))
-            later = await consumer.offsets_for_times(dict.fromkeys(partitions, until_ms))
-            firsts = {partition: first.offset for partition, first in later.items() if first}
-            ends |= await _stamped_by_broker(consumer, firsts)
+        times = dict.fromkeys(partitions, max(0, epoch_ms(until))) if until else {}
+        later = await consumer.offsets_for_times(times) if times else {}
+    if firsts := {partition: first.offset for partition, first in later.items() if first}:
+        with suppress(TimeoutError):
+            records = await records_at(log.cluster, firsts)
+            ends |= {p: firsts[p] for p in firsts if records[p].timestamp_type == LOG_APPEND_TIME}
     return {partition: range(starts[partition], ends[partition]) for partition in partitions}
-
-
-async def _stamped_by_broker(
-    consumer: AIOKafkaConsumer, offsets: dict[TopicPartition, int]
-) -> dict[TopicPartition, int]:
-    """Those of the offsets whose records have the broker's time."""
-    found = {}
-    if offsets:
-        consumer.assign(list(offsets))
-    for partition, offset in offsets.items():
-        consumer.seek(partition, offset)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(_READ_WAIT_S):
-            for partition, offset in offsets.items():
-                if (await consumer.getone(partition)).timestamp_type == LOG_APPEND_TIME:
-                    found[partition] = offset
-                consumer.pause(partition)
-    return found

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 
 from prometheus_client import Metric
 
@@ -86,6 +87,9 @@ class Judges(Role):
         self._panel = Panel(contract.graders, contract.masker)
         self._panel.require_keys()
         require_prices(contract)
+        if contract.judges:
+            # Now, since at the first call it would hold up this worker's vetoes for half a second.
+            import_module("openai")
         self._sampling = contract.file.sampling
         self._calls = CallCounters(contract)
         self._answers = RecentAnswers()
