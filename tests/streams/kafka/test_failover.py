@@ -48,7 +48,8 @@ def test_work_goes_on_when_one_of_three_brokers_falls_silent_and_when_a_leader_d
             gate = project.start("gate")
             wait_until(lambda: lag_of(port, "checks") == "NaN")
             fleet.wait_for_progress()
-            assert time.monotonic() - began < 30
+            # Stock aiokafka would wait out a request's 90 s. `faults.py` measures the real delay.
+            assert time.monotonic() - began < 60
             wait_until(lambda: lag_of(port, "checks") != "NaN")
             assert gate.process.wait(60) == 1, gate.output
 

@@ -7,7 +7,6 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from decimal import Decimal
-from types import SimpleNamespace
 
 import pytest
 from confluent_kafka import Producer
@@ -28,6 +27,7 @@ from support.schema_registry import Registry
 from vetoline.readers import Mapping
 from vetoline.schemas.errors import UserError
 from vetoline.streams import schema_registry
+from vetoline.streams.kafka.assignments import KafkaRecord
 from vetoline.streams.kafka.reading import TopicReader
 from vetoline.streams.kafka.topics import admin_client, create_topics, partitions_of
 
@@ -79,9 +79,8 @@ class OwnTopic:
 
 def read(registry, *messages):
     """The cases and dead letters that intake makes of these."""
-    place = {"topic": "replies", "partition": 0, "key": None, "timestamp_type": 0}
     records = [
-        SimpleNamespace(**place, offset=offset, value=value, headers=headers)
+        KafkaRecord("replies", 0, offset, 0, 0, b"", value or b"", value is None, headers)
         for offset, (value, headers) in enumerate(messages)
     ]
     mapping = Mapping.parse(MAP[1::2], None)
