@@ -75,7 +75,8 @@ class Follower:
             while True:
                 await self._update(log)
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._is_awaited.wait(), _POLL_S)
+                    async with asyncio.timeout(_POLL_S):
+                        await self._is_awaited.wait()
                 self._is_awaited.clear()
                 if log.host == "store" and not log.is_archive:
                     # Opening a store is also what expires its overrides.

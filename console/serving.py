@@ -12,6 +12,7 @@ from ..analytics.cache import cache_folder
 from ..analytics.model import model_of
 from ..schemas.errors import UserError
 from ..streams.http.listening import listening_on
+from ..streams.tasks import cancel_all
 from .access import ConsoleAccess
 from .answers import AnswerCache
 from .following import Follower
@@ -53,6 +54,6 @@ async def running_console(
             # A token that is kept elsewhere stays out of logs.
             yield address if own_token else address.with_query(token=access.token)
         finally:
-            following.cancel()
+            await cancel_all([following])
             with suppress(asyncio.CancelledError):
                 await following

@@ -17,6 +17,7 @@ from ..schemas.records import Decision, Override
 from ..schemas.topics import Topic
 from ..streams.log import Entry, LastDecisions, Log, OverrideRefused
 from ..streams.stages.checks import excerpt_of
+from ..streams.tasks import cancel_all
 from .history import History, decided_case
 
 _PATIENCE_S = 30
@@ -62,9 +63,7 @@ async def send_override(log: Log, override: Override, last: LastDecisions) -> De
             [revised, refused], timeout=_PATIENCE_S, return_when=asyncio.FIRST_COMPLETED
         )
     finally:
-        revised.cancel()
-        refused.cancel()
-        await asyncio.gather(revised, refused, return_exceptions=True)
+        await cancel_all([revised, refused])
     if revised in done:
         return revised.result()
     if refused in done:

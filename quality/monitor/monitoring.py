@@ -31,6 +31,7 @@ from ...streams.kafka.losses import log_losses
 from ...streams.kafka.publisher import ProducerRecord, Publisher
 from ...streams.log import Entry
 from ...streams.repeats import Repeats
+from ...streams.tasks import cancel_all
 from .backlogs import Oldest
 from .counters import DecisionCounters, Outcome, outcomes_of
 from .probes import Probe, probe
@@ -86,9 +87,7 @@ class ActiveMonitor:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
         finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await cancel_all(tasks)
 
     async def _take_over(self) -> None:
         if checkpoint := await last_checkpoint(self._kafka):

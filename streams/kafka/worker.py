@@ -8,6 +8,7 @@ from collections.abc import AsyncIterable, Coroutine, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
+from ..tasks import cancel_all
 from .assignments import RecordBatch
 from .batches import BatchApp
 from .cluster import Cluster
@@ -199,9 +200,7 @@ class Worker:
             task.cancel()
 
     async def _stop(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await cancel_all(self._tasks)
         if leaving := [asyncio.ensure_future(a.stop()) for a in self.apps.values() if a.started]:
             await asyncio.wait(leaving, timeout=_LEAVE_S)
         await asyncio.gather(*(role.stop() for role in self.roles))
