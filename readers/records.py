@@ -191,12 +191,20 @@ def read_row(cells: JsonObject, reading: Reading) -> None:
 
 def _wrapped_list(record: JsonObject) -> list[Json] | None:
     filled = [key for key in _LIST_KEYS if is_objects(record.get(key))]
+    if filled:
+        # A list under any other key, such as "failed", must not go ungraded if it has outputs.
+        others = (key for key in record if key not in filled and is_objects(record[key]))
+        filled += [key for key in others if _is_record(record[key][0], record[filled[0]][0])]
     if filled[1:]:
         message = f"it has the lists {quoted(filled)}. Name the one to grade with --records"
         raise Unreadable("unknown_shape", message)
     empty = (key for key in _LIST_KEYS if record.get(key) == [])
     is_empty_page = any(record.keys() <= {key, "meta", "object", "has_more"} for key in empty)
     return record[filled[0]] if filled else [] if is_empty_page else None
+
+
+def _is_record(entry: JsonObject, known: JsonObject) -> bool:
+    return entry.keys() >= known.keys() or any(shape.matches(entry) for shape in SHAPES.values())
 
 
 def _unknown_shape(record: JsonObject, mapping: Mapping) -> Unreadable:

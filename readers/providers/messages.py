@@ -26,12 +26,24 @@ ROLE_OF = {
 CONTENT_KEYS = ("content", "parts", "contents", "blocks", "text", "message")
 CALL_KEYS = ("tool_calls", "toolCalls", "invalid_tool_calls", "function_call", "functionCall")
 FINISH_KEYS = ("finish_reason", "finishReason", "stop_reason", "stopReason")
+MESSAGE_KEYS = {*CONTENT_KEYS, *CALL_KEYS, *FINISH_KEYS, "role", "type", "id", "name", "refusal"}
+MESSAGE_KEYS |= {"annotations", "audio", "parsed", "reasoning", "reasoning_content", "thinking"}
+MESSAGE_KEYS |= {"additional_kwargs", "response_metadata", "usage_metadata", "example", "model"}
+MESSAGE_KEYS |= {"provider_specific_fields", "status", "usage", "index", "metadata", "source"}
+MESSAGE_KEYS |= {"reasoning_details", "thinking_blocks", "phase", "createdAt", "timestamp"}
 
 _REMEMBERED_BYTES_MAX = 4096
 _CONTENT_ONLY_KEYS = {"role", "content", "parts", "finish_reason"}
-_READ_KEYS = {*CONTENT_KEYS, *CALL_KEYS, "tool_call_chunks", "tools", "functions"}
+_READ_KEYS = {*MESSAGE_KEYS, "tool_call_chunks"}
 # Under such a key, a message may have done something that is new to us.
 _MAY_ACT = re.compile("tool|function|call|action|step", re.IGNORECASE)
+# A call in any notation, JSON or Python's: it names a tool, has arguments, or says what it is.
+LIKE_CALL = re.compile(
+    r"""\b(?:tool|function|action)(?:_?name)?(?:_\d+)?["']?[=:] ?["'][\w.-]+["']"""
+    r"""|\b(?:arguments|args)(?:["']:|=)|(?:tool|action).?input["']?[=:]"""
+    r"""|type["']?[=:] ?["'](?:tool|function).?(?:call|use)["']""",
+    re.IGNORECASE,
+)
 
 
 class Unknown(str):
@@ -251,8 +263,20 @@ def _read(message: JsonObject, default_role: str) -> list[Message]:
     if role in ("system", "developer", "user"):
         return _gathered(leaves, role, message)
     if not message.keys() <= _CONTENT_ONLY_KEYS:
+        if name := _tool_addressed(message):
+            arguments = "".join(leaf for leaf in leaves if type(leaf) is str)
+            leaves = [ToolCall(name, arguments), *(one for one in leaves if type(one) is not str)]
         leaves += _beside_content(message, leaves[:])
     return _gathered(_calls_in_text(leaves, message) or leaves, role, message)
+
+
+def _tool_addressed(message: JsonObject) -> str | None:
+    """In OpenAI's Harmony format, a call is a message to the tool."""
+    name = message.get("recipient")
+    if not isinstance(name, str) or name in ("all", *ROLES) or calls_in(message):
+        return None
+    is_tool = name.startswith("functions.") or message.get("channel") in ("analysis", "commentary")
+    return name.removeprefix("functions.") if is_tool else None
 
 
 def _calls_in_text(leaves: list[Leaf], message: JsonObject) -> list[Leaf]:
@@ -275,14 +299,24 @@ def _beside_content(message: JsonObject, leaves: list[Leaf]) -> Iterator[Leaf]:
         calls = new_calls(calls_in(fields), known) if known else calls_in(fields)
         known += calls
         yield from calls
+        is_empty = not known and not any(leaves)
+        has_no_content = is_empty and message.keys().isdisjoint(CONTENT_KEYS)
         for key, value in fields.items():
-            if value and isinstance(value, dict | list) and key not in _READ_KEYS:
-                is_content = not leaves and not known and key in ("value", "output", "data")
-                if is_content or _MAY_ACT.search(key):
-                    yield Unknown(as_text({key: value}))
-    if not leaves and not known and message.keys().isdisjoint(CONTENT_KEYS):
-        texts = {k: v for k, v in message.items() if k in ("value", "output", "response", "body")}
-        yield from [Unknown(as_text(texts))] if any(texts.values()) else []
+            is_new = value and key not in _READ_KEYS and isinstance(value, str | dict | list)
+            if is_new and (has_no_content or _may_be_said(key, value, is_empty)):
+                yield Unknown(as_text({key: value}))
+
+
+def _may_be_said(key: str, value: Json, is_empty: bool) -> bool:
+    """Whether a field that is new to us may be a part of its message, and not a note on it."""
+    if isinstance(value, str):
+        return False
+    if key not in ("tools", "functions") and _MAY_ACT.search(key):
+        return True
+    if is_objects(value):
+        text = as_text(value)
+        return is_empty or 'type":"text"' in text or LIKE_CALL.search(text) is not None
+    return is_empty and key in ("value", "output", "data")
 
 
 def _gathered(leaves: list[Leaf], role: str, fields: JsonObject) -> list[Message]:

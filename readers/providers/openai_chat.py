@@ -9,7 +9,7 @@ from ...schemas.messages import Message, ToolCall
 from ..values import decoded, first_of, is_objects, object_at, without_bytes
 from .dialect import INTERRUPTED, Dialect, Reply, Stream, assistant, call, media
 
-_NAME_KEYS = ("name", "toolName", "tool_name", "function", "tool")
+_NAME_KEYS = ("name", "toolName", "tool_name", "function_name", "function", "tool")
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "params")
 _ARGUMENT_KEYS += ("tool_input", "tool_kwargs", "input_parameters")
 _ID_KEYS = ("call_id", "toolCallId", "tool_call_id", "id")

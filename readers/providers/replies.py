@@ -12,6 +12,7 @@ from .messages import (
     CALL_KEYS,
     CONTENT_KEYS,
     FINISH_KEYS,
+    MESSAGE_KEYS,
     Leaf,
     Unknown,
     calls_in,
@@ -22,12 +23,6 @@ from .messages import (
     role_of,
 )
 
-# A lone message with other keys than these, and no call, is JSON that the model wrote.
-_MESSAGE_KEYS = {*CONTENT_KEYS, *CALL_KEYS, *FINISH_KEYS, "role", "type", "id", "name", "refusal"}
-_MESSAGE_KEYS |= {"annotations", "audio", "parsed", "reasoning", "reasoning_content", "thinking"}
-_MESSAGE_KEYS |= {"additional_kwargs", "response_metadata", "usage_metadata", "example", "model"}
-_MESSAGE_KEYS |= {"provider_specific_fields", "status", "usage", "index", "metadata", "source"}
-_MESSAGE_KEYS |= {"reasoning_details", "thinking_blocks", "phase", "createdAt", "timestamp"}
 _TEXT_KEYS = {"type", "text", "content", "annotations", "citations", "logprobs", "id", "index"}
 _TEXT_KEYS |= {"cache_control", "providerOptions", "providerMetadata", "state", "extras"}
 _USAGE_KEYS = {"usage", "usageMetadata", "usage_metadata", "token_usage", "prompt_eval_count"}
@@ -203,7 +198,8 @@ def _is_lone_message(value: JsonObject) -> bool:
         return True
     if chat is None or chat.keys().isdisjoint((*CONTENT_KEYS, *CALL_KEYS, "refusal", "audio")):
         return False
-    others = (inner for key, inner in chat.items() if key not in _MESSAGE_KEYS)
+    # With other keys than a message has, and no call, it is JSON that the model wrote.
+    others = (inner for key, inner in chat.items() if key not in MESSAGE_KEYS)
     return not any(others) or any(one.calls for one in messages_of(chat, "assistant"))
 
 

@@ -9,15 +9,18 @@ from msgspec.structs import replace
 
 from ...schemas.jsontext import Json, JsonObject, as_text
 from ...schemas.messages import ROLES, Message, ToolCall
-from ..providers.messages import calls_of, leaves_of, messages_of, without_repeats
+from ..providers.messages import LIKE_CALL, calls_of, leaves_of, messages_of, without_repeats
 from ..providers.openai_chat import tool_call
 from ..traces.recorded import unflattened
 from ..turn import last_reply
 from ..values import decoded
 
-# By what a field holds, its names in lower case and without underscores.
+# By what a field holds, its names in lower case and without separators.
 _NAMES = {
-    "calls": ("toolcalls", "toolcall", "toolscalled", "toolsused", "functioncalls", "functioncall"),
+    "calls": (
+        *("toolcalls", "toolcall", "toolscalled", "toolsused", "usedtools", "tooluses"),
+        *("functioncalls", "functioncall", "outputtools"),
+    ),
     "tools": ("tools",),
     "finish": ("finishreason", "stopreason", "donereason"),
     "messages": ("messages", "conversation", "conversations", "transcript", "input", "userinput"),
@@ -55,7 +58,7 @@ class Beside:
 def meaning_of(name: str) -> str | None:
     """pandas spreads a list over columns such as `tool_calls.0.function.name`."""
     head, dot, _ = name.strip().casefold().partition(".")
-    meaning = _MEANINGS.get(head.replace("_", "").replace(" ", ""))
+    meaning = _MEANINGS.get(re.sub("[_ -]", "", head))
     return meaning if not dot else "columns" if meaning == "calls" else None
 
 
@@ -77,9 +80,8 @@ def beside_output(fields: JsonObject, calls: list[ToolCall]) -> Beside:
         elif meaning == "messages" and not found.messages:
             _add_messages(value, found)
         elif meaning == "steps":
-            listed = list(_calls_within(decoded(value), _DEPTH_MAX))
-            if not listed and _shows_call(value):
-                found.unread.append(as_text(value))
+            listed, unread = _read_steps(decoded(value))
+            found.unread += unread
         found.calls += without_repeats(listed, found.calls)
     if columns:
         spread = [call for listed in unflattened(columns).values() for call in calls_of(listed)]
@@ -99,6 +101,18 @@ def _add_messages(value: Json, found: Beside) -> None:
         ]
     elif isinstance(listed, str) and _shows_call(listed):
         found.unread.append(listed)
+
+
+def _read_steps(steps: Json) -> tuple[list[ToolCall], list[str]]:
+    """The calls, and the steps that seem to hold one but cannot be read."""
+    calls, unread = [], []
+    for step in steps if isinstance(steps, list) else [steps]:
+        own = list(_calls_within(step, _DEPTH_MAX))
+        calls += own
+        if not own and LIKE_CALL.search(text := as_text(step)):
+            unread.append(text)
+    is_cut = isinstance(steps, str) and steps.lstrip().startswith(("[{", "[[{", "[(", '{"', "{'"))
+    return calls, [as_text(steps)] if is_cut or (not calls and _shows_call(steps)) else unread
 
 
 def _is_call(entry: Json) -> bool:

@@ -24,7 +24,7 @@ def is_whole(record: JsonObject) -> bool:
     sample = record["sample"]
     text = sample["output_text"]
     if not (sample.keys() <= _SAMPLE_KEYS and record.keys() <= _KEYS) and any(
-        map(meaning_of, (*sample, *record))
+        map(meaning_of, (*sample.keys() - _SAMPLE_KEYS, *record))
     ):
         return False
     if isinstance(text, str) and ("output_tools" in sample or not may_be_wrapped(text)):
@@ -46,7 +46,7 @@ def read(record: JsonObject, reading: Reading) -> None:
         _refuse_misplaced_output(record, sample, reading)
     if is_whole(record) or "output_text" not in sample:
         return reading.add({**record, "sample": sample})
-    beside = record | sample
+    beside = record | {key: v for key, v in sample.items() if v and key not in _SAMPLE_KEYS}
     calls = calls_of(sample.get("output_tools"))
     return flat.add_output(record, sample["output_text"], calls, beside, reading)
 

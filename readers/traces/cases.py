@@ -1,5 +1,6 @@
 """Makes the cases of one closed trace."""
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -96,6 +97,7 @@ def _groups(
     else:
         groups = list(filter(None, turns_in(steps, firsts)))
     graded = list(filter(_has_output, groups))
+    _attach_lone_agents(tree.nodes, [node for group in graded for node in group])
     if tree.excess and not graded:
         # The output may be among the spans that were not read.
         return [tree.nodes[:1]]
@@ -104,6 +106,19 @@ def _groups(
         is_judges = any(node.step.skip == skips.JUDGE_CALL for node in tree.nodes)
         skipped[skips.JUDGE_CALL if is_judges else skips.NOT_CHAT] += 1
     return graded
+
+
+def _attach_lone_agents(nodes: list[Node], steps: list[Node]) -> None:
+    """What such an agent said is in no model's span, so it goes with the step before it."""
+    agents = [node for node in nodes if node.step.kind == "agent" and node.step.replies]
+    if not (agents and steps):
+        return
+    busy = _with_ancestors(steps)
+    steps = sorted(steps, key=lambda node: node.start_ns)
+    for agent in agents:
+        if agent not in busy and not agent.is_inner:
+            after = bisect(steps, agent.start_ns, key=lambda node: node.start_ns)
+            steps[max(after - 1, 0)].lone_agents.append(agent.step)
 
 
 def _has_output(group: list[Node]) -> bool:
@@ -168,16 +183,20 @@ def _span_id(node: Node) -> str:
     return (node.step.is_log and node.step.parent) or node.step.id
 
 
-def _own_fields(group: list[Node]) -> JsonObject:
+def _with_ancestors(group: list[Node]) -> dict[Node, None]:
     above: dict[Node, None] = {}
     for start in group:
         for node in start.lineage():
             if node in above:
                 break
             above[node] = None
+    return above
+
+
+def _own_fields(group: list[Node]) -> JsonObject:
     last = next((node for node in reversed(group) if node.step.replies), group[-1])
     of_call = {key: value for key, value in last.step.fields.items() if key in _OF_CALL}
-    return _fields_of(list(above)) | of_call | {"source.span_id": _span_id(last)}
+    return _fields_of(list(_with_ancestors(group))) | of_call | {"source.span_id": _span_id(last)}
 
 
 def _fields_of(nodes: list[Node]) -> JsonObject:

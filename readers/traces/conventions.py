@@ -27,6 +27,7 @@ from . import (
     mlflow,
     openinference,
     openllmetry,
+    other_tools,
     vercel,
 )
 from .contents import agent_reply, documents_in, model_reply, question_in
@@ -133,6 +134,9 @@ def _use_of(key: str) -> tuple[str, int] | None:
 def _read_content(raw: RawSpan, step: Step) -> None:
     found = [one for convention in CONVENTIONS if (one := convention.read(raw))]
     step.kind = _kind(raw, found)
+    is_unclaimed = step.kind == "other" and not raw.is_log and not _each(found, "kind")
+    if is_unclaimed and (tool := other_tools.read(raw)):
+        step.kind, found = "tool", [*found, tool]
     match step.kind:
         case "model" | "prompt":
             _read_model_call(raw, found, step)

@@ -13,7 +13,7 @@ from ...schemas.messages import Message, ToolCall
 from .. import skips
 from ..providers.messages import without_repeats
 from ..turn import CALLED, CUT_OFF, request_end, with_final_answer
-from .layers import asked_calls
+from .layers import arguments_agree, asked_calls
 from .steps import Step
 from .tree import Node
 
@@ -47,6 +47,8 @@ class Conversation:
         asked = asked_calls(steps)
         for node in steps:
             self._add(node.step, asked.get(node))
+        if lone_agents := [agent for node in steps for agent in node.lone_agents]:
+            self._add_lone_agents(lone_agents)
         self._finish(agent_said, ends_silent=_ends_silent(steps))
 
     def _add(self, step: Step, asked: ToolCall | None) -> None:
@@ -76,6 +78,8 @@ class Conversation:
         if asked is None:
             self._by_span[call.name] += 1
             self.output.append(Message("assistant", calls=(call,)))
+        elif not arguments_agree(asked, call):
+            self.unread.append(f"{call.name} ran with other arguments: {call.arguments}")
         call_id = (asked and asked.id) or call.id
         keys = (("id", call_id), ("text", step.result), ("name", call.name))
         for kind, key in (*keys, ("any", True), ("no id", not call_id)):
@@ -160,6 +164,17 @@ class Conversation:
                     self.output[place] = replace(self.output[place], text=message.text)
                 return
         self.output.append(message)
+
+    def _add_lone_agents(self, agents: list[Step]) -> None:
+        """Some tracers put an agent's model calls beside it, and then its words are known."""
+        said = [message for step in agents for message in step.replies[0]]
+        made = (call for one in self.output for call in one.calls)
+        if calls := without_repeats((call for one in said for call in one.calls), made):
+            self.output.append(Message("assistant", calls=tuple(calls)))
+        for message in said:
+            if (text := message.text.strip()) and text not in self._texts:
+                self._texts.add(text)
+                self.output.append(Message("assistant", message.text))
 
     def _finish(self, agent_said: list[Message], ends_silent: bool) -> None:
         """Put the final answer last."""

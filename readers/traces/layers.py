@@ -168,13 +168,15 @@ def _plain_name(call: ToolCall) -> str:
 
 
 def _may_be_same(one: ToolCall, other: ToolCall) -> bool:
+    return bool(one.id and one.id == other.id) or arguments_agree(one, other)
+
+
+def arguments_agree(one: ToolCall, other: ToolCall) -> bool:
     """A framework may wrap a call's arguments or add defaults, but it changes no value."""
-    if one.arguments == other.arguments or (one.id and one.id == other.id):
+    if one.arguments == other.arguments:
         return True
     first, second = (_unwrapped(decoded(call.arguments)) for call in (one, other))
-    if not (isinstance(first, dict) and isinstance(second, dict)):
-        return True
-    return all(_agree(first[key], second[key]) for key in first.keys() & second.keys())
+    return not (isinstance(first, dict) and isinstance(second, dict)) or _agree(first, second)
 
 
 def _unwrapped(arguments: Json) -> Json:
@@ -183,6 +185,8 @@ def _unwrapped(arguments: Json) -> Json:
 
 def _agree(one: Json, other: Json) -> bool:
     """A framework may parse "25" or 25 into 25.0, and fill in what is nested or null."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return all(_agree(one[key], other[key]) for key in one.keys() & other.keys())
     if any(value is None or isinstance(value, dict | list) for value in (one, other)):
         return True
     return as_text(one).removesuffix(".0") == as_text(other).removesuffix(".0")

@@ -1,6 +1,7 @@
 """OpenInference, which Arize Phoenix and its instrumentations write."""
 
-from ...schemas.jsontext import Json, as_text
+from ...schemas.jsontext import Json, JsonObject, as_text
+from ..providers.messages import calls_in, calls_of, without_repeats
 from ..values import decoded, first_of
 from .recorded import RawSpan, Recorded
 from .steps import Kind
@@ -31,9 +32,17 @@ def read(span: RawSpan) -> Recorded | None:
         is_printed = isinstance(output, str) and output.startswith('["<')
         return Recorded(kind, documents=documents or (None if is_printed else output))
     is_model = kind == "model" or (kind is None and bool(messages))
+    asked = span.listed("llm.input_messages") if is_model else []
+    if isinstance(called := decoded(given.get("llm.function_call")), dict):
+        messages = messages or [{"role": "assistant"}]
+        _add_call(messages[0], called)
+    for message in (*asked, *messages):
+        if isinstance(message, dict) and (function := message.pop("function_call_name", None)):
+            arguments = message.pop("function_call_arguments_json", None)
+            _add_call(message, {"name": function, "arguments": arguments})
     return Recorded(
         kind,
-        input=(is_model and span.listed("llm.input_messages")) or given.get("input.value"),
+        input=asked or given.get("input.value"),
         tools=[tool.get("json_schema") for tool in span.listed("llm.tools")] or _tools(span),
         messages=messages if is_model else None,
         output=given.get("output.value"),
@@ -41,6 +50,12 @@ def read(span: RawSpan) -> Recorded | None:
         tool_name=given.get("tool.name"),
         call_id=first_of(given, "tool.id", "tool_call.id"),
     )
+
+
+def _add_call(message: JsonObject, call: JsonObject) -> None:
+    """A call in OpenAI's older form, which the message may list among its tool calls too."""
+    new = without_repeats(calls_of(call), calls_in(message))
+    message["function_call"] = [*calls_of(message.get("function_call")), *new]
 
 
 def _tools(span: RawSpan) -> Json:

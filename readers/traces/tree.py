@@ -30,6 +30,8 @@ class Node:
     # The outermost agent that it runs under, and how many agents deep it is.
     agent: "Node | None" = None
     agents: int = 0
+    # Agents that ran next, and said something with no call traced under them.
+    lone_agents: list[Step] = field(default_factory=list)
 
     def lineage(self) -> Iterator["Node"]:
         """Itself and its ancestors, upwards."""
