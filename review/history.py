@@ -47,7 +47,7 @@ class History:
 async def decided_case(log: Log, wanted: str) -> tuple[History, LastDecisions]:
     """The one case that a person means to override, label or export."""
     ends = await log.ends(Topic.DISPOSITIONS)
-    found = await find_cases(log, wanted)
+    found = await find_cases(log, wanted, prefer_standing=True)
     if len(found) > 1:
         keys = ", ".join(list(found)[:_KEYS_LISTED_MAX])
         raise UserError(
@@ -71,21 +71,26 @@ async def decided_histories(log: Log, wanted: str, found: dict[str, int]) -> lis
     raise UserError(f'There is no decision for "{wanted}" {where}. {cure}')
 
 
-async def find_cases(log: Log, wanted: str) -> dict[str, int]:
-    """The partition of each matching case, by case key. Undecided cases are found too."""
-    found = {
-        decision.case_key: partition
+async def find_cases(log: Log, wanted: str, *, prefer_standing: bool = False) -> dict[str, int]:
+    """The partition of each matching case, by case key. Undecided cases are found too.
+
+    With `prefer_standing`, a case is left out if the one that replaced it matches too.
+    """
+    matches = [
+        (decision.case_key, partition, decision.replaces)
         async for entries in log.read(Topic.DISPOSITIONS, containing=wanted)
         for partition, _, decision in entries
         if wanted in (decision.case_id, decision.case_key, decision.id)
-    }
+    ]
     # A decision holds its case's id masked, so such an id is found only among the raw cases.
-    return found or {
-        case.case_key: partition
+    matches = matches or [
+        (case.case_key, partition, case.replaces)
         async for entries in log.read(Topic.CASES, containing=wanted)
         for partition, _, case in entries
         if wanted in (case.id, case.case_key)
-    }
+    ]
+    replaced = {key for *_, key in matches} if prefer_standing else ()
+    return {key: partition for key, partition, _ in matches if key not in replaced}
 
 
 async def _history_of(log: Log, case_key: str, partition: int) -> History:

@@ -42,6 +42,8 @@ async def give_label(log: Log, history: History, earlier: Sequence[Label], label
 
 
 def label_for(decision: Decision, masker: Masker, fields: JsonObject) -> Label:
+    if new := decision.replaced_by:
+        raise UserError(f"A late span has replaced this case. Label the new one, {new}.")
     about = {"case_key": decision.case_key, "decision_id": decision.id}
     try:
         label = make_label(about | fields, times.now(), masker.value)
