@@ -98,9 +98,7 @@ def compare(
         return finished(read_runs(folder_of(selection), runs, candidate_of(selection)))
     if slices and not given:
         return with_log(selection, lambda log, at, cases: read_slices(log, at, slices, cases))
-    if graders is None:
-        raise UserError("Give the graders by which to compare the outputs.")
-    contract, within = contract_of(graders, policy, judge), candidate_of(selection)
+    contract, within = contract_of(_or_found(graders), policy, judge), candidate_of(selection)
     outputs = []
     for name, one in given.items():
         skipped = Counter[str]()
@@ -112,7 +110,7 @@ def compare(
 
 def calibrate(
     cases: Outputs,
-    graders: Graders | LoadedContract,
+    graders: Graders | LoadedContract | None = None,
     policy: FileName | JsonObject | None = None,
     *,
     judge: str | None = None,
@@ -126,6 +124,7 @@ def calibrate(
     `method` has the command's `fail_on`, `holdout`, `fit`, `tolerance`, `repeats`, `probes` and
     `checks_only`. With `save`, the result is kept beside the graders file, as the command does.
     """
+    graders = _or_found(graders)
     contract, mapping = contract_of(graders, policy, judge), mapping_of(map)
     given, policy_path = path_or_records(cases), policy_for(graders, policy)
     if save and not (isinstance(given, Path) and isinstance(graders, str | PathLike)):
@@ -146,3 +145,9 @@ def calibrate(
         )
         files = LabelledFiles([given], Path(store or folder), mapping)
         return finished(calibrate_files(contract, files, Method(**method), targets))
+
+
+def _or_found(graders: Graders | LoadedContract | None) -> Graders | LoadedContract:
+    if (found := graders_here() if graders is None else graders) is None:
+        raise UserError("There is no graders.yaml or graders.json here. Give the graders.")
+    return found

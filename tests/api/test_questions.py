@@ -32,7 +32,7 @@ def release(project, monkeypatch):
         (lambda: api.compare(**BY), "compare --by prompt --baseline v1"),
         (lambda: api.compare(runs=(2, 1)), "compare --runs 2 1"),
         (
-            lambda: api.compare("rows.jsonl", graders="graders.json", **BY),
+            lambda: api.compare("rows.jsonl", **BY),
             "compare rows.jsonl --by prompt --baseline v1",
         ),
     ],
@@ -72,9 +72,15 @@ def test_a_dataframe_calibrates_as_its_file_does_and_saves_nothing(release):
     assert sorted(one.id for one in found.disagreements) == ["3", "4"]
     assert "fail" in {check.result for check in found.checks}
     assert found.saved is None and not found
-    saved = api.calibrate(name, "graders.json", map=labels, save=True)
+    saved = api.calibrate(name, map=labels, save=True)
     assert (saved.graders, saved.saved.criteria) == (found.graders, ["brevity"])
     assert saved
+
+
+def test_graders_that_are_neither_given_nor_at_hand_are_asked_for(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    with pytest.raises(api.UserError, match="Give the graders"):
+        api.calibrate(["x"])
 
 
 def test_a_graders_file_brings_the_policy_that_lies_beside_it(project):
