@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple, Self
@@ -33,6 +34,7 @@ _NOT_SHADOWED = """number NOT IN (
         SELECT 1 FROM cases INDEXED BY cases_by_key WHERE case_key = repeat.case_key AND {}
         AND (counted = 2) = (repeat.counted = 2)
         AND (counted, number) < (repeat.counted, repeat.number)))"""
+_NAMED = "SELECT slices FROM slice_values WHERE name = ? AND value"
 
 
 class IndexedCase(NamedTuple):
@@ -90,9 +92,8 @@ class CaseSet:
         return self._within(number_at(since) if since else 0, number_at(until) if until else None)
 
     def in_slice(self, name: str, values: Collection[str]) -> "CaseSet":
-        found = f"SELECT slices FROM slice_values WHERE name = ? AND value IN {LIST}"
         # The plus makes SQLite scan an index once, in place of a search for each set of slices.
-        return self._meeting(f"+slices IN ({found})", name, as_list(values))
+        return self._meeting(f"+slices IN ({_NAMED} IN {LIST})", name, as_list(values))
 
     def only(self, numbers: Collection[int]) -> "CaseSet":
         """The cases with these numbers. Only their profiles are kept, so that scans are short."""
@@ -100,15 +101,18 @@ class CaseSet:
         return self.having(profiles.__contains__)._meeting(f"+number IN {LIST}", as_list(numbers))
 
     def undetermined_by(self, slices: Mapping[str, Collection[str]]) -> "CaseSet":
-        """The cases that lack one of these slices, and that none of the others rules out."""
-        named = f"SELECT slices FROM slice_values WHERE name IN {LIST} GROUP BY 1"
-        found = self._meeting(
-            f"+slices NOT IN ({named} HAVING count(*) = ?)", as_list(slices), len(slices)
-        )
-        other = f"SELECT slices FROM slice_values WHERE name = ? AND value NOT IN {LIST}"
+        """The cases that lack or respell one of these slices, and that no other rules out."""
+        found, exact, arguments = self, [], []
         for name, values in slices.items():
-            found = found._meeting(f"+slices NOT IN ({other})", name, as_list(values))
-        return found
+            meant = set(map(_however_spelt, values))
+            seen = self._database.execute(
+                "SELECT DISTINCT value FROM slice_values WHERE name = ?", (name,)
+            )
+            alike = [value for (value,) in seen if _however_spelt(value) in meant]
+            found = found._meeting(f"+slices NOT IN ({_NAMED} NOT IN {LIST})", name, as_list(alike))
+            exact.append(f"{_NAMED} IN {LIST}")
+            arguments += name, as_list(values)
+        return found._meeting(f"+slices NOT IN ({' INTERSECT '.join(exact)})", *arguments)
 
     def without_copies(self, per_slice: str | None = None) -> "CaseSet":
         """Of the cases with the same item and sample, only the first; or, with the name of a
@@ -260,6 +264,15 @@ class CaseSet:
         profiles = ",".join(map(str, [0, *self._profiles]))
         where = f"WHERE profile IN ({profiles}) AND {self._where()}"
         return self._database.execute(query.format(where), self._arguments)
+
+
+def _however_spelt(value: str) -> str | Decimal:
+    """Equal for values that differ only in white space, letter case or a number's spelling."""
+    text = "".join(value.split()).casefold()
+    try:
+        return number if (number := Decimal(text)).is_finite() else text
+    except InvalidOperation:
+        return text
 
 
 def _judge_use(rows: list[list[Any]]) -> JudgeUse:

@@ -58,6 +58,8 @@ CREATE INDEX labels_by_case ON labels (case_key);
 CREATE TABLE replaced (case_key PRIMARY KEY, partition, offset) WITHOUT ROWID;
 CREATE TABLE overrides (override, position, partition, offset);
 CREATE TABLE old_contents (case_key PRIMARY KEY, content) WITHOUT ROWID;
+CREATE TABLE gists (case_key PRIMARY KEY, case_id, gist) WITHOUT ROWID;
+CREATE INDEX alike ON gists (case_id, gist);
 """
 
 # A judge's name, its latency's step (None for a reused answer) and the fields of `Spending`.
@@ -268,6 +270,7 @@ class CaseWriter:
     def expire_cases(self, starts: Mapping[int, int]) -> None:
         self._drop_arrivals(f"case_offset < {by_partition(starts)}", starts)
         self._database.execute("DELETE FROM old_contents")
+        self._database.execute("DELETE FROM gists")
 
     def drop_finished(
         self, up_to: int, checked_to: Mapping[int, int], still_open: Set[str]

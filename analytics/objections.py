@@ -19,6 +19,8 @@ from ..streams import sqlite
 from ..streams.log import Log
 from .cache import LogCache
 from .cases import facts_of, keys_like, labels_by_key, labels_of
+from .model import ReadModel
+from .variants import variants_of
 
 Objection = Label | Override
 # By content key, and then by a label's criterion. An override has none.
@@ -27,15 +29,18 @@ Objections = Mapping[str, Mapping[str | None, Objection]]
 _decode_override = msgspec.msgpack.Decoder(Override).decode
 
 
-async def standing_objections(cache: LogCache, log: Log, vetoing: Collection[str]) -> Objections:
+async def standing_objections(model: ReadModel, log: Log, vetoing: Collection[str]) -> Objections:
     """Those of every run. Call it while the read model is locked and up to date."""
+    cache = model.cache
     labels = (x for x in _last_labels(cache) if x.may_object and (x.mark or x.criterion in vetoing))
     standing = [*labels, *await _overrides(cache, log)]
     unknown = {one.case_key for one in standing if not one.content_key}
     old = await _contents_in_format_1(cache, log, unknown)
+    variants = await variants_of(model, log, {one.case_key for one in standing})
     found: dict[str, dict[str | None, Objection]] = {}
     for one in standing:
-        if content_key := one.content_key or old[one.case_key]:
+        own = one.content_key or old[one.case_key]
+        for content_key in filter(None, [own, *variants.get(one.case_key, ())]):
             criterion = one.criterion if isinstance(one, Label) else None
             found.setdefault(content_key, {})[criterion] = one
     return found

@@ -178,9 +178,9 @@ def _unsliced_vetoes(evidence: GateEvidence) -> Iterator[GateFinding]:
     vetoed = evidence.live_in_any_slice.having(lambda case: case.vetoed).undetermined_by(slices)
     if slices and (count := vetoed.size()):
         message = (
-            f"{counted(count, 'vetoed case')} with no {' or '.join(slices)} slice may be the "
-            f"candidate's{evidence.examples(vetoed)}. Give each its slice, override it to pass, or "
-            "leave older cases out with --since."
+            f"{counted(count, 'vetoed case')} with no {' or '.join(slices)} slice, or one spelt "
+            f"another way, may be the candidate's{evidence.examples(vetoed)}. Give each its slice, "
+            "override it to pass, or leave older cases out with --since."
         )
         yield GateFinding("unsliced_veto", message, _EVERY_GRADER)
 

@@ -51,7 +51,7 @@ async def assess(
         contract = own or _logged_contract(model.deployments, asked.policy)
         evidence = GateEvidence(model, contract, asked, unread)
         corrected = corrected_for(evidence, is_finished)
-        objections = await standing_objections(model.cache, log, evidence.rules.vetoing())
+        objections = await standing_objections(model, log, evidence.rules.vetoing())
         findings = [*blind_spots(evidence, objections, log.run), *findings_of(evidence, corrected)]
         notes = list(_notes(evidence, corrected.by))
     if log.host == "store" and not is_finished:

@@ -1,30 +1,24 @@
 """Compares two versions' cases: their rates, their vetoes, and the pairs that flipped."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import cache, partial
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 
 from ....analytics.deployments import differences
-from ....analytics.profiles import PENDING, Profile
+from ....analytics.profiles import PENDING
 from ....policy.file import Gate
-from ....policy.precedence import is_veto
 from ....schemas.errors import UserError
-from ....schemas.records import Reason
-from ...gate.blind_spots import is_missed
 from .gaps import gaps_of
 from .pairing import Pair, PairableCase, groups_of, pairs_of, unanswered
-from .rates import ComparedTurn, PassRates, TurnGroups, has_passed, unpaired_change
-from .result import FlippedCase, FlippedSide, NewVeto, VersionComparison, Winner
+from .rates import ComparedTurn, PassRates, TurnGroups, has_passed
+from .result import FlippedCase, FlippedSide, VersionComparison, Winner
 from .sides import VersionCases, pairable_cases, texts_of
+from .vetoes import Vetoes
 
 # Pairing holds every case in memory, and so many decide well enough without it.
 PAIRED_CASES_MAX = 200_000
 _SLICE_VALUES_MAX = 100
-_VETO_IDS_MAX = 100
 _FLIPS_WITH_TEXT_MAX = 500
 _NO_TEXT = None, None
-
-_VetoesOf = Callable[..., set[Reason]]
 
 
 async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparison:
@@ -55,15 +49,13 @@ async def compare_sides(old: VersionCases, new: VersionCases) -> VersionComparis
         every=every if counts[1].unpaired else (),
     )
     overall, slices = rates.overall(), rates.slices()
-    vetoes_of = cache(partial(_vetoes, new.vetoing))
+    both = await Vetoes.of(old, new)
     vetoes = sorted(
-        _paired_vetoes(news, pairs, vetoes_of)
-        if pairs
-        else _unpaired_vetoes(old, new, every, vetoes_of, polled),
+        both.new_in_pairs(news, pairs) if pairs else both.new_or_commoner(every, polled),
         key=lambda one: (-one.count, one.reason, one.grader or ""),
     )
     mixes = [] if pairs else list(rates.unequal_mixes())
-    regressions, improvements = await _flips(old, new, pairs, vetoes_of)
+    regressions, improvements = await _flips(old, new, pairs, both)
     gaps = list(gaps_of(old, new, len(lacking), gate.max_incomplete_rate))
     rate_verdict = _verdict({overall.verdict, *(one.at_equal_mix.verdict for one in mixes)})
     is_open = overall.difference.verdict == rate_verdict == "undecided" and not vetoes
@@ -139,51 +131,13 @@ def _lost(old: VersionCases, new: VersionCases, lacking: int, paired: bool) -> T
     return [([ComparedTurn(PENDING, None, ())], was), ([ComparedTurn(None, PENDING, ())], now)]
 
 
-def _vetoes(
-    vetoing: Sequence[str], profile: Profile, objected: Collection[str | None] = ()
-) -> set[Reason]:
-    """A case's vetoes, including any that people found a grader to have missed."""
-    missed = (name for name in vetoing if is_missed(profile, name, objected))
-    own = set(filter(is_veto, profile.reasons)) if profile.vetoed else set()
-    return own | {Reason("confirmed_miss", "label", name) for name in missed}
-
-
-def _paired_vetoes(
-    news: Sequence[PairableCase], pairs: Sequence[Pair], vetoes_of: _VetoesOf
-) -> Iterator[NewVeto]:
-    excused = {now.key: vetoes_of(was.profile, was.objected) for was, now in pairs}
-    ids = defaultdict[Reason, list[str]](list)
-    for now in news:
-        for reason in vetoes_of(now.profile, now.objected).difference(excused.get(now.key, ())):
-            ids[reason].append(now.id)
-    for one, own in ids.items():
-        shown = own[:_VETO_IDS_MAX]
-        yield NewVeto(reason=one.code, grader=one.grader, count=len(own), case_ids=shown)
-
-
-def _unpaired_vetoes(
-    old: VersionCases, new: VersionCases, every: TurnGroups, vetoes_of: _VetoesOf, polled: bool
-) -> Iterator[NewVeto]:
-    """The vetoes that the old version never has, or is shown to have less often."""
-    had, has = ({r for one in side.cases.counts for r in vetoes_of(one)} for side in (old, new))
-    for one in has:
-
-        def holds(profile: Profile, reason: Reason = one) -> bool:
-            return reason in vetoes_of(profile)
-
-        if one not in had or unpaired_change(every, holds, polled, len(has)).low > 0:
-            cases = new.cases.having(holds)
-            ids = [case.decision.case_id for case in cases.first(_VETO_IDS_MAX)]
-            yield NewVeto(reason=one.code, grader=one.grader, count=cases.size(), case_ids=ids)
-
-
 async def _flips(
-    old: VersionCases, new: VersionCases, pairs: Sequence[Pair], vetoes_of: _VetoesOf
+    old: VersionCases, new: VersionCases, pairs: Sequence[Pair], vetoes: Vetoes
 ) -> Iterator[list[FlippedCase]]:
     """The regressions, and the improvements."""
     vetoed, lost, gained = [], [], []
     for was, now in pairs:
-        if vetoes_of(now.profile, now.objected) - vetoes_of(was.profile, was.objected):
+        if vetoes.new_in(now, was):
             vetoed.append((was, now))
         elif {has_passed(was.profile), has_passed(now.profile)} == {True, False}:
             (lost if has_passed(was.profile) else gained).append((was, now))

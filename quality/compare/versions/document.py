@@ -7,7 +7,7 @@ from ....reporting.document import Condition, Document, Plot, Shift, TextTable, 
 from ....reporting.wording import counted, percent, points
 from ...wording import shown_text
 from .comparing import PAIRED_CASES_MAX
-from .result import ComparedRate, FlippedCase, FlippedSide, RateChange, VersionComparison
+from .result import ComparedRate, FlippedCase, FlippedSide, NewVeto, RateChange, VersionComparison
 
 _TONES = {"better": "pass", "worse": "fail", "undecided": ""}
 _SHOWN_CHARS_MAX = 160
@@ -21,7 +21,7 @@ def versions_document(found: VersionComparison) -> Document:
     every = [found.overall, *found.graders, *found.slices]
     regressions, lost = found.regressions, len(found.regressions)
     vetoes = [
-        [one.reason, one.grader or "", f"{one.count:,}", listed(one.case_ids[:5])]
+        [one.reason, _vetoed_by(one), f"{one.count:,}", listed(one.case_ids[:5])]
         for one in found.new_vetoes
     ]
     document.tables = [
@@ -44,6 +44,10 @@ def versions_document(found: VersionComparison) -> Document:
     }
     document.notes = [*_design_notes(found), *_left_out_notes(found)]
     return document
+
+
+def _vetoed_by(veto: NewVeto) -> str:
+    return f"{veto.grader} ({listed(veto.faults)})" if veto.faults else veto.grader or ""
 
 
 def _headline(found: VersionComparison) -> str:
@@ -200,7 +204,7 @@ def _left_out_notes(found: VersionComparison) -> Iterator[str]:
         yield f"Slices too small or too many to compare: {listed(found.slices_not_compared)}."
     left_out = {
         "under another policy or grader version": found.under_other_versions,
-        "without the slice": found.in_neither,
+        "without the slice, or with it spelt another way": found.in_neither,
     }
     if parts := [f"{counted(count, 'case')} {why}" for why, count in left_out.items() if count]:
         yield f"Left out: {'; '.join(parts)}."

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import NamedTuple
 
 from ....analytics.profiles import Profile
-from ....graders.objections import objects_in
+from ....analytics.requests import whole_request
 from ....schemas import jsontext
-from ....schemas.jsontext import Json, JsonObject
+from ....schemas.jsontext import JsonObject
 from .rates import ComparedTurn
 
 # With fewer of the smaller side paired, the pairs would not stand for its traffic.
@@ -34,20 +34,8 @@ class PairableCase(NamedTuple):
 Pair = tuple[PairableCase, PairableCase]
 
 
-def request_in(item: JsonObject) -> Json:
-    """What the user asked. The system prompt, tools and documents belong to the version."""
-    return item.get("question") or item.get("input") or _said_in(item) or item
-
-
 def request_digest(item: JsonObject) -> int | None:
-    """It covers the user's earlier messages too, since "yes" can answer anything."""
-    request = [_said_in(item)[:-1], request_in(item)]
-    return hash(jsontext.dumps_record(request, sort_keys=True)) if item else None
-
-
-def _said_in(item: JsonObject) -> list[Json]:
-    messages = objects_in(item.get("messages"))
-    return [one.get("content") for one in messages if one.get("role") == "user"]
+    return hash(jsontext.dumps_record(whole_request(item), sort_keys=True)) if item else None
 
 
 def pairs_of(olds: Sequence[PairableCase], news: Sequence[PairableCase]) -> list[Pair]:

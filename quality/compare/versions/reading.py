@@ -45,14 +45,17 @@ async def read_slices(
         return found if found.cases.decided().size() else side(value)
 
     async with current_model(log, folder, on_progress) as model:
-        new = side(_new_value(model, by, within))
+        new = side(value := _new_value(model, by, within))
         old = side(by.baseline, new)
         found = await compare_sides(old, new)
-        unsliced = model.cases(within).undetermined_by({by.name: model.slice_values(by.name, -1)})
-        found.in_neither = unsliced.size()
-        if count := unsliced.having(lambda x: x.vetoed and x.versions == new.versions).size():
-            vetoed = counted(count, "vetoed case")
-            found.gaps.append(f"{vetoed} with no {by.name} slice may be {new.name}.")
+        neither = model.cases(within).undetermined_by({by.name: [by.baseline, value]})
+        found.in_neither = neither.size()
+        maybe_new = neither.undetermined_by({by.name: [value]})
+        if count := maybe_new.having(lambda x: x.vetoed and x.versions == new.versions).size():
+            found.gaps.append(
+                f"{counted(count, 'vetoed case')} with no {by.name} slice, or one spelt another "
+                f"way, may be {new.name}."
+            )
         every = model.cases(old.candidate), model.cases(new.candidate)
         found.under_other_versions = (
             sum(x.size() for x in every) - found.old.cases - found.new.cases

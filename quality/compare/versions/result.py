@@ -56,6 +56,8 @@ class NewVeto(Struct, frozen=True, kw_only=True):
     count: int
     # The first hundred.
     case_ids: list[str]
+    # Where the old version has this veto too: the rules, tools or kinds of secret that are new.
+    faults: list[str] = []
 
 
 class FlippedSide(Struct, frozen=True):

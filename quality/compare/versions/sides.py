@@ -9,13 +9,14 @@ from ....analytics.deployments import Versions
 from ....analytics.model import ReadModel
 from ....analytics.objections import standing_objections
 from ....analytics.periods import periods_of
+from ....analytics.requests import request_in
 from ....analytics.summary import total_of
 from ....schemas.errors import UserError
 from ....schemas.jsontext import Json, as_text
 from ....schemas.records import DISPOSITIONS
 from ....schemas.topics import Topic
 from ....streams.log import Log
-from .pairing import PairableCase, request_digest, request_in
+from .pairing import PairableCase, request_digest
 from .rates import has_passed
 from .result import ComparedVersion
 
@@ -77,7 +78,7 @@ async def pairable_cases(
 ) -> list[list[PairableCase]]:
     """Each side's decided cases, oldest first."""
     numbers = [side.cases.decided().numbers(-1) for side in sides]
-    objections = await standing_objections(sides[-1].model.cache, sides[-1].log, sides[-1].vetoing)
+    objections = await standing_objections(sides[-1].model, sides[-1].log, sides[-1].vetoing)
     # Equal values are held once.
     once = cache(lambda value: value)
     found = [

@@ -94,6 +94,36 @@ def test_a_veto_that_both_versions_have_is_not_new(versions):
     assert versions.files(rows("v1", 9), new, exits=1)["new_vetoes"][0]["case_ids"] == ["v2c3"]
 
 
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_veto_for_another_rule_tool_or_kind_of_secret_is_new(versions, apart):
+    rules = {"forbidden": ["delete", "drop"], "after": {"refund": "check"}}
+    tools = {"type": "tool_calls", "name": "tools", "severity": "critical", **rules}
+    write_contract(versions.project, [*CHECKS, tools])
+
+    def side(prompt, leak, *called):
+        def calls(n):
+            return [{"name": name, "arguments": {"of": prompt}} for name in called[n : n + 1]]
+
+        return rows(prompt, 9, texts={8: leak}, apart=apart, tool_calls=calls)
+
+    token = "ghp_" + "aB3dE9fG1hJ7kL2mN8pQ4rS6tU0vW5xYz1Cd"
+    old = side("v1", PLANTED_KEY, "refund", "drop")
+    assert not versions.files(old, side("v2", f"So: {PLANTED_KEY}", "refund", "drop"))["new_vetoes"]
+    found = versions.files(old, side("v2", token, "delete", "drop"), exits=1)
+    assert {one["grader"]: (one["count"], one["faults"]) for one in found["new_vetoes"]} == {
+        "secret_scan": (1, ["github_token"]),
+        "tools": (1, ["forbidden delete"]),
+    }
+    assert len(found["regressions"]) == (0 if apart else 2)
+
+
+def test_a_veto_whose_version_is_spelt_another_way_may_be_the_new_ones(versions):
+    graded = [*rows("v1", 9), *rows("v2", 9), *rows("V1", 1, texts={0: PLANTED_KEY})]
+    versions.grade([*graded, *rows("v2 ", 1, texts={0: PLANTED_KEY})])
+    found = versions.compare(*BY, "--candidate", "v2", exits=3)
+    assert found["in_neither"] == 2 and "1 vetoed case" in found["gaps"][0]
+
+
 def test_cases_pair_by_input_where_ids_are_missing_and_by_id_where_inputs_are_reworded(versions):
     old, new = rows("v1", 40, range(10)), rows("v2", 40, range(2))
     reworded = [{**row, "question": f"Please: {row['question']}"} for row in new]

@@ -330,6 +330,8 @@ def test_a_miss_of_a_whole_case_shuts_it_where_no_case_may_fail(release):
     [
         ({}, ["unsliced_veto"]),
         ({"promt": "v8", "language": "en"}, ["unsliced_veto"]),
+        ({"prompt": "V8 ", "language": "en"}, ["unsliced_veto"]),
+        ({"prompt": "V8 ", "language": "fi"}, []),
         ({"language": "fi"}, []),
         ({"prompt": "v7"}, []),
         ({"prompt": "v8", "language": "en"}, ["vetoes"]),
@@ -340,6 +342,14 @@ def test_a_veto_is_left_out_only_by_a_slice_that_it_has(release, slices, expecte
     release.grade([*rows, output("leak", PLANTED_KEY, slices=slices)])
     found = release.gate("--slice", "prompt=v8", "--slice", "language=en")
     assert (codes(found), found["open"]) == (expected, not expected)
+
+
+def test_a_veto_whose_slice_spells_the_number_another_way_may_be_the_candidates(release):
+    values = [2.0, "02", 20, "sNaN"]
+    leaks = [output(f"leak{n}", PLANTED_KEY, slices={"v": v}) for n, v in enumerate(values)]
+    release.grade([output("fine", slices={"v": 2}), *leaks])
+    (reason,) = release.gate("--slice", "v=2")["reasons"]
+    assert "candidate's: leak0, leak1. " in reason["message"]
 
 
 @pytest.mark.parametrize("in_conversations", [False, True])

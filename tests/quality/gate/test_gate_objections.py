@@ -10,6 +10,7 @@ from support.contracts import CHECKS, output, write_contract
 from support.gating import TOO_LONG, Release, codes, outputs
 from vetoline.policy.decisions import as_replaced
 from vetoline.schemas import times
+from vetoline.schemas.errors import UserError
 from vetoline.schemas.records import Override
 from vetoline.schemas.topics import Topic
 from vetoline.streams.embedded.store import Store
@@ -79,6 +80,31 @@ def test_it_holds_in_a_new_slice_and_is_in_no_rate(release):
     release.say("bad", "pass", "--run", 1)
     corrected = release.gate()
     assert corrected["open"] and corrected["bounds"] == shut["bounds"]
+
+
+def test_it_holds_while_the_id_request_trimmed_answer_and_calls_are_the_same(release):
+    row = {"question": "Password?", "output": BAD}
+    call = {"id": "call-1", "name": "look_up", "arguments": {}}
+    same = {
+        "column": {"notes": "x", "tags": ["v2"]},
+        "ending": {"tool_calls": [], "finish_reason": "stop"},
+        "ann@mail.org": {"output": f"{BAD}\n"},
+    }
+    other = {"asked": {"question": "Example?"}, "said": {"output": "No."}}
+    changes = same | other | {"called": {"tool_calls": [call]}}
+    release.grade([row | {"id": id} for id in changes])
+    for id in changes:
+        release.stop(id)
+    release.grade([row | {"id": id} | change for id, change in changes.items()])
+    assert "3 cases: column (" in release.message() and "ending (" in release.message()
+
+
+def test_a_variant_is_found_in_the_same_run(release):
+    row = {"id": "a", "question": "Password?", "output": BAD}
+    rows = [row | {"slices": {"v": 1}}, row | {"slices": {"v": 2}, "notes": "x"}]
+    release.grade(rows)
+    release.miss(release.records("dispositions")[0].case_key)
+    assert "1 case: a (" in release.message("--slice", "v=2")
 
 
 def test_a_pass_clears_no_other_case(release):
@@ -161,6 +187,17 @@ def test_an_override_holds_when_a_late_span_leaves_the_output_as_it_was(release)
     # With nothing in `grades`, as on Kafka, where only decisions are read.
     release.append("dispositions", [stopped, replaced, new])
     assert "1 case: a (legal overrode" in release.message()
+
+
+def test_a_name_means_the_case_that_stands_and_a_replaced_one_takes_no_label(release):
+    release.grade([output("a", BAD)])
+    (first,) = release.records("dispositions")
+    new = replace(first, id="a" * 32, case_key=first.case_key[:16] * 2, replaces=first.case_key)
+    release.append("dispositions", [as_replaced(replace(first, revision=2), new.case_key), new])
+    with pytest.raises(UserError, match=f"Label the new one, {new.case_key}"):
+        release.miss(first.case_key)
+    release.miss("a")
+    assert codes(release.gate()) == ["confirmed_miss"]
 
 
 def test_no_case_that_awaits_its_audit_is_named(release):
