@@ -24,7 +24,10 @@ _NAMES = {
     "tools": ("tools",),
     "finish": ("finishreason", "stopreason", "donereason"),
     "messages": ("messages", "conversation", "conversations", "transcript", "input", "userinput"),
-    "steps": ("intermediatesteps", "steps", "newitems", "trajectory", "events", "actions"),
+    "steps": (
+        *("intermediatesteps", "steps", "newitems", "trajectory", "events", "actions"),
+        *("allmessages", "newmessages"),
+    ),
 }
 _MEANINGS = {name: meaning for meaning, names in _NAMES.items() for name in names}
 _SHOWS_CALL = re.compile(r"tool.?(?:call|use)|function.?call", re.IGNORECASE)

@@ -34,6 +34,7 @@ def trace(*attributes, name="work"):
         {"sample": {"output_text": "Done.", "output_tools": []}, "output_tools": [CALL]},
         {"sample": {"output_text": "Done.", "output_tools": [CALL]}, "output_tools": [CALL]},
         {"output": "Done.", "tool-calls": [CALL]},
+        {"output": "Done.", "new_messages": [ASK, {"role": "assistant", "tool_calls": [CALL]}]},
         row([{"tool": "delete"}, {"role": "tool", "tool_call_id": "c1", "content": "ok"}]),
         talk(recipient="functions.delete", content="{}"),
         talk(recipient="delete", channel="analysis", content="{}"),
