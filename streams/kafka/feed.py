@@ -1,6 +1,6 @@
 """Reads records ahead in a thread, so that a write takes whatever has arrived since the last.
 
-A fast source thus fills large buffers, and a live one never waits for a buffer to fill.
+A fast source thus fills large buffers, and a live one waits only a moment.
 """
 
 import asyncio
@@ -13,6 +13,8 @@ from .sending import SendBuffer
 _BUFFER_BYTES = 2 * 1024 * 1024
 # So that Ctrl-C need not wait for a silent pipe.
 _WAIT_S = 0.2
+# A write of one record costs this process, the broker and each role as much as one of dozens.
+_LINGER_S = 0.02
 
 
 class Feed:
@@ -38,9 +40,13 @@ class Feed:
 
     def _wait(self) -> bool:
         with self._changed:
-            return self._changed.wait_for(
-                lambda: self._ended or self._buffer.size_bytes > 0, _WAIT_S
-            )
+            if not self._changed.wait_for(lambda: self._has_more_than(0), _WAIT_S):
+                return False
+            self._changed.wait_for(lambda: self._has_more_than(_BUFFER_BYTES), _LINGER_S)
+            return True
+
+    def _has_more_than(self, size_bytes: int) -> bool:
+        return self._ended or self._buffer.size_bytes > size_bytes
 
     def _fill(self, read: Callable[[], Iterable[Case | DeadLetter]]) -> None:
         try:
