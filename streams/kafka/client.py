@@ -39,6 +39,7 @@ class FailoverClient(AIOKafkaClient):
         self._metadata_max_age_ms = _METADATA_AGE_MS
         self._connecting: dict[Any, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._last_to_answer = None
+        self._is_closed = asyncio.Event()
         self.cluster._bootstrap_brokers = {
             f"seed-{n}": BrokerMetadata(f"seed-{n}", host, port, None)  # pyright: ignore[reportArgumentType]
             for n, (host, port, _) in enumerate(self.hosts)
@@ -50,6 +51,7 @@ class FailoverClient(AIOKafkaClient):
         self._sync_task = self._sync_task or asyncio.create_task(self._md_synchronizer())
 
     async def close(self) -> None:
+        self._is_closed.set()
         self._abort(*self._conns)
         await super().close()
         # The sockets close in the loop's next turn.
@@ -69,6 +71,21 @@ class FailoverClient(AIOKafkaClient):
             async with asyncio.timeout(_CONNECT_TIMEOUT_S), self._connecting[node_id, group]:
                 return await super()._get_conn(node_id, group=group)
         return None
+
+    async def _wait_on_metadata(self, topic: str) -> Any:
+        """Stock aiokafka waits for ever if another task closes the client meanwhile."""
+        if (partitions := self.cluster.partitions_for_topic(topic)) is not None:
+            return partitions
+        known = asyncio.create_task(super()._wait_on_metadata(topic))
+        closed = asyncio.create_task(self._is_closed.wait())
+        try:
+            await asyncio.wait([known, closed], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            known.cancel()
+            closed.cancel()
+        if not known.done():
+            raise errors.ProducerClosed
+        return known.result()
 
     async def _metadata_update(self, cluster_metadata: Any, topics: Any) -> bool:
         known = random.sample([*self.cluster._brokers], len(self.cluster._brokers))

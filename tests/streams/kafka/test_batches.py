@@ -249,6 +249,20 @@ def test_a_producer_is_closed_at_once_with_records_that_it_cannot_deliver(topics
     assert isinstance(asyncio.run(abandon()), errors.ProducerClosed)
 
 
+def test_a_send_that_awaits_metadata_goes_on_when_another_has_discarded_the_producer(topics):
+    async def send():
+        async with asyncio.timeout(10), Publisher(topics.cluster, topics.layout) as publisher:
+            producer, asked = await publisher._started(), asyncio.Event()
+            producer.client._metadata_update = lambda *_: asked.set() or asyncio.Future()
+            records = [ProducerRecord(None, b"a")]
+            sending = asyncio.create_task(publisher.send(Topic.OVERRIDES, records))
+            await asked.wait()
+            await publisher._discard(producer)
+            return await sending
+
+    assert asyncio.run(send()) == {0: 1}
+
+
 def test_discarding_a_producer_logs_nothing_for_a_batch_that_awaits_its_retry(caplog):
     async def discard():
         cluster = SimpleNamespace(leader_for_partition=lambda tp: 0)
