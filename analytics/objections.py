@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from ..schemas import times
 from ..schemas.cases import as_output, make_case
 from ..schemas.labels import Label, current_labels, without_repeats
+from ..schemas.overrides import standing
 from ..schemas.records import Override
 from ..schemas.topics import Topic
 from ..streams import sqlite
@@ -33,12 +34,12 @@ async def standing_objections(model: ReadModel, log: Log, vetoing: Collection[st
     """Those of every run. Call it while the read model is locked and up to date."""
     cache = model.cache
     labels = (x for x in _last_labels(cache) if x.may_object and (x.mark or x.criterion in vetoing))
-    standing = [*labels, *await _overrides(cache, log)]
-    unknown = {one.case_key for one in standing if not one.content_key}
+    objections = [*labels, *await _overrides(cache, log)]
+    unknown = {one.case_key for one in objections if not one.content_key}
     old = await _contents_in_format_1(cache, log, unknown)
-    variants = await variants_of(model, log, {one.case_key for one in standing})
+    variants = await variants_of(model, log, {one.case_key for one in objections})
     found: dict[str, dict[str | None, Objection]] = {}
-    for one in standing:
+    for one in objections:
         own = one.content_key or old[one.case_key]
         for content_key in filter(None, [own, *variants.get(one.case_key, ())]):
             criterion = one.criterion if isinstance(one, Label) else None
@@ -66,8 +67,8 @@ def _last_labels(cache: LogCache) -> Iterator[Label]:
 async def _overrides(cache: LogCache, log: Log) -> list[Override]:
     """A case's last one stands even where a late span has taken it out of the decision."""
     own = map(_decode_override, cache.column("SELECT override FROM overrides ORDER BY position"))
-    last, now = {one.case_key: one for one in (*own, *await log.overrides())}, times.now()
-    return [one for one in last.values() if one.to != "pass" and (one.expires_at or "~") > now]
+    last = standing([*own, *await log.overrides()], times.now())
+    return [one for one in last.values() if one.to != "pass"]
 
 
 async def _contents_in_format_1(

@@ -1,5 +1,6 @@
 """Makes an `Override` of what a person or another tool sends, and reads the `overrides` topic."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -59,6 +60,12 @@ def make_override(fields: Json, now: Timestamp, mask: Mask) -> Override:
         excerpt=mask(sent.excerpt),
         at=now,
     )
+
+
+def standing(overrides: Iterable[Override], now: Timestamp) -> dict[str, Override]:
+    """By case key, each last override that has not expired. Give them oldest first."""
+    last = {one.case_key: one for one in overrides}
+    return {key: one for key, one in last.items() if (one.expires_at or "~") > now}
 
 
 def as_request(record: Override | Label) -> JsonObject:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from ...policy.policy import Policy
 from ...policy.resolver import Resolver
 from ...schemas import times
+from ...schemas.overrides import standing
 from ...schemas.records import Decision, Expiry, GradesRecord, Override
 from ...schemas.times import Timestamp
 from ...schemas.topics import Topic
@@ -45,9 +46,7 @@ def revise(store: Store, records: Sequence[GradesRecord], last: LastDecisions) -
 
 
 def standing_overrides(store: Store, now: Timestamp) -> dict[str, Override]:
-    """By case key, each last override that has not expired."""
-    last = {one.case_key: one for one in store.all_of_kind(Topic.GRADES, Override)}
-    return {key: one for key, one in last.items() if (one.expires_at or "~") > now}
+    return standing(store.all_of_kind(Topic.GRADES, Override), now)
 
 
 def renew_objections(
